@@ -1,0 +1,290 @@
+//! Subprograms and their variables (DWARF 5, sections 3.3 and 4.1).
+
+use gimli::{Abbreviation, AttributeValue, EntriesRaw, Section as _};
+
+use super::{Dwarf, Fuel, Reader, Unit};
+use crate::Share;
+use crate::evidence::{BODY_PREFIX, Evidence, FileId, Functions, HELPER_PREFIX, Place};
+use crate::failure::{Failure, Result};
+
+/// An offset in `.debug_info`.
+type Offset = usize;
+
+/// A subprogram entry, or one place where a subprogram was inlined.
+#[derive(Default)]
+struct Scope {
+    offset: Offset,
+    /// The function whose code it describes. Declarations and abstract instances have none.
+    function: Option<usize>,
+    inlined: bool,
+    /// The abstract instance, which lists every variable. A concrete one leaves out those that were optimised away.
+    origin: Option<Offset>,
+    specification: Option<Offset>,
+    file: Option<FileId>,
+    line: Option<u64>,
+    role: Option<Role>,
+    fully_described: bool,
+    variables: Share,
+}
+
+/// What a name says about a function.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    KernelBody,
+    Helper,
+}
+
+/// The scopes of all units of one file. They refer to each other across units, so they are summed up at the end.
+#[derive(Default)]
+pub struct Subprograms {
+    /// In offset order.
+    scopes: Vec<Scope>,
+    /// The variables that the compiler made up, in offset order. They are not counted.
+    artificial: Vec<Offset>,
+    /// For each variable with a location whose details are in an abstract instance: its scope and that entry.
+    located: Vec<(usize, Offset)>,
+}
+
+impl Subprograms {
+    pub fn read<'a>(
+        &mut self,
+        dwarf: &Dwarf<'a>,
+        unit: &Unit<'a>,
+        files: &[Option<FileId>],
+        functions: &Functions<'_>,
+        fuel: &mut Fuel,
+    ) -> Result<()> {
+        let base = unit.header.offset().0;
+        let mut walk = Walk { dwarf, unit, base, files, functions, entries: unit.entries_raw(None)? };
+        let first_scope = self.scopes.len();
+        let mut has_types = false;
+        // The scope that owns the variables at this depth, and those of the depths above.
+        let mut owner: Option<usize> = None;
+        let mut outer = Vec::new();
+
+        while !walk.entries.is_empty() {
+            let offset = base + walk.entries.next_offset().0;
+            let Some(entry) = walk.entries.read_abbreviation()? else {
+                owner = outer.pop().flatten();
+                continue;
+            };
+            fuel.burn(entry.attributes().len())?;
+            let inner = match (entry.tag(), owner) {
+                (gimli::DW_TAG_formal_parameter | gimli::DW_TAG_variable, Some(scope)) => {
+                    self.add_variable(scope, offset, walk.variable(entry, fuel)?);
+                    None
+                }
+                (gimli::DW_TAG_subprogram, _) | (gimli::DW_TAG_inlined_subroutine, Some(_)) => {
+                    let mut scope = walk.scope(entry, offset, fuel)?;
+                    if scope.inlined {
+                        scope.function = owner.and_then(|owner| self.scopes[owner].function);
+                    }
+                    self.scopes.push(scope);
+                    Some(self.scopes.len() - 1)
+                }
+                (tag, _) => {
+                    has_types |= tag == gimli::DW_TAG_base_type;
+                    walk.entries.skip_attributes(entry.attributes())?;
+                    owner.filter(|_| {
+                        matches!(tag, gimli::DW_TAG_lexical_block | gimli::DW_TAG_GNU_formal_parameter_pack)
+                    })
+                }
+            };
+            if entry.has_children() {
+                outer.push(owner);
+                owner = inner;
+            }
+        }
+        for scope in &mut self.scopes[first_scope..] {
+            scope.fully_described |= has_types;
+        }
+        if outer.len() > 1 { Err(Failure::damaged("it ends in the middle of an entry's children")) } else { Ok(()) }
+    }
+
+    fn add_variable(&mut self, scope: usize, offset: Offset, variable: Variable) {
+        match variable {
+            Variable { artificial: true, .. } => self.artificial.push(offset),
+            Variable { declaration: true, .. } | Variable { origin: Some(_), located: false, .. } => {}
+            Variable { origin: Some(origin), .. } => self.located.push((scope, origin)),
+            Variable { located, .. } => self.scopes[scope].variables += Share { covered: located.into(), total: 1 },
+        }
+    }
+
+    /// Credits every scope to its function.
+    pub fn describe(mut self, evidence: &mut Evidence<'_>) {
+        for &(scope, origin) in &self.located {
+            if self.artificial.binary_search(&origin).is_err() {
+                self.scopes[scope].variables.covered += 1;
+            }
+        }
+        for scope in &self.scopes {
+            if let (Some(Role::Helper), Some(file)) = (scope.role, scope.file) {
+                evidence.files.foreign[file] = true;
+            }
+        }
+
+        for scope in &self.scopes {
+            let Some(function) = scope.function.map(|index| &mut evidence.functions.0[index]) else { continue };
+            let origin = self.find(scope.origin);
+            let specification = self.find(origin.unwrap_or(scope).specification);
+            let chain = || [Some(scope), origin, specification].into_iter().flatten();
+            let file = chain().find_map(|scope| scope.file);
+            let role = chain().find_map(|scope| scope.role);
+
+            let mut variables = scope.variables;
+            variables += origin.map(|origin| origin.variables).unwrap_or_default();
+            variables.covered = variables.covered.min(variables.total);
+
+            if !scope.inlined {
+                if !function.described {
+                    let line = chain().find_map(|scope| scope.line);
+                    function.declared_at = file.zip(line).map(|(file, line)| Place { file, line });
+                }
+                function.described = true;
+                function.fully_described |= chain().any(|scope| scope.fully_described);
+                function.variables += variables;
+                continue;
+            }
+            let at_home = file == function.declared_at.map(|place| place.file);
+            function.inlines_body |= role == Some(Role::KernelBody);
+            if role != Some(Role::Helper) && (at_home || file.is_none_or(|file| !evidence.files.foreign[file])) {
+                function.inlined_variables += variables;
+            }
+        }
+    }
+
+    fn find(&self, offset: Option<Offset>) -> Option<&Scope> {
+        self.scopes.binary_search_by_key(&offset?, |scope| scope.offset).ok().map(|index| &self.scopes[index])
+    }
+}
+
+#[derive(Default)]
+struct Variable {
+    located: bool,
+    artificial: bool,
+    declaration: bool,
+    origin: Option<Offset>,
+}
+
+/// Decodes the attributes of one unit's entries.
+struct Walk<'w, 'a> {
+    dwarf: &'w Dwarf<'a>,
+    unit: &'w Unit<'a>,
+    base: Offset,
+    files: &'w [Option<FileId>],
+    functions: &'w Functions<'w>,
+    entries: EntriesRaw<'w, Reader<'a>>,
+}
+
+impl<'a> Walk<'_, 'a> {
+    fn variable(&mut self, entry: &Abbreviation, fuel: &mut Fuel) -> Result<Variable> {
+        let mut variable = Variable::default();
+        for &specification in entry.attributes() {
+            let attribute = self.entries.read_attribute_inline(specification)?;
+            match attribute.name() {
+                gimli::DW_AT_location => variable.located |= self.is_location(attribute.value(), fuel)?,
+                gimli::DW_AT_const_value => variable.located = true,
+                gimli::DW_AT_artificial => variable.artificial = attribute.raw_value() == AttributeValue::Flag(true),
+                gimli::DW_AT_declaration => variable.declaration = attribute.raw_value() == AttributeValue::Flag(true),
+                gimli::DW_AT_abstract_origin => variable.origin = self.reference(attribute.raw_value()),
+                _ => {}
+            }
+        }
+        Ok(variable)
+    }
+
+    /// Whether the value says where a variable is, anywhere in its life. An empty expression means nowhere.
+    fn is_location(&self, value: AttributeValue<Reader<'a>>, fuel: &mut Fuel) -> Result<bool> {
+        use gimli::RawLocListEntry as Entry;
+        if let Some(expression) = value.exprloc_value() {
+            return Ok(!expression.0.is_empty());
+        }
+        let Some(offset) = self.dwarf.attr_locations_offset(self.unit, value)? else { return Ok(false) };
+        let mut list = self.dwarf.raw_locations(self.unit, offset)?;
+        while let Some(entry) = list.next()? {
+            fuel.burn(1)?;
+            match entry {
+                Entry::AddressOrOffsetPair { data, .. }
+                | Entry::StartxEndx { data, .. }
+                | Entry::StartxLength { data, .. }
+                | Entry::OffsetPair { data, .. }
+                | Entry::DefaultLocation { data }
+                | Entry::StartEnd { data, .. }
+                | Entry::StartLength { data, .. }
+                    if !data.0.is_empty() =>
+                {
+                    return Ok(true);
+                }
+                _ => {}
+            }
+        }
+        Ok(false)
+    }
+
+    fn scope(&mut self, entry: &Abbreviation, offset: Offset, fuel: &mut Fuel) -> Result<Scope> {
+        let inlined = entry.tag() == gimli::DW_TAG_inlined_subroutine;
+        let mut scope = Scope { offset, inlined, ..Scope::default() };
+        for &specification in entry.attributes() {
+            let attribute = self.entries.read_attribute_inline(specification)?;
+            match attribute.name() {
+                gimli::DW_AT_abstract_origin => scope.origin = self.reference(attribute.raw_value()),
+                _ if inlined => {}
+                gimli::DW_AT_specification => scope.specification = self.reference(attribute.raw_value()),
+                gimli::DW_AT_low_pc | gimli::DW_AT_ranges => {
+                    scope.function = self.start(attribute.value(), fuel)?.and_then(|start| self.functions.at(start));
+                }
+                gimli::DW_AT_decl_file => {
+                    scope.file = attribute.udata_value().and_then(|index| *self.files.get(index as usize)?);
+                }
+                gimli::DW_AT_decl_line => scope.line = attribute.udata_value(),
+                gimli::DW_AT_name | gimli::DW_AT_linkage_name | gimli::DW_AT_MIPS_linkage_name => {
+                    let name = self.text_from(attribute.raw_value())?;
+                    if name.starts_with(BODY_PREFIX) {
+                        scope.role = Some(Role::KernelBody);
+                    } else if name.starts_with(HELPER_PREFIX) {
+                        scope.role = Some(Role::Helper);
+                    }
+                }
+                // clang writes this for a kernel, but not with `-gline-tables-only`.
+                gimli::DW_AT_calling_convention => scope.fully_described = true,
+                _ => {}
+            }
+        }
+        Ok(scope)
+    }
+
+    /// Where the code starts that `DW_AT_low_pc` or `DW_AT_ranges` describes.
+    fn start(&self, value: AttributeValue<Reader<'a>>, fuel: &mut Fuel) -> Result<Option<u64>> {
+        let Some(offset) = self.dwarf.attr_ranges_offset(self.unit, value)? else {
+            return Ok(self.dwarf.attr_address(self.unit, value)?);
+        };
+        let mut ranges = self.dwarf.ranges(self.unit, offset)?;
+        while let Some(raw) = ranges.next_raw()? {
+            fuel.burn(1)?;
+            if let Some(range) = ranges.convert_raw(raw)? {
+                return Ok(Some(range.begin));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The bytes from the start of a string on. Only prefixes matter here, and C++ names are long.
+    fn text_from(&self, value: AttributeValue<Reader<'a>>) -> Result<&'a [u8]> {
+        let offset = match value {
+            AttributeValue::String(text) => return Ok(text.slice()),
+            AttributeValue::DebugStrRef(offset) => offset,
+            AttributeValue::DebugStrOffsetsIndex(index) => self.dwarf.string_offset(self.unit, index)?,
+            _ => return Ok(&[]),
+        };
+        let rest = self.dwarf.debug_str.reader().slice().get(offset.0..).filter(|rest| !rest.is_empty());
+        rest.ok_or_else(|| Failure::damaged("a name lies outside .debug_str"))
+    }
+
+    fn reference(&self, value: AttributeValue<Reader<'a>>) -> Option<Offset> {
+        match value {
+            AttributeValue::UnitRef(offset) => self.base.checked_add(offset.0),
+            AttributeValue::DebugInfoRef(offset) => Some(offset.0),
+            _ => None,
+        }
+    }
+}

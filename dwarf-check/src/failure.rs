@@ -1,0 +1,50 @@
+//! Why a part of the input could not be examined.
+
+use crate::Finding;
+use crate::rules::{damaged, limit_exceeded, unsupported_container};
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    /// The bytes contradict their own format.
+    #[error("{0}")]
+    Damaged(String),
+    /// The bytes may be fine, and hold kernels in a form that we do not read.
+    #[error("{0}")]
+    Unsupported(String),
+    /// Going on would take more time or memory than the input's size justifies.
+    #[error("{0}")]
+    Limit(String),
+}
+
+impl Failure {
+    pub fn damaged(what: impl Into<String>) -> Self {
+        Self::Damaged(what.into())
+    }
+
+    pub fn finding(&self) -> Finding {
+        let rule = match self {
+            Self::Damaged(_) => &damaged::RULE,
+            Self::Unsupported(_) => &unsupported_container::RULE,
+            Self::Limit(_) => &limit_exceeded::RULE,
+        };
+        rule.error(self.to_string())
+    }
+}
+
+impl From<object::Error> for Failure {
+    fn from(error: object::Error) -> Self {
+        Self::Damaged(error.to_string())
+    }
+}
+
+impl From<gimli::Error> for Failure {
+    fn from(error: gimli::Error) -> Self {
+        Self::Damaged(match error {
+            // gimli's own text for this one prints a memory address.
+            gimli::Error::UnexpectedEof(_) => "the data ends early".into(),
+            _ => error.to_string(),
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! `ar` archives: static libraries, and the multi-device binaries of Intel's `ocloc`.
+
+use object::read::archive::ArchiveFile;
+
+use super::Format;
+use crate::Object;
+use crate::failure::{Failure, Result};
+use crate::session::{Input, Session};
+
+pub static FORMAT: Format = Format {
+    recognises: |head| head.starts_with(b"!<arch>\n") || head.starts_with(b"!<thin>\n"),
+    check,
+    program_binary: None,
+};
+
+/// Members can share one long name, which would then be copied for each.
+const MAX_NAME: usize = 4096;
+
+fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
+    let archive = ArchiveFile::parse(input.bytes)?;
+    if archive.is_thin() {
+        return Err(Failure::Unsupported("a thin archive holds only the names of its members".into()));
+    }
+    let mut parts = Vec::new();
+    let listed = archive.members().try_for_each(|member| {
+        let member = member?;
+        if member.name().len() > MAX_NAME {
+            return Err(Failure::Damaged(format!("a member's name is longer than {MAX_NAME} bytes")));
+        }
+        parts.push(input.member(&String::from_utf8_lossy(member.name()), member.data(input.bytes)?));
+        Ok(())
+    });
+    let mut objects = session.check_all(&parts);
+    if let Err(failure) = listed {
+        objects.extend(session.refuse(input, &failure));
+    }
+    Ok(objects)
+}

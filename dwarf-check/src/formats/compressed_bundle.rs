@@ -1,0 +1,71 @@
+//! Compressed offload bundles, which clang writes with `--offload-compress`.
+
+use md5::{Digest, Md5};
+
+use super::cursor::Cursor;
+use super::{Format, bundle};
+use crate::Object;
+use crate::failure::{Failure, Result};
+use crate::session::{Input, Session};
+use crate::unpack::Method;
+
+pub static FORMAT: Format = Format { recognises, check: bundle::check, program_binary: None };
+
+pub const MAGIC: &[u8] = b"CCOB";
+
+/// Text can start with the magic too, but would not go on with a small 16-bit number.
+pub fn recognises(head: &[u8]) -> bool {
+    head.starts_with(MAGIC) && head.get(5).is_none_or(|&byte| byte == 0)
+}
+
+struct Header<'a> {
+    method: Method,
+    /// Of the header and the compressed data. Version 1 does not state it.
+    total_size: Option<u64>,
+    unpacked_size: u64,
+    /// The first 8 bytes of the MD5 of what was compressed.
+    hash: &'a [u8],
+    rest: &'a [u8],
+}
+
+fn header(bytes: &[u8]) -> Result<Header<'_>> {
+    let mut cursor = Cursor::new(bytes, "the compressed bundle");
+    cursor.take(MAGIC.len() as u64)?;
+    let version = cursor.number(2)?;
+    let method = match cursor.number(2)? {
+        0 => Method::Zlib,
+        1 => Method::Zstd,
+        other => return Err(Failure::Unsupported(format!("the bundle is compressed by the unknown method {other}"))),
+    };
+    let (total_size, unpacked_size) = match version {
+        1 => (None, cursor.number(4)?),
+        2 => (Some(cursor.number(4)?), cursor.number(4)?),
+        3 => (Some(cursor.number(8)?), cursor.number(8)?),
+        _ => return Err(Failure::Unsupported(format!("the compressed bundle has the unknown version {version}"))),
+    };
+    Ok(Header { method, total_size, unpacked_size, hash: cursor.take(8)?, rest: cursor.rest })
+}
+
+/// How much of `bytes` the compressed bundle at their start takes.
+pub fn size(bytes: &[u8], session: &Session<'_>) -> Result<usize> {
+    let header = header(bytes)?;
+    let header_size = bytes.len() - header.rest.len();
+    match header.total_size {
+        Some(size) if (header_size as u64..=bytes.len() as u64).contains(&size) => Ok(size as usize),
+        Some(_) => Err(Failure::damaged("the compressed bundle is cut short")),
+        None => Ok(bytes.len() - session.unpacker.unpack(header.method, header.rest, header.unpacked_size)?.1.len()),
+    }
+}
+
+pub fn open(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
+    let header = header(input.bytes)?;
+    let (bytes, _) = session.unpacker.unpack(header.method, header.rest, header.unpacked_size)?;
+    // clang's zstd streams carry no checksum of their own.
+    if Md5::digest(&bytes)[..8] != *header.hash {
+        return Err(Failure::damaged("the compressed bundle does not match its hash"));
+    }
+    if super::recognise(&bytes).is_none() {
+        return Err(super::not_machine_code(&bytes));
+    }
+    Ok(session.check(&input.inner(&bytes)))
+}

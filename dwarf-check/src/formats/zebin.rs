@@ -1,0 +1,42 @@
+//! Zebin, the ELF format of Intel's GPU compiler.
+
+use object::elf;
+
+use super::Format;
+use crate::Object;
+use crate::code_object::{CodeObject, functions};
+use crate::elf::Elf;
+use crate::failure::{Failure, Result};
+use crate::session::{Input, Session};
+use crate::verdict::{Entry, Toolchain};
+
+pub static FORMAT: Format = Format {
+    recognises: |head| crate::elf::kind(head).is_some_and(|(_, machine)| machine == EM_INTELGT.0),
+    check,
+    program_binary: Some(super::no_members),
+};
+
+static TOOLCHAIN: Toolchain = Toolchain {
+    for_lines: "pass -g to clBuildProgram, or -options -g to ocloc",
+    for_variables: "pass \"-g -cl-opt-disable\" to clBuildProgram, or to ocloc with -options",
+};
+
+pub const EM_INTELGT: elf::Machine = elf::Machine(205);
+
+/// The compiler's own stand-in kernel, which holds the functions that are compiled apart from any kernel.
+const FUNCTION_HOLDER: &[u8] = b"Intel_Symbol_Table_Void_Program";
+
+fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
+    let elf = Elf::parse(input.bytes)?;
+    if elf.section(".ze_info").is_none() {
+        return Err(Failure::damaged("this zebin has no .ze_info section"));
+    }
+    let mut symbols = elf.symbols()?;
+    symbols.retain(|symbol| symbol.name != FUNCTION_HOLDER && symbol.name != b"_entry");
+    // Each kernel has a section to itself, `.text.NAME`.
+    let sections = elf.sections.iter().filter_map(|section| Some((section.name.strip_prefix(b".text.")?, section)));
+    let kernels = sections.filter(|(name, _)| *name != FUNCTION_HOLDER);
+    let kernels = kernels.map(|(name, section)| Entry::new(name, section.address)).collect();
+    CodeObject { elf: &elf, target: "intel-gpu".into(), toolchain: &TOOLCHAIN, kernels, functions: functions(&symbols) }
+        .judge(input, session)
+}

@@ -1,0 +1,22 @@
+use super::{Rule, Subject};
+use crate::Finding;
+use crate::failure::Failure;
+
+pub static RULE: Rule = Rule {
+    code: "corrupt-debug-info",
+    summary: "The debugging entries cannot be read",
+    cause: "A unit of .debug_info, or a section that it depends on, breaks the rules of DWARF or cannot be unpacked. \
+        A debugger will drop that unit, or the whole object. Vendor attributes and location operations, such as \
+        AMD's, are never the cause.",
+    cure: "build the file again. If the fault stays, look for a step that rewrites the binary, and see what \
+        `llvm-dwarfdump --verify` says",
+    ignorable: false,
+    check,
+};
+
+fn check(subject: &Subject<'_>) -> Option<Finding> {
+    Some(match subject.evidence.entry_fault.as_ref()? {
+        Failure::Damaged(fault) => RULE.error(format!("the debug information is corrupt: {fault}")),
+        other => other.finding(),
+    })
+}

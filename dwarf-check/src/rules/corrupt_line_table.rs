@@ -1,0 +1,21 @@
+use super::{Rule, Subject};
+use crate::Finding;
+use crate::failure::Failure;
+
+pub static RULE: Rule = Rule {
+    code: "corrupt-line-table",
+    summary: "A line table cannot be read",
+    cause: "A table in .debug_line is cut short, has an impossible header, or names a file that it does not list. A \
+        debugger will lose lines, or show the wrong ones. Rows before the fault are still counted.",
+    cure: "build the file again. If the fault stays, look for a step that rewrites the binary, and see what \
+        `llvm-dwarfdump --verify` says",
+    ignorable: false,
+    check,
+};
+
+fn check(subject: &Subject<'_>) -> Option<Finding> {
+    Some(match subject.evidence.line_fault.as_ref()? {
+        Failure::Damaged(fault) => RULE.error(format!("the line table is corrupt: {fault}")),
+        other => other.finding(),
+    })
+}

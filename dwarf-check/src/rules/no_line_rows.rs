@@ -1,0 +1,25 @@
+use super::{Rule, Subject};
+use crate::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    code: "no-line-rows",
+    summary: "The object has line tables, but none for a kernel",
+    cause: "No row that names a line begins in the kernel's code. Its source file was compiled without -g and linked \
+        with others that had it, or the kernel is marked nodebug. A breakpoint on one of its lines will never be \
+        hit.",
+    cure: "compile the file that defines the kernel with -g, and remove any nodebug attribute from it",
+    ignorable: true,
+    check,
+};
+
+fn check(subject: &Subject<'_>) -> Option<Finding> {
+    if !subject.is_sound() || !subject.evidence.any_rows {
+        return None;
+    }
+    let finding = subject.about_kernels(
+        &RULE,
+        |judged| judged.kernel.level == Level::None,
+        |kernels, _| format!("no line rows for {kernels}"),
+    )?;
+    Some(finding.error_if(subject.requires(Level::Lines)))
+}

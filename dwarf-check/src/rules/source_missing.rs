@@ -1,0 +1,27 @@
+use super::{Rule, Subject};
+use crate::{Finding, Level, SourceState};
+
+pub static RULE: Rule = Rule {
+    code: "source-missing",
+    summary: "A source file that a kernel's rows name cannot be found",
+    cause: "The file is not at the recorded path, not embedded in the binary and, for a capture, not among its \
+        copies. A debugger will show line numbers without text. OpenCL runtimes compile from a temporary file \
+        that they delete. Headers of the compiler and the system are not looked for.",
+    cure: "check where the sources are, point to them with --source-map FROM=TO, embed them with -gembed-source, or \
+        build with `ocldbg prepare`",
+    ignorable: true,
+    check,
+};
+
+fn check(subject: &Subject<'_>) -> Option<Finding> {
+    let required = subject.options.require_source;
+    // What was never looked up is no evidence that the source is there.
+    let is_missing = |state| state == SourceState::Missing || (required && state == SourceState::Unchecked);
+    let files = subject.files_that_are(is_missing).unwrap_or_else(|| "its rows name no file of its own".into());
+    let finding = subject.about_kernels(
+        &RULE,
+        |judged| judged.kernel.level > Level::None && is_missing(judged.kernel.source),
+        |kernels, _| format!("source not found for {kernels}: {files}"),
+    )?;
+    Some(finding.error_if(required))
+}

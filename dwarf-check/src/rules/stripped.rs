@@ -1,0 +1,21 @@
+use super::{Rule, Subject};
+use crate::evidence::Presence;
+use crate::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    code: "stripped",
+    summary: "A tool has taken debug information out of the object",
+    cause: "The symbol table is gone, or only some of the DWARF sections are left. Compilers do not write such \
+        files: strip, objcopy, the linker's -s or a packaging step has been at work. Whether the code was \
+        compiled with -g can no longer be told.",
+    cure: "check the file from before it was stripped, or split the DWARF off with `objcopy --only-keep-debug` and \
+        `--add-gnu-debuglink` instead of dropping it",
+    ignorable: true,
+    check,
+};
+
+fn check(subject: &Subject<'_>) -> Option<Finding> {
+    let Presence::Stripped(sign) = subject.evidence.presence else { return None };
+    let finding = subject.about_object(&RULE, format!("the object has been stripped: {sign}"))?;
+    Some(finding.error_if(subject.requires(Level::Lines)))
+}

@@ -1,0 +1,182 @@
+//! Sums up the evidence for each kernel, and asks the rules what they make of it.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::calls::CallGraph;
+use crate::evidence::{BODY_PREFIX, Evidence, FileId, Function, HELPER_PREFIX};
+use crate::rules::{Rule, Subject};
+use crate::session::{Input, Session};
+use crate::{Kernel, Level, Location, Object, Options, Share, SourceState};
+
+/// The share of variables, in percent, that must have a location for [`Level::Variables`].
+pub const VARIABLES_NEEDED: u8 = 90;
+
+/// A kernel, as its format lists it.
+pub struct Entry {
+    pub name: String,
+    /// Any address in its code.
+    pub address: u64,
+}
+
+impl Entry {
+    pub fn new(name: &[u8], address: u64) -> Self {
+        Self { name: String::from_utf8_lossy(name).into_owned(), address }
+    }
+}
+
+/// What to tell the user of the compiler that made an object.
+pub struct Toolchain {
+    /// How to get line tables.
+    pub for_lines: &'static str,
+    /// How to get variables too.
+    pub for_variables: &'static str,
+}
+
+/// A kernel's verdict, with the details that only the rules need.
+pub struct Judged {
+    pub kernel: Kernel,
+    /// Whether its entries would list variables if it had any.
+    pub lists_variables: bool,
+    /// Whether its body has several rows, and they all name one line.
+    pub on_one_line: bool,
+}
+
+/// Drops the kernels that the options leave out, and says whether the object is still to be checked.
+pub fn select(target: &str, kernels: &mut Vec<Entry>, options: &Options<'_>) -> bool {
+    let had_none = kernels.is_empty();
+    kernels.retain(|kernel| options.wants_kernel(&kernel.name));
+    options.wants_target(target) && (had_none || !kernels.is_empty())
+}
+
+pub fn judge(
+    input: &Input<'_>,
+    target: String,
+    toolchain: &'static Toolchain,
+    mut entries: Vec<Entry>,
+    evidence: &Evidence<'_>,
+    calls: &CallGraph,
+    session: &Session<'_>,
+) -> Object {
+    entries.sort_by_key(|entry| entry.address);
+    let functions = evidence.functions.0.iter().enumerate();
+    let mut judge = Judge {
+        evidence,
+        calls,
+        session,
+        bodies: functions
+            .filter_map(|(index, function)| Some((function.name.strip_prefix(BODY_PREFIX)?, index)))
+            .collect(),
+        seen_by: vec![usize::MAX; evidence.functions.0.len()],
+        sources: BTreeMap::new(),
+    };
+    let kernels: Vec<_> = entries.into_iter().enumerate().map(|(number, entry)| judge.kernel(number, entry)).collect();
+
+    let options = session.options;
+    let subject = Subject { evidence, toolchain, kernels: &kernels, sources: &judge.sources, options };
+    let rules = Rule::all().iter().filter(|rule| !options.ignores(rule.code));
+    let findings = rules.filter_map(|rule| (rule.check)(&subject)).collect();
+
+    let mut files = Vec::new();
+    if options.list_files {
+        files.extend(evidence.files.list.iter().map(|file| file.path.clone()));
+        files.sort();
+        files.dedup();
+    }
+    let kernels = kernels.into_iter().map(|judged| judged.kernel).collect();
+    Object { path: input.path.clone(), target, kernels, findings, files }
+}
+
+struct Judge<'j> {
+    evidence: &'j Evidence<'j>,
+    calls: &'j CallGraph,
+    session: &'j Session<'j>,
+    /// The functions that hold the bodies of kernels, by the kernel's name.
+    bodies: HashMap<&'j [u8], usize>,
+    /// For each function, the last kernel that reached it.
+    seen_by: Vec<usize>,
+    /// The user's files that have been looked up.
+    sources: BTreeMap<FileId, SourceState>,
+}
+
+impl<'j> Judge<'j> {
+    fn kernel(&mut self, number: usize, entry: Entry) -> Judged {
+        let functions = &self.evidence.functions;
+        let mut kernel = Kernel {
+            name: entry.name,
+            level: Level::None,
+            first_line: None,
+            rows: 0,
+            code: Share::default(),
+            subprogram: false,
+            variables: Share::default(),
+            source: SourceState::Unchecked,
+        };
+        let Some(index) = functions.at(entry.address) else {
+            return Judged { kernel, lists_variables: false, on_one_line: false };
+        };
+        let entry = &functions.0[index];
+        let callees = self.callees(number, index);
+        let body_index = self.bodies.get(kernel.name.as_bytes()).copied().filter(|&body| body != index);
+        // A body that the kernel does not call is a leftover: what runs is the copy inlined into the kernel.
+        let called_body = body_index.filter(|&body| self.seen_by[body] == number).map(|body| &functions.0[body]);
+        let body = called_body.unwrap_or(entry);
+
+        for function in [Some(entry), called_body].into_iter().flatten() {
+            let total = function.code.end - function.code.start;
+            kernel.rows += function.rows;
+            kernel.code += Share { covered: function.covered.min(total), total };
+        }
+        kernel.subprogram = body.described;
+
+        // A stub's parameters are only copies of the body's.
+        if called_body.is_none() && !entry.inlines_body {
+            kernel.variables += entry.variables;
+        }
+        kernel.variables += entry.inlined_variables;
+        let home = body.home().map(|place| place.file);
+        let is_users = |file: FileId| Some(file) == home || !self.evidence.files.foreign[file];
+        let users_callees = || {
+            let named = callees.iter().filter(|callee| !callee.name.starts_with(HELPER_PREFIX));
+            named.filter(|callee| callee.home().is_some_and(|place| is_users(place.file)))
+        };
+        for callee in users_callees() {
+            kernel.variables += callee.variables;
+            kernel.variables += callee.inlined_variables;
+        }
+        let lists_variables = body.described && (body.fully_described || kernel.variables.total > 0);
+
+        if body.rows > 0 {
+            let enough = lists_variables && kernel.variables.at_least(VARIABLES_NEEDED);
+            kernel.level = if enough { Level::Variables } else { Level::Lines };
+
+            let written = body_index.map(|body| &functions.0[body]).filter(|body| body.rows > 0).unwrap_or(body);
+            let first = written.first_statement.or(written.first_row.map(|row| row.place));
+            kernel.first_line = first
+                .map(|place| Location { file: self.evidence.files.list[place.file].path.clone(), line: place.line });
+
+            let named = users_callees().chain([&entry]).flat_map(|function| &function.files);
+            let states = named.filter(|&&file| is_users(file)).map(|&file| {
+                *self.sources.entry(file).or_insert_with(|| self.session.sources.state(&self.evidence.files.list[file]))
+            });
+            kernel.source = states.min().unwrap_or(SourceState::Unchecked);
+        }
+        // Two rows are all that an empty kernel has, or one that only hands over to an inlined function.
+        Judged { kernel, lists_variables, on_one_line: body.own_rows > 2 && !body.many_lines }
+    }
+
+    /// Every function that kernel `number`, which is function `start`, can reach.
+    fn callees(&mut self, number: usize, start: usize) -> Vec<&'j Function<'j>> {
+        let mut found = Vec::new();
+        let mut pending = vec![start];
+        self.seen_by[start] = number;
+        while let Some(caller) = pending.pop() {
+            for &callee in self.calls.get(caller).into_iter().flatten() {
+                if std::mem::replace(&mut self.seen_by[callee], number) != number {
+                    found.push(&self.evidence.functions.0[callee]);
+                    pending.push(callee);
+                }
+            }
+        }
+        found
+    }
+}
