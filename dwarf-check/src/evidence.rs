@@ -78,14 +78,12 @@ pub struct Function<'a> {
     /// The files that its rows name. One may appear more than once.
     pub files: Vec<FileId>,
     pub first_row: Option<Row>,
-    /// The first statement after the prologue that lies in its own file, below its opening line.
-    pub first_statement: Option<Place>,
-    /// Whether its rows name more than one line of its own file.
-    pub many_lines: bool,
-    /// How many rows name its own file.
-    pub own_rows: u64,
+    /// How many rows name its own file, and the lowest and highest line among them.
+    own_rows: u64,
+    own_lines: (u64, u64),
     past_prologue: bool,
-    own_line: Option<u64>,
+    /// The first two lines below the opening one at which a statement begins after the prologue.
+    statements: [Option<u64>; 2],
 }
 
 impl<'a> Function<'a> {
@@ -112,15 +110,34 @@ impl<'a> Function<'a> {
         if row.place.file != home.file {
             return;
         }
-        self.many_lines |= *self.own_line.get_or_insert(row.place.line) != row.place.line;
+        let line = row.place.line;
+        let (lowest, highest) = if self.own_rows == 0 { (line, line) } else { self.own_lines };
+        self.own_lines = (lowest.min(line), highest.max(line));
         self.own_rows += 1;
-        if self.first_statement.is_none() && self.past_prologue && row.is_statement {
+        if self.statements[1].is_none() && self.past_prologue && row.is_statement {
             // The first row is the opening brace, unless the function needs no prologue.
             let opening = if first.ends_prologue || first.place.file != home.file { home } else { first.place };
-            if row.place.line > opening.line {
-                self.first_statement = Some(row.place);
+            if line > opening.line && self.statements[0] != Some(line) {
+                self.statements[usize::from(self.statements[0].is_some())] = Some(line);
             }
         }
+    }
+
+    /// Where a debugger should stop on entering the function.
+    pub fn first_statement(&self) -> Option<Place> {
+        let line = match self.statements {
+            // Some compilers put set-up code under the closing brace.
+            [Some(first), Some(second)] if first == self.own_lines.1 => second,
+            [Some(first), _] => first,
+            _ => return self.first_row.map(|row| row.place),
+        };
+        self.home().map(|home| Place { line, ..home })
+    }
+
+    /// Whether there are several steps to its code, yet all on one line.
+    pub fn is_on_one_line(&self) -> bool {
+        // Two rows are all that an empty function has, or one that only hands over to an inlined one.
+        self.own_rows > 2 && self.own_lines.0 == self.own_lines.1
     }
 }
 

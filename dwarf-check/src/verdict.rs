@@ -150,7 +150,7 @@ impl<'j> Judge<'j> {
             kernel.level = if enough { Level::Variables } else { Level::Lines };
 
             let written = body_index.map(|body| &functions.0[body]).filter(|body| body.rows > 0).unwrap_or(body);
-            let first = written.first_statement.or(written.first_row.map(|row| row.place));
+            let first = written.first_statement();
             kernel.first_line = first
                 .map(|place| Location { file: self.evidence.files.list[place.file].path.clone(), line: place.line });
 
@@ -160,8 +160,7 @@ impl<'j> Judge<'j> {
             });
             kernel.source = states.min().unwrap_or(SourceState::Unchecked);
         }
-        // Two rows are all that an empty kernel has, or one that only hands over to an inlined function.
-        Judged { kernel, lists_variables, on_one_line: body.own_rows > 2 && !body.many_lines }
+        Judged { kernel, lists_variables, on_one_line: body.is_on_one_line() }
     }
 
     /// Every function that kernel `number`, which is function `start`, can reach.

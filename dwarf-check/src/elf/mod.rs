@@ -2,6 +2,7 @@
 
 mod relocate;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use object::read::elf::{FileHeader, SectionHeader, Sym};
@@ -26,6 +27,8 @@ pub struct Elf<'a> {
     pub endian: Endianness,
     pub is_64: bool,
     pub sections: Vec<Section<'a>>,
+    /// Symbols with these names lie in these sections, whichever section they claim.
+    pub symbol_homes: HashMap<&'a [u8], usize>,
 }
 
 pub struct Section<'a> {
@@ -127,6 +130,7 @@ impl<'a> Elf<'a> {
             endian,
             is_64: header.is_type_64(),
             sections,
+            symbol_homes: HashMap::new(),
         })
     }
 
@@ -156,9 +160,11 @@ impl<'a> Elf<'a> {
                 elf::SHN_XINDEX => large_indexes.get(index).map(|section| section.get(self.endian) as usize),
                 section => Some(usize::from(section.0)).filter(|section| (1..0xff00).contains(section)),
             };
+            let name = names.get(symbol.st_name(self.endian))?;
+            let section = self.symbol_homes.get(name).copied().or(section);
             let base = section.filter(|_| self.relocatable).and_then(|section| self.sections.get(section));
             Ok(Symbol {
-                name: names.get(symbol.st_name(self.endian))?,
+                name,
                 kind: symbol.st_type(),
                 section,
                 address: symbol.st_value(self.endian).into().wrapping_add(base.map_or(0, |section| section.address)),

@@ -38,8 +38,10 @@ pub struct Format {
     /// Judges a code object, or hands the parts of a container back to the session.
     pub check: fn(&Input<'_>, &Session<'_>) -> Result<Vec<Object>>,
     /// Set if OpenCL runtimes return this format as a program's binary: lists the files inside, if any.
-    pub program_binary: Option<fn(&[u8]) -> Vec<Member<'_>>>,
+    pub program_binary: Option<ListMembers>,
 }
+
+type ListMembers = fn(&[u8]) -> Vec<Member<'_>>;
 
 /// A file inside a runtime's program binary.
 #[derive(Clone, Debug)]

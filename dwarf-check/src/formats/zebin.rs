@@ -17,7 +17,8 @@ pub static FORMAT: Format = Format {
 };
 
 static TOOLCHAIN: Toolchain = Toolchain {
-    for_lines: "pass -g to clBuildProgram, or -options -g to ocloc",
+    for_lines: "pass -g to clBuildProgram, or -options -g to ocloc. If you did, build one kernel at a time: some \
+        builds of Intel's compiler drop the DWARF of a program that has several",
     for_variables: "pass \"-g -cl-opt-disable\" to clBuildProgram, or to ocloc with -options",
 };
 
@@ -27,10 +28,13 @@ pub const EM_INTELGT: elf::Machine = elf::Machine(205);
 const FUNCTION_HOLDER: &[u8] = b"Intel_Symbol_Table_Void_Program";
 
 fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
-    let elf = Elf::parse(input.bytes)?;
+    let mut elf = Elf::parse(input.bytes)?;
     if elf.section(".ze_info").is_none() {
         return Err(Failure::damaged("this zebin has no .ze_info section"));
     }
+    // The debug sections refer to code through symbols that are named after its section but placed in their own.
+    let code = elf.sections.iter().enumerate().filter(|(_, section)| section.name.starts_with(b".text"));
+    elf.symbol_homes = code.map(|(index, section)| (section.name, index)).collect();
     let mut symbols = elf.symbols()?;
     symbols.retain(|symbol| symbol.name != FUNCTION_HOLDER && symbol.name != b"_entry");
     // Each kernel has a section to itself, `.text.NAME`.

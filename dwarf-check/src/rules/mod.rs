@@ -141,6 +141,7 @@ impl Subject<'_> {
             // A mangled name would swamp the sentence.
             [only] if !only.kernel.name.starts_with("_Z") => format!("`{}`", only.kernel.name),
             [_] if self.kernels.len() == 1 => "the kernel".into(),
+            [_, _] if self.kernels.len() == 2 => "both kernels".into(),
             _ if affected.len() == self.kernels.len() => format!("all {} kernels", affected.len()),
             _ => format!("{} of {} kernels", affected.len(), self.kernels.len()),
         };
