@@ -1,0 +1,75 @@
+//! PoCL. It compiles each kernel apart, and its program binary is an archive of the program's cache folder.
+
+use std::path::Path;
+
+use super::{Content, Found, Remains, Runtime};
+use crate::capture::Stage;
+use crate::device::Device;
+use crate::scratch::Scratch;
+
+pub(super) struct Pocl;
+
+impl Runtime for Pocl {
+    fn id(&self) -> &'static str {
+        "pocl"
+    }
+
+    fn claims(&self, device: &Device) -> bool {
+        device.platform == "Portable Computing Language"
+    }
+
+    fn install_hint(&self) -> &'static str {
+        "PoCL is not installed (pocl-opencl-icd on Debian)"
+    }
+
+    fn takes_quoted_paths(&self) -> bool {
+        false
+    }
+
+    fn options_variable(&self, keep_opt: bool) -> Option<(&'static str, String)> {
+        Some(("POCL_EXTRA_BUILD_FLAGS", self.debug_options(keep_opt)))
+    }
+
+    fn cache_variables(&self, scratch: Option<&Scratch>) -> Vec<(&'static str, String)> {
+        // With the cache off, PoCL deletes the kernels' libraries from under the debugger. With its JIT on, there
+        // are none.
+        let mut variables = vec![("POCL_KERNEL_CACHE", "1".into()), ("POCL_CPU_JIT", "0".into())];
+        variables.extend(scratch.map(|scratch| ("POCL_CACHE_DIR", scratch.cache().display().to_string())));
+        variables
+    }
+
+    fn stage_variables(&self, _scratch: Option<&Scratch>) -> Vec<(&'static str, String)> {
+        vec![("POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1".into())]
+    }
+
+    fn harvest(&self, remains: &Remains<'_>) -> Vec<Found> {
+        let mut found: Vec<Found> = Vec::new();
+        for member in dwarf_check::members(remains.binary) {
+            let kernel = member.name.split_once('/').map(|(kernel, _)| kernel.to_owned());
+            let (stage, tool) = match (Content::of(&member.bytes), &kernel) {
+                (Content::Bitcode, None) => (Stage::IrFrontend, "clang, with the built-in functions that it calls"),
+                (Content::Bitcode, Some(_)) => (Stage::Ir, "PoCL work-group passes"),
+                (Content::Relocatable, _) => (Stage::Object, "LLVM code generator"),
+                (Content::Linked, _) => (Stage::Binary, "linker"),
+                _ => continue,
+            };
+            found.push(Found { stage, tool, kernel, bytes: member.bytes.into_owned() });
+        }
+        found
+    }
+
+    fn owns_header(&self, path: &Path) -> bool {
+        path.parent().is_some_and(|dir| dir.ends_with("pocl/include"))
+    }
+
+    fn gap(&self, stage: Stage) -> &'static str {
+        match stage {
+            Stage::Preprocessed => "PoCL preprocesses only to hash the text, and keeps nothing",
+            _ => "PoCL's program binary holds none",
+        }
+    }
+
+    fn derives_assembly(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,77 @@
+//! The text that a runtime is given in place of the user's, so that DWARF and errors name the user's files.
+//!
+//! `#include "file"` is the better way: it keeps checksums and gdb's macro lookup, and tolerates a byte order mark.
+//! `#line` is for text that is no whole file, and for names that cannot be included.
+
+use std::path::Path;
+
+use super::{SourceFile, without_bom};
+
+/// `#include` for a file, unless its name cannot stand in one. A header name has no escapes.
+pub(crate) fn include(path: &Path) -> Option<String> {
+    let name = path
+        .to_str()
+        .filter(|name| !name.contains(['"', '\n', '\r']) && !name.contains("??") && !name.ends_with('\\'))?;
+    Some(format!("#include \"{name}\"\n"))
+}
+
+/// The texts one after another, each counted from line 1 under its own name.
+pub(crate) fn join<'a>(pieces: impl IntoIterator<Item = &'a SourceFile>) -> Vec<u8> {
+    let mut joined = Vec::new();
+    for piece in pieces {
+        joined.extend(format!("#line 1 {}\n", c_string(piece.name.as_os_str().as_encoded_bytes())).bytes());
+        joined.extend(without_bom(&piece.text));
+        if !joined.ends_with(b"\n") {
+            joined.push(b'\n');
+        }
+    }
+    joined
+}
+
+/// The wrapper for files on disk.
+pub(crate) fn wrap(files: &[impl AsRef<Path>]) -> crate::Result<String> {
+    if let [file] = files
+        && let Some(line) = include(file.as_ref())
+    {
+        return Ok(line);
+    }
+    let pieces = files.iter().map(|file| SourceFile::read(file.as_ref())).collect::<crate::Result<Vec<_>>>()?;
+    Ok(String::from_utf8_lossy(&join(&pieces)).into_owned())
+}
+
+fn c_string(bytes: &[u8]) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' | '?' => format!("\\{c}"),
+        c if c.is_ascii_control() => format!("\\{:03o}", c as u8),
+        c => c.into(),
+    };
+    format!("\"{}\"", String::from_utf8_lossy(bytes).chars().map(escape).collect::<String>())
+}
+
+/// A build log without the wrapper, which is the outermost file of every include stack.
+pub(crate) fn hide_in_log(log: &str) -> String {
+    let mut in_stack = false;
+    let keep = |line: &&str| {
+        let was_in_stack = std::mem::replace(&mut in_stack, line.starts_with("In file included from "));
+        was_in_stack || !in_stack
+    };
+    log.split_inclusive('\n').filter(keep).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_awkward_name_stays_a_name() {
+        let file = SourceFile { name: "/a\"b\n#error??/.cl".into(), text: b"\xef\xbb\xbfint x;".to_vec() };
+        assert_eq!(include(&file.name), None);
+        assert_eq!(join([&file]), b"#line 1 \"/a\\\"b\\012#error\\?\\?/.cl\"\nint x;\n");
+    }
+
+    #[test]
+    fn only_the_wrapper_leaves_the_include_stack() {
+        let log = "In file included from /t/CompileSource:1:\nIn file included from /k.cl:2:\n/h.h:3:1: error: x\n";
+        assert_eq!(hide_in_log(log), "In file included from /k.cl:2:\n/h.h:3:1: error: x\n");
+    }
+}
