@@ -1,1 +1,8 @@
-//! End-to-end tests.
+//! End-to-end tests: they run the `ocldbg` binary on real runtimes. `scripts/test` installs what they need.
+//!
+//! A test whose runtime or tool is missing says so and passes, unless `OCLDBG_TEST_NO_SKIP` is set, as it is in CI.
+
+#[macro_use]
+mod support;
+
+mod prepare;

@@ -1,1 +1,18 @@
-fn main() {}
+//! `ocldbg`: makes OpenCL kernels debuggable, proves that they are, and opens the debugger on them.
+
+#[macro_use]
+mod output;
+
+mod args;
+mod commands;
+mod interrupt;
+mod outcome;
+mod summary;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    comgr_capture::serve_if_worker().unwrap_or_else(|| outcome::exit_code(commands::Cli::parse().run()))
+}

@@ -1,0 +1,28 @@
+//! Turns Ctrl-C and its kin into an orderly end, so that temp folders are removed and an earlier capture is kept.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use comgr_capture::Patience;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+
+/// From now on a signal raises the stop flag of the result, instead of ending the process.
+pub fn patience(timeout: Duration) -> std::io::Result<Patience> {
+    let mut patience = Patience::default();
+    patience.timeout = timeout;
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register_usize(signal, RECEIVED.clone(), signal as usize)?;
+        signal_hook::flag::register(signal, patience.stop.clone())?;
+    }
+    Ok(patience)
+}
+
+/// Dies of the signal that was put off, if there was one.
+pub fn resume() {
+    if let signal @ 1.. = RECEIVED.load(Ordering::Relaxed) {
+        _ = signal_hook::low_level::emulate_default_handler(signal as i32);
+    }
+}

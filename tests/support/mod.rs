@@ -1,0 +1,313 @@
+//! What the tests share: a sandbox for each, the runtimes, and checks on a finished command.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Ends the test, saying so, unless each thing is installed.
+macro_rules! need {
+    ($($need:expr),+ $(,)?) => {
+        $(if !$crate::support::have(&$need) {
+            return;
+        })+
+    };
+}
+
+/// Something that a test cannot do without.
+pub trait Need {
+    /// A file that exists if it is installed.
+    fn evidence(&self) -> PathBuf;
+}
+
+/// A program on the `PATH`.
+impl Need for &str {
+    fn evidence(&self) -> PathBuf {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        std::env::split_paths(&path).map(|dir| dir.join(self)).find(|file| file.exists()).unwrap_or(self.into())
+    }
+}
+
+impl Need for PathBuf {
+    fn evidence(&self) -> PathBuf {
+        self.clone()
+    }
+}
+
+pub fn have(need: &impl Need) -> bool {
+    let evidence = need.evidence();
+    if evidence.exists() {
+        return true;
+    }
+    let message = format!("{} is missing; scripts/setup installs it", evidence.display());
+    assert!(std::env::var_os("OCLDBG_TEST_NO_SKIP").is_none(), "{message}");
+    // Written past the harness, which hides the output of a test that passes.
+    _ = writeln!(std::io::stderr(), "SKIPPED {}: {message}", std::thread::current().name().unwrap_or_default());
+    false
+}
+
+pub fn repo() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().to_owned()
+}
+
+pub fn fixture(path: &str) -> PathBuf {
+    repo().join("fixtures").join(path)
+}
+
+/// Something that `scripts/setup` has put in place.
+pub fn asset(path: &str) -> PathBuf {
+    let variable = |name| std::env::var_os(name).map(PathBuf::from);
+    let cache = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
+    variable("OCLDBG_TEST_ASSETS").unwrap_or_else(|| cache().join("ocldbg-test-assets")).join(path)
+}
+
+pub fn darktable_kernels() -> PathBuf {
+    asset("packages/darktable/usr/share/darktable/kernels")
+}
+
+/// The OpenCL that a command sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum On {
+    /// A loader with no runtime.
+    Nothing,
+    /// AMD's runtime, in the Debian 13 root.
+    Amd,
+    Intel,
+    Pocl,
+    Oclgrind,
+    /// Intel CPU, PoCL and Oclgrind together.
+    Cpus,
+}
+
+impl On {
+    /// The libraries of the runtimes, as an `.icd` file names them.
+    fn libraries(self) -> Vec<String> {
+        match self {
+            Self::Nothing | Self::Amd => Vec::new(),
+            Self::Intel | Self::Pocl => fs::read_to_string(self.evidence()).into_iter().collect(),
+            Self::Oclgrind => vec![self.evidence().display().to_string()],
+            Self::Cpus => [Self::Intel, Self::Pocl, Self::Oclgrind].into_iter().flat_map(Self::libraries).collect(),
+        }
+    }
+}
+
+impl Need for On {
+    fn evidence(&self) -> PathBuf {
+        match self {
+            Self::Nothing => "/".into(),
+            Self::Amd => asset("amd.done"),
+            Self::Intel => asset("intel/vendors/intel-cpu.icd"),
+            // The variable puts another release of PoCL under the same tests.
+            Self::Pocl => {
+                std::env::var_os("OCLDBG_TEST_POCL_ICD").map_or("/etc/OpenCL/vendors/pocl.icd".into(), Into::into)
+            }
+            Self::Oclgrind => "/usr/lib/oclgrind/liboclgrind-rt-icd.so".into(),
+            Self::Cpus => {
+                let all = [Self::Intel, Self::Pocl, Self::Oclgrind].map(|on| on.evidence());
+                all.iter().find(|file| !file.exists()).unwrap_or(&all[0]).clone()
+            }
+        }
+    }
+}
+
+/// A working directory, with a home and a temp folder of its own beside it.
+pub struct Sandbox(TempDir);
+
+impl Sandbox {
+    /// With copies of these files of `fixtures/kernels` in the working directory.
+    pub fn with(kernels: &[&str]) -> Self {
+        let sandbox = Self(tempfile::Builder::new().prefix("sandbox").tempdir().unwrap());
+        for dir in [sandbox.dir(), sandbox.home(), sandbox.temp()] {
+            fs::create_dir(dir).unwrap();
+        }
+        for name in kernels {
+            fs::copy(fixture("kernels").join(name), sandbox.path(name)).unwrap();
+        }
+        sandbox
+    }
+
+    pub fn dir(&self) -> PathBuf {
+        self.0.path().join("work")
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.0.path().join("home")
+    }
+
+    pub fn temp(&self) -> PathBuf {
+        self.0.path().join("temp")
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.dir().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        let path = self.path(name);
+        String::from_utf8_lossy(&fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))).into()
+    }
+
+    pub fn json(&self, name: impl AsRef<Path>) -> Value {
+        serde_json::from_str(&self.read(name)).unwrap()
+    }
+
+    /// The builds in the manifest of `ocldbg-out`.
+    pub fn builds(&self) -> Vec<Value> {
+        self.json("ocldbg-out/manifest.json")["builds"].as_array().unwrap().clone()
+    }
+
+    /// Compiles `fixtures/hosts/NAME.c` to `./NAME`.
+    pub fn compile_host(&self, name: &str, flags: &[&str]) {
+        let mut cc = Command::new("cc");
+        cc.args(["-g", "-Wall", "-Werror", "-pthread"]).arg(fixture(&format!("hosts/{name}.c")));
+        cc.arg("-o").arg(self.path(name)).args(flags).finish().success();
+    }
+
+    /// Any program, run in the sandbox.
+    pub fn command(&self, on: On, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(if on == On::Amd {
+            repo().join("scripts/with-amd").into()
+        } else {
+            program.as_ref().to_owned()
+        });
+        if on == On::Amd {
+            command.arg(program).env_remove("OCL_ICD_VENDORS").env("OCLDBG_TEST_ASSETS", asset(""));
+        } else {
+            let vendors = self.0.path().join(format!("vendors-{on:?}"));
+            fs::create_dir_all(&vendors).unwrap();
+            for (index, library) in on.libraries().iter().enumerate() {
+                fs::write(vendors.join(format!("{index}.icd")), library).unwrap();
+            }
+            command.env("OCL_ICD_VENDORS", vendors);
+        }
+        for name in ["XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLICOLOR_FORCE"] {
+            command.env_remove(name);
+        }
+        command.env("HOME", self.home()).env("TMPDIR", self.temp()).current_dir(self.dir()).stdin(Stdio::null());
+        command
+    }
+
+    /// `ocldbg` with these arguments, split as a shell would.
+    pub fn ocldbg(&self, on: On, arguments: &str) -> Command {
+        let mut command = self.command(on, env!("CARGO_BIN_EXE_ocldbg"));
+        command.args(shlex::split(arguments).unwrap());
+        command
+    }
+
+    /// Runs [`Self::ocldbg`] to its end.
+    pub fn run(&self, on: On, arguments: &str) -> Finished {
+        self.ocldbg(on, arguments).finish()
+    }
+
+    /// Nothing is in the temp folder or the home, and only these are in the working directory.
+    #[track_caller]
+    pub fn assert_no_trace(&self, expected: &[&str]) {
+        let mut expected = expected.to_vec();
+        expected.sort_unstable();
+        assert_eq!(entries(&self.dir()), expected);
+        assert_eq!(entries(&self.temp()), [""; 0], "left in the temp folder");
+        assert_eq!(entries(&self.home()), [""; 0], "left in the home");
+    }
+}
+
+/// The names in a folder, sorted.
+pub fn entries(dir: &Path) -> Vec<String> {
+    let mut names: Vec<_> = fs::read_dir(dir).unwrap().map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+/// Polls until `ready`, for a minute at most.
+#[track_caller]
+pub fn wait_until(mut ready: impl FnMut() -> bool) {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(20));
+    assert!(
+        (0..3000).any(|_| ready() || {
+            pause();
+            false
+        }),
+        "it never happened"
+    );
+}
+
+pub trait Finish {
+    fn finish(&mut self) -> Finished;
+}
+
+impl Finish for Command {
+    fn finish(&mut self) -> Finished {
+        self.output().unwrap_or_else(|error| panic!("{self:?}: {error}")).into()
+    }
+}
+
+/// A command that has ended.
+pub struct Finished {
+    /// The exit status, or 128 plus the signal.
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<std::process::Output> for Finished {
+    fn from(output: std::process::Output) -> Self {
+        use std::os::unix::process::ExitStatusExt;
+        let code = output.status.code().or(output.status.signal().map(|signal| 128 + signal)).unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code, stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+}
+
+impl Finished {
+    /// Both streams.
+    pub fn all(&self) -> String {
+        format!("--- stdout\n{}--- stderr\n{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn success(self) -> Self {
+        self.exits(0)
+    }
+
+    /// `text` is on stdout.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "no {text:?} on stdout\n{}", self.all());
+        self
+    }
+
+    /// `text` is on stderr.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no {text:?} on stderr\n{}", self.all());
+        self
+    }
+
+    /// `text` is on neither stream.
+    #[track_caller]
+    pub fn never(self, text: &str) -> Self {
+        assert!(!self.all().contains(text), "unwanted {text:?}\n{}", self.all());
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{}", self.all()))
+    }
+}
