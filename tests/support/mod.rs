@@ -1,11 +1,14 @@
 //! What the tests share: a sandbox for each, the runtimes, and checks on a finished command.
 
+mod darktable;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+pub use darktable::{darktable_capture, darktable_kernels};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -63,10 +66,6 @@ pub fn asset(path: &str) -> PathBuf {
     let variable = |name| std::env::var_os(name).map(PathBuf::from);
     let cache = || variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
     variable("OCLDBG_TEST_ASSETS").unwrap_or_else(|| cache().join("ocldbg-test-assets")).join(path)
-}
-
-pub fn darktable_kernels() -> PathBuf {
-    asset("packages/darktable/usr/share/darktable/kernels")
 }
 
 /// The OpenCL that a command sees.
