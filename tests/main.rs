@@ -5,4 +5,5 @@
 #[macro_use]
 mod support;
 
+mod check;
 mod prepare;

@@ -5,6 +5,7 @@ mod output;
 
 mod args;
 mod commands;
+mod findings;
 mod interrupt;
 mod outcome;
 mod summary;

@@ -50,7 +50,7 @@ pub fn error(text: impl Display) {
 }
 
 /// Controls, and the marks that reorder text around them.
-fn is_unsafe(c: char) -> bool {
+pub fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

@@ -84,7 +84,8 @@ impl<'a> Verdict<'a> {
 
     fn findings(&self) -> String {
         let serious: Vec<_> = self.findings.iter().filter(|finding| finding.severity > Severity::Note).collect();
-        let mut text: String = serious.iter().take(MAX_FINDINGS).map(|f| format!("{}\n", f.message)).collect();
+        let mut text: String =
+            serious.iter().take(MAX_FINDINGS).map(|f| crate::findings::text::finding(f) + "\n").collect();
         if serious.len() > MAX_FINDINGS {
             _ = writeln!(text, "and {} more, which `ocldbg check` lists", serious.len() - MAX_FINDINGS);
         }

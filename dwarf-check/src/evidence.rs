@@ -65,6 +65,8 @@ pub struct Function<'a> {
     pub described: bool,
     /// Whether that entry was written with variables in mind, so that listing none means having none.
     pub fully_described: bool,
+    /// Whether that entry comes from a compiler that was told to optimise.
+    pub expects_optimiser: bool,
     pub declared_at: Option<Place>,
     /// Its own parameters and locals.
     pub variables: Share,

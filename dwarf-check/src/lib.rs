@@ -47,7 +47,7 @@ mod sources;
 mod unpack;
 mod verdict;
 
-pub use formats::{Member, is_kernel_binary, members};
+pub use formats::{Member, is_kernel_binary, is_known_format, members};
 pub use options::{Options, target_matches};
 pub use report::{Finding, Kernel, Level, Location, Object, Report, Severity, Share, SourceState};
 pub use rules::Rule;

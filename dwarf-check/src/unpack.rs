@@ -28,8 +28,22 @@ impl Unpacker {
         Self { max_part: limit.unwrap_or(MAX_PART), max_total, left: max_total.into() }
     }
 
-    /// Unpacks the stream at the start of `packed`, which must come to `size` bytes. Also returns what follows it.
-    pub fn unpack<'a>(&self, method: Method, mut packed: &'a [u8], size: u64) -> Result<(Vec<u8>, &'a [u8])> {
+    /// Unpacks the stream at the start of `packed`, which must come to `size` bytes.
+    pub fn unpack(&self, method: Method, packed: &[u8], size: u64) -> Result<Vec<u8>> {
+        Ok(self.read(method, packed, size)?.0)
+    }
+
+    /// How much of `packed` that stream takes. zlib can tell only by unpacking it.
+    pub fn packed_size(&self, method: Method, packed: &[u8], size: u64) -> Result<usize> {
+        match method {
+            Method::Zlib => Ok(packed.len() - self.read(method, packed, size)?.1.len()),
+            Method::Zstd => zstd::zstd_safe::find_frame_compressed_size(packed)
+                .map_err(|_| Failure::damaged("compressed data is cut short or malformed")),
+        }
+    }
+
+    /// The unpacked bytes, and what follows the stream.
+    fn read<'a>(&self, method: Method, mut packed: &'a [u8], size: u64) -> Result<(Vec<u8>, &'a [u8])> {
         self.charge(size)?;
         // The stated size is only a claim, so it reserves no more than the stream could plausibly give.
         let mut bytes = Vec::with_capacity((size as usize).min(packed.len().saturating_mul(16)));

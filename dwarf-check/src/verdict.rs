@@ -16,11 +16,13 @@ pub struct Entry {
     pub name: String,
     /// Any address in its code.
     pub address: u64,
+    /// Whether the runtime has optimised it, whatever the compiler was told.
+    pub optimised_by_runtime: bool,
 }
 
 impl Entry {
     pub fn new(name: &[u8], address: u64) -> Self {
-        Self { name: String::from_utf8_lossy(name).into_owned(), address }
+        Self { name: String::from_utf8_lossy(name).into_owned(), address, optimised_by_runtime: false }
     }
 }
 
@@ -37,6 +39,8 @@ pub struct Judged {
     pub kernel: Kernel,
     /// Whether its entries would list variables if it had any.
     pub lists_variables: bool,
+    /// Whether variables may have gone from that list without a trace.
+    pub list_is_partial: bool,
     /// Whether its body has several rows, and they all name one line.
     pub on_one_line: bool,
 }
@@ -112,8 +116,10 @@ impl<'j> Judge<'j> {
             source: SourceState::Unchecked,
         };
         let Some(index) = functions.at(entry.address) else {
-            return Judged { kernel, lists_variables: false, on_one_line: false };
+            return Judged { kernel, lists_variables: false, list_is_partial: false, on_one_line: false };
         };
+        // Only a compiler that means to optimise keeps entries for the variables that are then lost.
+        let list_is_partial = entry.optimised_by_runtime && !functions.0[index].expects_optimiser;
         let entry = &functions.0[index];
         let callees = self.callees(number, index);
         let body_index = self.bodies.get(kernel.name.as_bytes()).copied().filter(|&body| body != index);
@@ -146,7 +152,7 @@ impl<'j> Judge<'j> {
         let lists_variables = body.described && (body.fully_described || kernel.variables.total > 0);
 
         if body.rows > 0 {
-            let enough = lists_variables && kernel.variables.at_least(VARIABLES_NEEDED);
+            let enough = lists_variables && !list_is_partial && kernel.variables.at_least(VARIABLES_NEEDED);
             kernel.level = if enough { Level::Variables } else { Level::Lines };
 
             let written = body_index.map(|body| &functions.0[body]).filter(|body| body.rows > 0).unwrap_or(body);
@@ -160,7 +166,7 @@ impl<'j> Judge<'j> {
             });
             kernel.source = states.min().unwrap_or(SourceState::Unchecked);
         }
-        Judged { kernel, lists_variables, on_one_line: body.is_on_one_line() }
+        Judged { kernel, lists_variables, list_is_partial, on_one_line: body.is_on_one_line() }
     }
 
     /// Every function that kernel `number`, which is function `start`, can reach.

@@ -1,8 +1,10 @@
 //! One module for each command.
 
+mod check;
 mod completions;
 mod devices;
 mod env;
+mod explain;
 mod prepare;
 
 use clap::{Parser, Subcommand};
@@ -49,6 +51,8 @@ macro_rules! commands {
 
 commands! {
     Prepare => prepare,
+    Check => check,
+    Explain => explain,
     Devices => devices,
     Env => env,
     Completions => completions,

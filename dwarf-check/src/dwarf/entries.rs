@@ -13,7 +13,6 @@ type Offset = usize;
 /// A subprogram entry, or one place where a subprogram was inlined.
 #[derive(Default)]
 struct Scope {
-    offset: Offset,
     /// The function whose code it describes. Declarations and abstract instances have none.
     function: Option<usize>,
     inlined: bool,
@@ -24,6 +23,7 @@ struct Scope {
     line: Option<u64>,
     role: Option<Role>,
     fully_described: bool,
+    expects_optimiser: bool,
     variables: Share,
 }
 
@@ -37,8 +37,9 @@ enum Role {
 /// The scopes of all units of one file. They refer to each other across units, so they are summed up at the end.
 #[derive(Default)]
 pub struct Subprograms {
-    /// In offset order.
     scopes: Vec<Scope>,
+    /// The index of each scope that is a subprogram entry, in offset order.
+    by_offset: Vec<(Offset, usize)>,
     /// The variables that the compiler made up, in offset order. They are not counted.
     artificial: Vec<Offset>,
     /// For each variable with a location whose details are in an abstract instance: its scope and that entry.
@@ -74,12 +75,14 @@ impl Subprograms {
                     self.add_variable(scope, offset, walk.variable(entry, fuel)?);
                     None
                 }
-                (gimli::DW_TAG_subprogram, _) | (gimli::DW_TAG_inlined_subroutine, Some(_)) => {
-                    let mut scope = walk.scope(entry, offset, fuel)?;
-                    if scope.inlined {
-                        scope.function = owner.and_then(|owner| self.scopes[owner].function);
-                    }
-                    self.scopes.push(scope);
+                (gimli::DW_TAG_subprogram, _) => {
+                    self.by_offset.push((offset, self.scopes.len()));
+                    self.scopes.push(walk.subprogram(entry, fuel)?);
+                    Some(self.scopes.len() - 1)
+                }
+                (gimli::DW_TAG_inlined_subroutine, Some(caller)) => {
+                    let (function, origin) = (self.scopes[caller].function, walk.origin(entry)?);
+                    self.scopes.push(Scope { function, origin, inlined: true, ..Scope::default() });
                     Some(self.scopes.len() - 1)
                 }
                 (tag, _) => {
@@ -142,6 +145,7 @@ impl Subprograms {
                 }
                 function.described = true;
                 function.fully_described |= chain().any(|scope| scope.fully_described);
+                function.expects_optimiser |= scope.expects_optimiser;
                 function.variables += variables;
                 continue;
             }
@@ -154,7 +158,8 @@ impl Subprograms {
     }
 
     fn find(&self, offset: Option<Offset>) -> Option<&Scope> {
-        self.scopes.binary_search_by_key(&offset?, |scope| scope.offset).ok().map(|index| &self.scopes[index])
+        let found = self.by_offset.binary_search_by_key(&offset?, |&(offset, _)| offset).ok()?;
+        Some(&self.scopes[self.by_offset[found].1])
     }
 }
 
@@ -221,14 +226,25 @@ impl<'a> Walk<'_, 'a> {
         Ok(false)
     }
 
-    fn scope(&mut self, entry: &Abbreviation, offset: Offset, fuel: &mut Fuel) -> Result<Scope> {
-        let inlined = entry.tag() == gimli::DW_TAG_inlined_subroutine;
-        let mut scope = Scope { offset, inlined, ..Scope::default() };
+    /// Reads only `DW_AT_abstract_origin`. Optimised code has more inlined calls than anything else.
+    fn origin(&mut self, entry: &Abbreviation) -> Result<Option<Offset>> {
+        let attributes = entry.attributes();
+        let Some(index) = attributes.iter().position(|it| it.name() == gimli::DW_AT_abstract_origin) else {
+            self.entries.skip_attributes(attributes)?;
+            return Ok(None);
+        };
+        self.entries.skip_attributes(&attributes[..index])?;
+        let origin = self.entries.read_attribute_inline(attributes[index])?;
+        self.entries.skip_attributes(&attributes[index + 1..])?;
+        Ok(self.reference(origin.raw_value()))
+    }
+
+    fn subprogram(&mut self, entry: &Abbreviation, fuel: &mut Fuel) -> Result<Scope> {
+        let mut scope = Scope::default();
         for &specification in entry.attributes() {
             let attribute = self.entries.read_attribute_inline(specification)?;
             match attribute.name() {
                 gimli::DW_AT_abstract_origin => scope.origin = self.reference(attribute.raw_value()),
-                _ if inlined => {}
                 gimli::DW_AT_specification => scope.specification = self.reference(attribute.raw_value()),
                 gimli::DW_AT_low_pc | gimli::DW_AT_ranges => {
                     scope.function = self.start(attribute.value(), fuel)?.and_then(|start| self.functions.at(start));
@@ -247,6 +263,8 @@ impl<'a> Walk<'_, 'a> {
                 }
                 // clang writes this for a kernel, but not with `-gline-tables-only`.
                 gimli::DW_AT_calling_convention => scope.fully_described = true,
+                // And these only when it optimises.
+                gimli::DW_AT_call_all_calls | gimli::DW_AT_GNU_all_call_sites => scope.expects_optimiser = true,
                 _ => {}
             }
         }

@@ -41,6 +41,8 @@ pub fn read(sections: &DebugSections<'_>, evidence: &mut Evidence<'_>, session: 
                 continue;
             }
         };
+        // An emptied section is a finding of its own.
+        let table = table.filter(|_| sections.has(".debug_line"));
         if let Some(offset) = table.filter(|offset| !tables.contains_key(&offset.0)) {
             let table = lines::Table::open(&dwarf, &unit, offset, &mut evidence.files, &mut fuel);
             tables.insert(offset.0, table);

@@ -130,7 +130,7 @@ fn contents<'a>(elf: &Elf<'a>, section: &Section<'a>, unpacker: &Unpacker) -> Re
         None if elf.is_64 => compression::<elf::CompressionHeader64<Endianness>>(section.data, elf.endian)?,
         None => compression::<elf::CompressionHeader32<Endianness>>(section.data, elf.endian)?,
     };
-    Ok(unpacker.unpack(method, packed, size)?.0.into())
+    Ok(unpacker.unpack(method, packed, size)?.into())
 }
 
 fn compression<H>(data: &[u8], endian: Endianness) -> Result<(Method, u64, &[u8])>

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
-use gimli::DwoId;
+use gimli::{DwoId, Section as _};
 
 use super::{DebugSections, Dwarf, Fuel, Subprograms, Unit, Units, path_from};
 use crate::elf::Elf;
@@ -86,6 +86,7 @@ impl<'s> SplitFiles<'s> {
 
 /// The unit of `dwarf` that belongs to `skeleton`.
 fn find<'a>(dwarf: &Dwarf<'a>, skeleton: &Unit<'a>, fuel: &mut Fuel) -> Result<Option<Unit<'a>>> {
+    fuel.burn(dwarf.debug_abbrev.reader().len() + dwarf.debug_info.reader().len())?;
     let mut units = Units::new(dwarf);
     while let Some(unit) = units.next(fuel) {
         let (mut unit, _) = unit?;

@@ -31,8 +31,18 @@ fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
         Ok(())
     });
     let mut objects = session.check_all(&parts);
-    if let Err(failure) = listed {
+    if let Err(failure) = listed.and_then(|()| check_index(&archive, input.bytes.len())) {
         objects.extend(session.refuse(input, &failure));
     }
     Ok(objects)
+}
+
+/// Only the symbol index shows that an archive was cut off between two members.
+fn check_index(archive: &ArchiveFile<'_>, size: usize) -> Result<()> {
+    for symbol in archive.symbols()?.into_iter().flatten() {
+        if symbol?.offset().0 >= size as u64 {
+            return Err(Failure::damaged("the archive ends before a member that its index lists"));
+        }
+    }
+    Ok(())
 }

@@ -53,13 +53,13 @@ pub fn size(bytes: &[u8], session: &Session<'_>) -> Result<usize> {
     match header.total_size {
         Some(size) if (header_size as u64..=bytes.len() as u64).contains(&size) => Ok(size as usize),
         Some(_) => Err(Failure::damaged("the compressed bundle is cut short")),
-        None => Ok(bytes.len() - session.unpacker.unpack(header.method, header.rest, header.unpacked_size)?.1.len()),
+        None => Ok(header_size + session.unpacker.packed_size(header.method, header.rest, header.unpacked_size)?),
     }
 }
 
 pub fn open(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
     let header = header(input.bytes)?;
-    let (bytes, _) = session.unpacker.unpack(header.method, header.rest, header.unpacked_size)?;
+    let bytes = session.unpacker.unpack(header.method, header.rest, header.unpacked_size)?;
     // clang's zstd streams carry no checksum of their own.
     if Md5::digest(&bytes)[..8] != *header.hash {
         return Err(Failure::damaged("the compressed bundle does not match its hash"));

@@ -72,6 +72,13 @@ pub fn is_kernel_binary(head: &[u8]) -> bool {
     recognise(head).is_some_and(|format| format.program_binary.is_some())
 }
 
+/// Whether a file that starts with `head` is in a format that can hold kernels. The first 4 KiB are enough.
+///
+/// If not, [`check`](crate::check) would find nothing in it, so the rest need not be read.
+pub fn is_known_format(head: &[u8]) -> bool {
+    recognise(head).is_some()
+}
+
 /// Says what `bytes` are, which a container listed as device code and which no format recognises.
 pub fn not_machine_code(bytes: &[u8]) -> Failure {
     let what = match bytes {

@@ -80,7 +80,10 @@ fn kernels(symbols: &[Symbol<'_>]) -> Vec<Entry> {
         let name = launcher.strip_suffix(b"_workgroup")?;
         // A kernel may itself be called `NAME_workgroup`, and then has a launcher of its own.
         let is_launcher = !by_name.contains_key(&[launcher, &b"_workgroup"[..]].concat()[..]);
-        is_launcher.then(|| Entry::new(name, *by_name.get(name).unwrap_or(address)))
+        is_launcher.then(|| match by_name.get(name) {
+            Some(body) => Entry::new(name, *body),
+            None => Entry { optimised_by_runtime: true, ..Entry::new(name, *address) },
+        })
     };
     by_name.iter().filter_map(kernel).collect()
 }
@@ -97,6 +100,9 @@ fn parse<'a>(bytes: &'a [u8], contents: &mut Contents<'a>) -> Result<()> {
     cursor.take(8)?; // flags
     let root_count = cursor.number(4)?;
     cursor.take(41)?; // the build's hash
+    if version >= 10 {
+        cursor.take(8)?; // the size of the program's global variables
+    }
     for _ in 0..root_count {
         contents.program_files.extend(files(cursor.counted(8)?)?);
     }

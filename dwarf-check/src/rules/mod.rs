@@ -32,6 +32,7 @@ rules! {
     no_subprogram,
     no_variables,
     variables_optimized_away,
+    variables_dropped,
     source_missing,
     source_changed,
 }
@@ -42,7 +43,7 @@ rules! {
 /// let rule = dwarf_check::Rule::find("no-dwarf").unwrap();
 /// assert!(rule.cure.contains("-g"));
 /// ```
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize)]
 pub struct Rule {
     /// Its name, which never changes.
     pub code: &'static str,
@@ -54,6 +55,7 @@ pub struct Rule {
     pub cure: &'static str,
     /// Whether [`Options::ignore`] can silence it. Damage cannot be made to pass.
     pub ignorable: bool,
+    #[serde(skip)]
     pub(crate) check: fn(&Subject<'_>) -> Option<Finding>,
 }
 
@@ -161,7 +163,7 @@ impl Subject<'_> {
 
 /// Names the first few paths, and counts the rest.
 fn listing<'a>(mut paths: impl Iterator<Item = &'a std::path::Path>) -> Option<String> {
-    let named: Vec<_> = paths.by_ref().take(3).map(|path| path.to_string_lossy()).collect();
+    let named: Vec<_> = paths.by_ref().take(2).map(|path| path.to_string_lossy()).collect();
     match paths.count() {
         _ if named.is_empty() => None,
         0 => Some(named.join(", ")),

@@ -7,7 +7,7 @@ pub static RULE: Rule = Rule {
     cause: "The file is not at the recorded path, not embedded in the binary and, for a capture, not among its \
         copies. A debugger will show line numbers without text. OpenCL runtimes compile from a temporary file \
         that they delete. Headers of the compiler and the system are not looked for.",
-    cure: "check where the sources are, point to them with --source-map FROM=TO, embed them with -gembed-source, or \
+    cure: "point to the sources with --source-map FROM=TO, embed them with -gembed-source, or \
         build with `ocldbg prepare`",
     ignorable: true,
     check,

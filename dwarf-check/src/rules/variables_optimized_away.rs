@@ -18,7 +18,7 @@ fn check(subject: &Subject<'_>) -> Option<Finding> {
     }
     let finding = subject.about_kernels(
         &RULE,
-        |judged| judged.kernel.level == Level::Lines && judged.lists_variables,
+        |judged| judged.kernel.level == Level::Lines && judged.lists_variables && !judged.list_is_partial,
         |kernels, affected| {
             let mut sum = Share::default();
             affected.iter().for_each(|judged| sum += judged.kernel.variables);

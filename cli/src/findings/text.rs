@@ -1,0 +1,163 @@
+//! For people: each kernel if there are few, the totals, then what is wrong.
+
+use std::io::{self, Write};
+
+use dwarf_check::{Finding, Kernel, Level, Object, Severity, SourceState};
+
+use super::{Group, Results, Verdict, names};
+use crate::output::{BAD, GOOD, STRONG, WARNING, clean, count};
+
+/// With more kernels than this, only `--verbose` lists them.
+const MAX_KERNELS: usize = 24;
+/// How many names a finding shows.
+const MAX_NAMES: usize = 3;
+
+/// One finding with its cure, in colour, without a final newline.
+pub fn finding(finding: &Finding) -> String {
+    format!("{}\n{}", problem(finding, None, MAX_NAMES), help(finding))
+}
+
+pub fn write(out: &mut dyn Write, results: &Results, verbose: bool) -> io::Result<()> {
+    if results.checked.is_empty() {
+        return Ok(());
+    }
+    let kernels = results.totals().kernels;
+    if kernels > 0 && (verbose || kernels <= MAX_KERNELS) {
+        for object in results.objects().filter(|object| !object.kernels.is_empty()) {
+            write_kernels(out, object)?;
+        }
+        writeln!(out)?;
+    }
+    writeln!(out, "{}", totals(results))?;
+    let groups = results.groups();
+    for group in &groups {
+        writeln!(out)?;
+        write_group(out, group, verbose)?;
+    }
+    if !groups.is_empty() {
+        writeln!(out)?;
+    }
+    let style = if results.verdict() == Verdict::Passed { GOOD } else { BAD };
+    write!(out, "{style}{}{style:#}", verdict(results))?;
+    match groups.first() {
+        Some(group) => writeln!(out, ". For more, run `ocldbg explain {}`", group[0].1.code),
+        None => writeln!(out),
+    }
+}
+
+pub(super) fn totals(results: &Results) -> String {
+    let totals = results.totals();
+    let mut line = format!("Checked {} in {}", count(totals.kernels, "kernel"), count(totals.objects, "object"));
+    let levels =
+        [(totals.variables, "with variables"), (totals.lines, "with lines only"), (totals.none, "without lines")];
+    for (index, (number, what)) in levels.into_iter().filter(|&(number, _)| number > 0).enumerate() {
+        line += &format!("{} {number} {what}", if index == 0 { ':' } else { ',' });
+    }
+    if totals.skipped_files > 0 {
+        line += &format!(". Skipped {} without kernels", count(totals.skipped_files, "file"));
+    }
+    line + "."
+}
+
+pub(super) fn verdict(results: &Results) -> String {
+    let totals = results.totals();
+    let word = match results.verdict() {
+        Verdict::Passed => "Passed",
+        Verdict::Failed => "Failed",
+        Verdict::Incomplete => "Incomplete",
+    };
+    match (totals.errors, totals.warnings) {
+        (0, 0) => word.into(),
+        (0, warnings) => format!("{word}, with {}", count(warnings, "warning")),
+        (errors, 0) => format!("{word}, with {}", count(errors, "error")),
+        (errors, warnings) => format!("{word}, with {} and {}", count(errors, "error"), count(warnings, "warning")),
+    }
+}
+
+/// The object's path, and its target unless the path ends with it.
+pub(super) fn title(object: &Object) -> String {
+    if object.target == "unknown" || object.path.ends_with(&format!("({})", object.target)) {
+        object.path.clone()
+    } else {
+        format!("{} for {}", object.path, object.target)
+    }
+}
+
+fn write_kernels(out: &mut dyn Write, object: &Object) -> io::Result<()> {
+    writeln!(out, "{STRONG}{}{STRONG:#}", clean(&title(object)))?;
+    let names: Vec<_> = object.kernels.iter().map(|kernel| clean(&names::short(&kernel.name)).into_owned()).collect();
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(48);
+    for (kernel, name) in object.kernels.iter().zip(names) {
+        write!(out, "  {name:width$}  ")?;
+        match kernel.level {
+            Level::None => writeln!(out, "{BAD}none{BAD:#}"),
+            Level::Lines => writeln!(out, "{WARNING}lines{WARNING:#}      {}", details(kernel)),
+            Level::Variables => writeln!(out, "{GOOD}variables{GOOD:#}  {}", details(kernel)),
+        }?;
+    }
+    Ok(())
+}
+
+fn details(kernel: &Kernel) -> String {
+    let mut details = format!("lines for {}% of its code", kernel.code.percent().unwrap_or(0));
+    if kernel.variables.total > 0 {
+        details += &format!(", {} of {} variables", kernel.variables.covered, kernel.variables.total);
+    }
+    if kernel.source != SourceState::Unchecked {
+        details += &format!(", source {}", kernel.source);
+    }
+    details
+}
+
+/// The first few findings of a group, with each cure said once.
+fn write_group(out: &mut dyn Write, group: &Group<'_>, verbose: bool) -> io::Result<()> {
+    let (shown, names) = match group[0].1.severity {
+        _ if verbose => (group.len(), usize::MAX),
+        Severity::Error => (group.len().min(5), MAX_NAMES),
+        _ => (1, MAX_NAMES),
+    };
+    for (index, (checked, finding)) in group[..shown].iter().enumerate() {
+        writeln!(out, "{}", problem(finding, Some(&checked.object), names))?;
+        if group[..shown].get(index + 1).is_none_or(|(_, next)| next.help != finding.help) {
+            writeln!(out, "{}", help(finding))?;
+        }
+    }
+    if shown < group.len() {
+        let more = count(group.len() - shown, "more object");
+        writeln!(out, "  {STRONG}note:{STRONG:#} the same goes for {more}; --verbose lists all")?;
+    }
+    Ok(())
+}
+
+fn problem(finding: &Finding, object: Option<&Object>, names: usize) -> String {
+    let style = match finding.severity {
+        Severity::Error => BAD,
+        Severity::Warning => WARNING,
+        Severity::Note => STRONG,
+    };
+    let mut text = format!("{style}{}[{}]{style:#}: {}", finding.severity, finding.code, clean(&finding.message));
+    if let Some(object) = object {
+        text += &format!("\n  {STRONG}in:{STRONG:#} {}", clean(&title(object)));
+    }
+    if !finding.kernels.is_empty() && !is_named_in_message(finding) {
+        text += &format!("\n  {STRONG}kernels:{STRONG:#} {}", clean(&names::listing(&finding.kernels, names)));
+    }
+    text
+}
+
+fn is_named_in_message(finding: &Finding) -> bool {
+    matches!(&finding.kernels[..], [only] if finding.message.contains(&format!("`{only}`")))
+}
+
+fn help(finding: &Finding) -> String {
+    format!("  {STRONG}help:{STRONG:#} {}", clean(&finding.help))
+}
+
+/// All that there is to say about a finding, without colour, for formats that have one text field for it.
+pub(super) fn plain(object: &Object, finding: &Finding) -> String {
+    let mut text = clean(&format!("{}: {}", title(object), finding.message)).into_owned();
+    if !finding.kernels.is_empty() && !is_named_in_message(finding) {
+        text += &format!("\nkernels: {}", clean(&names::listing(&finding.kernels, MAX_NAMES)));
+    }
+    format!("{text}\nhelp: {}", clean(&finding.help))
+}

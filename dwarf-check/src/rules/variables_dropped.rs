@@ -1,0 +1,25 @@
+use super::{Rule, Subject};
+use crate::{Finding, Level};
+
+pub static RULE: Rule = Rule {
+    code: "variables-dropped",
+    summary: "The runtime optimised a kernel that was compiled without optimisation",
+    cause: "PoCL 7 inlines and optimises a kernel even under -cl-opt-disable. The compiler did not expect that, \
+        so a variable that loses its location loses its entry too, and a debugger has never heard of it. How many \
+        went that way cannot be told from the binary, so the kernel does not count as having variables.",
+    cure: "inspect variables on another runtime, such as Intel's CPU runtime or PoCL 3.1",
+    ignorable: true,
+    check,
+};
+
+fn check(subject: &Subject<'_>) -> Option<Finding> {
+    if !subject.has_all_entries() {
+        return None;
+    }
+    let finding = subject.about_kernels(
+        &RULE,
+        |judged| judged.kernel.level == Level::Lines && judged.lists_variables && judged.list_is_partial,
+        |kernels, _| format!("the runtime has optimised {kernels}, and variables may be gone without a trace"),
+    )?;
+    Some(finding.error_if(subject.requires(Level::Variables)))
+}
