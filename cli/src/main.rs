@@ -7,7 +7,10 @@ mod args;
 mod commands;
 mod findings;
 mod interrupt;
+mod listing;
 mod outcome;
+mod pager;
+mod report;
 mod summary;
 
 use std::process::ExitCode;

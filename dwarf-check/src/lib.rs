@@ -39,6 +39,7 @@ mod elf;
 mod evidence;
 mod failure;
 mod formats;
+pub mod inspect;
 mod options;
 mod report;
 mod rules;

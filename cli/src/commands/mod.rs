@@ -3,9 +3,13 @@
 mod check;
 mod completions;
 mod devices;
+mod diff;
 mod env;
 mod explain;
 mod prepare;
+mod report;
+mod show;
+mod stages;
 
 use clap::{Parser, Subcommand};
 
@@ -52,9 +56,13 @@ macro_rules! commands {
 commands! {
     Prepare => prepare,
     Check => check,
-    Explain => explain,
+    Stages => stages,
+    Show => show,
+    Diff => diff,
+    Report => report,
     Devices => devices,
     Env => env,
+    Explain => explain,
     Completions => completions,
 }
 

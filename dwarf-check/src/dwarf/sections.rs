@@ -106,7 +106,7 @@ impl<'a> DebugSections<'a> {
         self.get(id.dwo_name().unwrap_or_default())
     }
 
-    fn get(&self, name: &str) -> Reader<'_> {
+    pub fn get(&self, name: &str) -> Reader<'_> {
         let data = name.strip_prefix(".debug_").and_then(|name| self.sections.get(name.as_bytes()));
         EndianSlice::new(data.map_or(&[], |data| data), self.endian)
     }

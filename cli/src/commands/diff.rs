@@ -1,0 +1,124 @@
+//! `ocldbg diff`
+
+mod builds;
+mod text;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use comgr_capture::{Build, Capture, Stage};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use self::builds::{Comparison, Scope};
+use super::show::{choose_kernel, stage_parser};
+use crate::args::Format;
+use crate::listing::View;
+use crate::outcome::Outcome;
+use crate::output;
+use crate::pager::Pager;
+
+/// The stages that can be compared, in the order in which one is chosen.
+const STAGES: &[Stage] = &[Stage::Asm, Stage::Ir, Stage::IrFrontend, Stage::Preprocessed, Stage::Source];
+
+/// Compare two captures kernel by kernel: options, resources and debug level, then the code
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  ocldbg diff before after
+  ocldbg diff before after -k blur --stage ir
+  ocldbg diff ocldbg-out ocldbg-out -d gfx942 -d gfx1030 --brief
+
+Exit status: 0 no difference, 1 a difference, 2 they could not be compared.")]
+pub struct Args {
+    /// The first capture folder
+    #[arg(value_name = "A")]
+    a: PathBuf,
+    /// The second
+    #[arg(value_name = "B")]
+    b: PathBuf,
+    /// Only this kernel, or the one with this in its name
+    #[arg(short, long)]
+    kernel: Option<String>,
+    /// The stage to compare [default: the last that both have]
+    #[arg(long, value_parser = stage_parser(STAGES))]
+    stage: Option<Stage>,
+    /// Only this program; give it twice for one of A and another of B
+    #[arg(long = "program", value_name = "NAME")]
+    programs: Vec<String>,
+    /// Only this device; give it twice for one of A and another of B
+    #[arg(short, long = "device", value_name = "DEVICE")]
+    devices: Vec<String>,
+    /// Also show the changes in library code, and not only its names
+    #[arg(short, long)]
+    all: bool,
+    /// Count the changed lines, and do not show them
+    #[arg(long)]
+    brief: bool,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    pager: Pager,
+}
+
+#[derive(Serialize)]
+struct Differences {
+    format: u32,
+    same: bool,
+    /// Builds that have no counterpart.
+    only_in_a: Vec<String>,
+    only_in_b: Vec<String>,
+    builds: Vec<Comparison>,
+}
+
+pub fn run(args: &Args) -> Result<Outcome> {
+    if args.programs.len() > 2 || args.devices.len() > 2 {
+        bail!("give --program and -d once for both captures, or twice for one each");
+    }
+    let (a, b) = (Capture::open(&args.a)?, Capture::open(&args.b)?);
+    let mut left = a.select(args.programs.first().map(|s| &**s), args.devices.first().map(|s| &**s))?;
+    let mut right = b.select(args.programs.last().map(|s| &**s), args.devices.last().map(|s| &**s))?;
+    let kernel =
+        args.kernel.as_deref().map(|name| choose_kernel(&[&left[..], &right[..]].concat(), name)).transpose()?;
+    for side in [&mut left, &mut right] {
+        if side.len() > 1 {
+            side.retain(|build| kernel.is_none_or(|kernel| build.kernels.iter().any(|name| name == kernel)));
+        }
+    }
+
+    let pairs = pair(&mut left, &mut right);
+    let scope = Scope { kernel, stage: args.stage, library: args.all, hunks: !args.brief };
+    let compare = |(left, right)| Comparison::new(&View::new(&a, left), &View::new(&b, right), &scope);
+    let builds = pairs.into_par_iter().map(compare).collect::<Result<Vec<_>>>()?;
+    let titles = |capture, builds: &[&Build]| builds.iter().map(|build| View::new(capture, build).title()).collect();
+    let differs = !left.is_empty() || !right.is_empty() || builds.iter().any(Comparison::differs);
+    if let Some(why) = builds.iter().find_map(|build| build.not_compared.as_ref()).filter(|_| !differs) {
+        bail!("no difference was found, but {why}");
+    }
+    let differences =
+        Differences { format: 1, same: !differs, only_in_a: titles(&a, &left), only_in_b: titles(&b, &right), builds };
+    match args.format {
+        Format::Json => output::json(&differences)?,
+        Format::Text => args.pager.print(&text::render(&differences, &args.a, &args.b))?,
+    }
+    Ok(Outcome::passed_if(!differs))
+}
+
+/// Takes out the builds that belong together: by program and device, then by program, then the only two there are.
+fn pair<'a, 'b>(left: &mut Vec<&'a Build>, right: &mut Vec<&'b Build>) -> Vec<(&'a Build, &'b Build)> {
+    if let ([a], [b]) = (&left[..], &right[..]) {
+        let pair = (*a, *b);
+        (*left, *right) = (Vec::new(), Vec::new());
+        return vec![pair];
+    }
+    let mut pairs = Vec::new();
+    for any_device in [false, true] {
+        left.retain(|a| {
+            let found = right.iter().position(|b| a.program == b.program && (any_device || a.device.id == b.device.id));
+            pairs.extend(found.map(|index| (*a, right.remove(index))));
+            found.is_none()
+        });
+    }
+    pairs
+}

@@ -1,0 +1,123 @@
+//! Differences as text: all settings and figures first, then the code.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+
+use super::Differences;
+use super::builds::{CodeChange, Comparison, KernelChange, Setting, State};
+use crate::listing::render::{PLACE, code};
+use crate::output::{self, FAINT, STRONG, WARNING, clean, count};
+
+const A: Style = AnsiColor::Red.on_default();
+const B: Style = AnsiColor::Green.on_default();
+
+/// Values longer than this go on lines of their own.
+const SHORT: usize = 24;
+
+pub fn render(differences: &Differences, a: &Path, b: &Path) -> String {
+    let mut text = String::new();
+    if !differences.same {
+        let (a, b) = (a.to_string_lossy(), b.to_string_lossy());
+        _ = writeln!(text, "{A}--- A: {}{A:#}\n{B}+++ B: {}{B:#}\n", clean(&a), clean(&b));
+    }
+    for (side, builds) in [("A", &differences.only_in_a), ("B", &differences.only_in_b)] {
+        builds.iter().for_each(|build| _ = writeln!(text, "{STRONG}{}{STRONG:#}: only in {side}\n", clean(build)));
+    }
+    for build in differences.builds.iter().filter(|b| b.differs() || !b.sources.is_empty() || b.not_compared.is_some())
+    {
+        summary(&mut text, build);
+    }
+    for kernel in differences.builds.iter().flat_map(|build| &build.kernels) {
+        kernel
+            .code
+            .iter()
+            .filter(|change| !change.hunks.is_empty())
+            .for_each(|change| hunks(&mut text, kernel, change));
+    }
+
+    let kernels = || differences.builds.iter().flat_map(|build| &build.kernels);
+    let (all, same) = (kernels().count(), kernels().filter(|kernel| kernel.state == State::Same).count());
+    let stages: std::collections::BTreeSet<_> =
+        differences.builds.iter().filter_map(|b| Some(b.stage?.name())).collect();
+    let compared =
+        if stages.is_empty() { String::new() } else { format!(" (compared: {})", Vec::from_iter(stages).join(", ")) };
+    _ = match differences.same {
+        true => writeln!(text, "No difference in {}{compared}.", count(all, "kernel")),
+        false => writeln!(text, "{} of {} changed{compared}.", all - same, count(all, "kernel")),
+    };
+    text
+}
+
+fn summary(text: &mut String, build: &Comparison) {
+    let title = if build.a == build.b { build.a.clone() } else { format!("{} and {}", build.a, build.b) };
+    _ = writeln!(text, "{STRONG}{}{STRONG:#}", clean(&title));
+    let mut rows: Vec<_> = build.settings.iter().flat_map(setting).collect();
+    if !build.sources.is_empty() {
+        rows.push(vec!["  source text".into(), format!("differs in {}", clean(&build.sources.join(", ")))]);
+    }
+    *text += &output::table(&rows);
+    if let Some(why) = &build.not_compared {
+        _ = writeln!(text, "  {WARNING}{}{WARNING:#}", clean(why));
+    }
+    for kernel in build.kernels.iter().filter(|kernel| kernel.state != State::Same) {
+        let only = only(kernel.state).map(|side| format!(": {side}")).unwrap_or_default();
+        _ = writeln!(text, "\n{STRONG}kernel {}{STRONG:#}{only}", clean(&kernel.name));
+        let mut rows: Vec<_> = kernel.figures.iter().flat_map(setting).collect();
+        let (library, users): (Vec<_>, Vec<_>) = kernel.code.iter().partition(|change| change.library);
+        rows.extend(users.into_iter().map(|change| vec![format!("  {}", clean(change.name.as_str())), extent(change)]));
+        if !library.is_empty() {
+            let names: Vec<_> = library.iter().take(3).map(|change| clean(&change.name)).collect();
+            let more = if library.len() > names.len() {
+                format!(" and {} more", library.len() - names.len())
+            } else {
+                "".into()
+            };
+            rows.push(vec!["  library code".into(), format!("differs in {}{more}", names.join(", "))]);
+        }
+        *text += &output::table(&rows);
+    }
+    text.push('\n');
+}
+
+fn only(state: State) -> Option<&'static str> {
+    match state {
+        State::OnlyInA => Some("only in A"),
+        State::OnlyInB => Some("only in B"),
+        State::Same | State::Changed => None,
+    }
+}
+
+fn setting(setting: &Setting) -> Vec<Vec<String>> {
+    let [a, b] = [&setting.a, &setting.b].map(|value| clean(value.as_deref().unwrap_or("(none)")));
+    let name = format!("  {}", clean(&setting.name));
+    if a.len().max(b.len()) <= SHORT {
+        return vec![vec![name, format!("{A}{a}{A:#} -> {B}{b}{B:#}")]];
+    }
+    vec![vec![name, format!("{A}- {a}{A:#}")], vec![String::new(), format!("{B}+ {b}{B:#}")]]
+}
+
+fn extent(change: &CodeChange) -> String {
+    let see = change.see.as_ref().map(|kernel| format!(", shown for {}", clean(kernel))).unwrap_or_default();
+    let lines = format!("{A}-{}{A:#} {B}+{}{B:#} lines{see}", change.removed, change.added);
+    only(change.state).map_or(lines, String::from)
+}
+
+fn hunks(text: &mut String, kernel: &KernelChange, change: &CodeChange) {
+    let user = if change.name == kernel.name { "kernel".into() } else { format!("of kernel {}", clean(&kernel.name)) };
+    _ = writeln!(text, "{STRONG}{}{STRONG:#}  {FAINT}{user}{FAINT:#}", clean(&change.name));
+    for hunk in &change.hunks {
+        let source = hunk.source.as_ref().map(|source| format!(" {}", code(source))).unwrap_or_default();
+        _ = writeln!(text, "{PLACE}@@{source}{PLACE:#}");
+        for line in &hunk.lines {
+            let style = match line.as_bytes().first() {
+                Some(b'-') => A,
+                Some(b'+') => B,
+                _ => Style::new(),
+            };
+            _ = writeln!(text, "{style}{}{style:#}", code(line));
+        }
+    }
+    text.push('\n');
+}

@@ -1,0 +1,196 @@
+//! `ocldbg show --address`
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Write};
+use std::path::Path;
+use std::rc::Rc;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow, bail};
+use comgr_capture::Stage;
+use dwarf_check::inspect::{Frame, Function};
+use serde_json::{Value, json};
+
+use super::Args;
+use crate::args::Format;
+use crate::listing::render::{self, PLACE, Printer, SOURCE};
+use crate::listing::{Code, Line, Listing, View};
+use crate::outcome::Outcome;
+use crate::output::{self, FAINT, STRONG, clean, shell_word};
+
+/// An address as the user gave it.
+#[derive(Clone)]
+pub struct Address {
+    function: Option<String>,
+    offset: u64,
+}
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // gdb prints `<blur+108>`.
+        let text = text.trim_matches([' ', '<', '>']);
+        let (function, offset) = text.rsplit_once('+').map_or((None, text), |(name, offset)| (Some(name), offset));
+        let hex = offset.strip_prefix("0x").or(offset.strip_prefix("0X"));
+        let offset = hex.map_or_else(|| offset.parse(), |digits| u64::from_str_radix(digits, 16));
+        let offset = offset.map_err(|_| "give a number such as 0x1a40 or 6720, or FUNCTION+OFFSET")?;
+        Ok(Self { function: function.map(Into::into), offset })
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{:#x}", self.function.as_ref().map(|name| format!("{name}+")).unwrap_or_default(), self.offset)
+    }
+}
+
+/// What is at an address.
+struct Found<'c> {
+    address: u64,
+    code: &'c Code,
+    function: &'c Function,
+    /// The kernel that the function is or, if it is none, those that call it.
+    kernels: BTreeSet<&'c str>,
+    frames: Vec<Frame>,
+}
+
+pub fn show(args: &Args, view: &View<'_>, kernel: Option<&str>) -> Result<Outcome> {
+    let mut objects = view.code(if args.stage == Some(Stage::Object) { Stage::Object } else { view.final_stage() })?;
+    objects.retain(|code| kernel.is_none() || code.kernel.is_none() || code.kernel.as_deref() == kernel);
+    let found = args.addresses.iter().map(|address| find(address, &objects, view)).collect::<Result<Vec<_>>>()?;
+    if args.format == Format::Json {
+        let addresses: Vec<_> = found.iter().map(Found::json).collect();
+        let (program, device) = (&view.build.program, &view.build.device.id);
+        output::json(&json!({ "format": 1, "program": program, "device": device, "addresses": addresses }))?;
+    } else {
+        let asm = args.stage.filter(|&stage| stage == Stage::Asm).map(|stage| view.listing(stage)).transpose()?;
+        let text =
+            |found: &Found<'_>| found.text(view) + &asm.as_ref().map(|asm| found.row(asm, view)).unwrap_or_default();
+        args.pager.print(&found.iter().map(text).collect::<Vec<_>>().join("\n"))?;
+    }
+    Ok(Outcome::Success)
+}
+
+fn find<'c>(wanted: &Address, objects: &'c [Rc<Code>], view: &View<'_>) -> Result<Found<'c>> {
+    let within = |code: &'c Rc<Code>| {
+        let named = match &wanted.function {
+            Some(name) => code.function(name)?.code.clone(),
+            None => 0..u64::MAX,
+        };
+        let address = named.start.checked_add(wanted.offset).filter(|address| named.contains(address))?;
+        Some((&**code, address, code.map.function_at(address)?))
+    };
+    let fitting: Vec<_> = objects.iter().filter_map(within).collect();
+    let (code, address, index) = match fitting[..] {
+        [found] => found,
+        [] => bail!("{wanted} is in no function of {}: {}", view.title(), extent(wanted, objects)),
+        _ => {
+            let kernels = fitting.iter().filter_map(|(code, ..)| code.kernel.as_deref());
+            let choices: String = kernels.map(|kernel| format!("\n  -k {}", shell_word(kernel))).collect();
+            bail!("each kernel has a code object of its own, and several hold {wanted}; choose one:{choices}");
+        }
+    };
+    let frames = code.map.frames(address).map_err(|error| anyhow!("{} is damaged: {error}", code.path))?;
+    Ok(Found { address, code, function: &code.map.functions()[index], kernels: kernels(code, index, view), frames })
+}
+
+/// Says which addresses there are.
+fn extent(wanted: &Address, objects: &[Rc<Code>]) -> String {
+    let functions = || objects.iter().flat_map(|code| code.map.functions());
+    let Some(name) = &wanted.function else {
+        let start = functions().map(|function| function.code.start).min().unwrap_or(0);
+        let end = functions().map(|function| function.code.end).max().unwrap_or(0);
+        return format!(
+            "its functions lie in {start:#x}..{end:#x}. From an address in a running program, subtract the address \
+             at which the code object was loaded, or give FUNCTION+OFFSET"
+        );
+    };
+    match functions().find(|function| function.name == *name) {
+        Some(function) => format!("{name} is {:#x} bytes long", function.code.end - function.code.start),
+        None => format!("none is called {name}; `ocldbg show binary --all` lists them"),
+    }
+}
+
+fn kernels<'c>(code: &'c Code, start: usize, view: &View<'_>) -> BTreeSet<&'c str> {
+    let functions = code.map.functions();
+    let mut callers = vec![Vec::new(); functions.len()];
+    for (caller, function) in functions.iter().enumerate() {
+        function.calls.iter().for_each(|&callee| callers[callee].push(caller));
+    }
+    let (mut kernels, mut open) = (BTreeSet::new(), vec![start]);
+    while let Some(index) = open.pop() {
+        match view.kernel_of(&functions[index].name) {
+            Some(kernel) => _ = kernels.insert(kernel),
+            None => open.append(&mut callers[index]),
+        }
+    }
+    kernels
+}
+
+impl Found<'_> {
+    fn offset(&self) -> u64 {
+        self.address - self.function.code.start
+    }
+
+    fn json(&self) -> Value {
+        let frame = |frame: &Frame| {
+            let file = frame.file.as_deref().map(Path::to_string_lossy);
+            json!({ "function": frame.function, "file": file, "line": frame.line, "column": frame.column })
+        };
+        json!({
+            "address": self.address,
+            "object": self.code.path,
+            "symbol": self.function.name,
+            "offset": self.offset(),
+            "kernels": self.kernels,
+            "frames": self.frames.iter().map(frame).collect::<Vec<_>>(),
+        })
+    }
+
+    fn text(&self, view: &View<'_>) -> String {
+        let kernels = Vec::from_iter(self.kernels.iter().copied()).join(", ");
+        let role = match (view.kernel_of(&self.function.name), self.kernels.len()) {
+            (Some(_), _) => format!("in kernel {kernels}"),
+            (None, 0) => "which no kernel calls directly".into(),
+            (None, 1) => format!("called from kernel {kernels}"),
+            (None, _) => format!("called from kernels {kernels}"),
+        };
+        let (name, role) = (clean(&self.function.name), clean(&role));
+        let mut text = format!("{STRONG}{:#x}{STRONG:#} is {name}+{:#x}, {role}\n", self.address, self.offset());
+        if self.frames.is_empty() {
+            _ = writeln!(text, "  {FAINT}no debug information covers it{FAINT:#}");
+        }
+        for (depth, frame) in self.frames.iter().enumerate() {
+            let path = frame.file.as_deref().unwrap_or("?".as_ref());
+            let place = view.sources.place(path, frame.line);
+            let file =
+                view.sources.find(path).map_or(path.to_string_lossy(), |file| (&view.sources.names()[file]).into());
+            let at = match (frame.line, frame.column) {
+                (0, _) => "no line".into(),
+                (line, 0) => format!("{file}:{line}"),
+                (line, column) => format!("{file}:{line}:{column}"),
+            };
+            let source = place.map(|place| render::code(view.sources.line(place).trim()));
+            let source = source.map(|source| format!("  {SOURCE}{source}{SOURCE:#}")).unwrap_or_default();
+            let (how, function) =
+                (if depth == 0 { "" } else { "inlined into " }, frame.function.as_deref().unwrap_or(&name));
+            _ = writeln!(text, "  {how}{} at {PLACE}{}{PLACE:#}{source}", clean(function), clean(&at));
+        }
+        text
+    }
+
+    /// The instructions of the line-table row that holds the address.
+    fn row(&self, asm: &Listing, view: &View<'_>) -> String {
+        let holds = |line: &Line| line.row.as_ref().is_some_and(|row| row.contains(&self.address));
+        let items = self.kernels.first().map_or_else(|| asm.program(view), |kernel| asm.kernel(kernel, view));
+        let mut items = items.into_iter().filter(|item| item.name == self.function.name);
+        let found = items.find_map(|item| Some((item, item.lines.iter().find(|line| holds(line))?.row.clone()?)));
+        let Some((item, row)) = found else {
+            return format!("  {FAINT}the assembly cannot be matched with this address{FAINT:#}\n");
+        };
+        let mut printer = Printer::new(view, asm, false);
+        printer.lines(&item, holds);
+        format!("\nIt is among these instructions, at {:#x}..{:#x}:\n{}", row.start, row.end, printer.text)
+    }
+}

@@ -1,0 +1,134 @@
+//! `ocldbg stages`
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::bail;
+use comgr_capture::{Capture, Status};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::args::{DEFAULT_CAPTURE, Format, Selection};
+use crate::listing::View;
+use crate::listing::facts::{self, Kernel, MEASURES, Step};
+use crate::outcome::Outcome;
+use crate::output::{self, BAD, FAINT, STRONG, clean};
+
+/// List the stages of a capture, and the registers and memory that each kernel needs
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  ocldbg stages
+  ocldbg stages build/debug --program blur -d gfx942 --format json")]
+pub struct Args {
+    /// The capture folder
+    #[arg(default_value = DEFAULT_CAPTURE)]
+    dir: PathBuf,
+    #[command(flatten)]
+    selection: Selection,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Serialize)]
+struct Pipeline<'a> {
+    program: &'a str,
+    device: &'a str,
+    status: Status,
+    compiler: Option<&'a str>,
+    unoptimised: bool,
+    stages: Vec<Step<'a>>,
+    kernels: Vec<Kernel<'a>>,
+    #[serde(skip)]
+    damaged: bool,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+    let capture = Capture::open(&args.dir)?;
+    let pipelines = args.selection.all(&capture)?.into_par_iter().map(|build| {
+        let view = View::new(&capture, build);
+        Ok(Pipeline {
+            program: &build.program,
+            device: &build.device.id,
+            status: build.status,
+            compiler: build.compiler.as_deref(),
+            unoptimised: facts::is_unoptimised(&view),
+            stages: facts::steps(&view),
+            kernels: facts::kernels(&view, capture.check(build)?.as_ref()),
+            damaged: view.is_damaged(),
+        })
+    });
+    let pipelines = pipelines.collect::<anyhow::Result<Vec<_>>>()?;
+    match args.format {
+        Format::Json => output::json(&serde_json::json!({ "format": 1, "builds": pipelines }))?,
+        Format::Text => {
+            let mut parts: Vec<_> = pipelines.iter().map(|pipeline| pipeline.text(capture.dir())).collect();
+            let has_figures = |pipeline: &Pipeline<'_>| pipeline.kernels.iter().any(|k| !k.resources.is_empty());
+            if pipelines.iter().any(|pipeline| pipeline.unoptimised && has_figures(pipeline)) {
+                parts.push(format!("{}\n", facts::UNOPTIMISED));
+            }
+            output::print(&parts.join("\n"))?;
+        }
+    }
+    if let Some(problem) = pipelines.iter().flat_map(|pipeline| &pipeline.stages).find_map(|step| step.problem.as_ref())
+    {
+        bail!("the capture is incomplete; make it again: {problem}");
+    }
+    Ok(Outcome::passed_if(pipelines.iter().all(|pipeline| !pipeline.damaged)))
+}
+
+fn header<'t>(titles: impl IntoIterator<Item = &'t str>) -> Vec<String> {
+    titles.into_iter().map(|title| format!("{FAINT}{title}{FAINT:#}")).collect()
+}
+
+impl Pipeline<'_> {
+    fn text(&self, dir: &Path) -> String {
+        let mut text = format!("{STRONG}{} for {}{STRONG:#}: {}", clean(self.program), clean(self.device), self.status);
+        if let Some(compiler) = self.compiler {
+            _ = write!(text, " by {}", clean(compiler));
+        }
+        // The folder that the files share is named once.
+        let mut folders = self.stages.iter().filter_map(|step| step.file.path.as_ref()?.as_path().parent());
+        let folder = folders.next().filter(|first| folders.all(|other| other == *first)).unwrap_or("".as_ref());
+        _ = write!(text, "\nin {}\n\n{}", clean(&dir.join(folder).to_string_lossy()), self.stage_table(folder));
+        if !self.kernels.is_empty() {
+            _ = write!(text, "\n{}", self.kernel_table());
+        }
+        text
+    }
+
+    fn stage_table(&self, folder: &Path) -> String {
+        let mut rows = vec![header(["Stage", "File", "    Size", "Origin", "Tool, or reason"])];
+        let mut above = None;
+        for step in &self.stages {
+            let stage =
+                if above.replace(step.file.stage) == Some(step.file.stage) { "" } else { step.file.stage.name() };
+            let path = step.file.path.as_ref().map(|path| path.as_path());
+            let file = path.map_or("-".into(), |path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy());
+            let size = match step.problem {
+                Some(_) => format!("{BAD} missing{BAD:#}"),
+                None => format!("{:>8}", step.size.map_or("-".into(), facts::size)),
+            };
+            let (origin, detail) = step.origin();
+            let stage = format!("{STRONG}{stage}{STRONG:#}");
+            rows.push(vec![stage, clean(&file).into(), size, origin.into(), clean(detail).into()]);
+        }
+        output::table(&rows)
+    }
+
+    fn kernel_table(&self) -> String {
+        let mut rows = vec![header(["Kernel", "Debug level"])];
+        rows.extend(self.kernels.iter().map(|k| vec![format!("{STRONG}{}{STRONG:#}", clean(k.name)), k.level_name()]));
+        for measure in MEASURES {
+            let figures: Vec<_> = self.kernels.iter().map(|kernel| kernel.figure(measure)).collect();
+            let Some(width) = figures.iter().flatten().map(String::len).max() else { continue };
+            let width = width.max(measure.title.len());
+            rows[0].push(format!("{FAINT}{:>width$}{FAINT:#}", measure.title));
+            for (row, figure) in rows[1..].iter_mut().zip(figures) {
+                row.push(format!("{:>width$}", figure.as_deref().unwrap_or("-")));
+            }
+        }
+        output::table(&rows)
+    }
+}

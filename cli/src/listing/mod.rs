@@ -1,0 +1,283 @@
+//! The stages of a build as listings: text cut into definitions, with each line traced back to the source.
+//!
+//! A [`View`] opens a [`Listing`] for a stage. That only indexes the text. A definition is parsed when it is first
+//! asked for, by the [`Syntax`] of its language.
+
+mod asm;
+mod c;
+pub mod compare;
+pub mod facts;
+mod ir;
+mod machine;
+pub mod render;
+mod sources;
+mod text;
+mod view;
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::rc::Rc;
+
+pub use c::statement_lines;
+use comgr_capture::Stage;
+pub use sources::Place;
+use text::Text;
+pub use view::{Code, View};
+
+/// Where a line of a listing came from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Trace {
+    pub place: Place,
+    /// The calls that were inlined to put it there, innermost first.
+    pub inlined: Vec<Inlining>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Inlining {
+    pub function: String,
+    pub call: Option<Place>,
+}
+
+impl Trace {
+    fn at(place: Place) -> Rc<Self> {
+        Rc::new(Self { place, inlined: Vec::new() })
+    }
+
+    /// Its own place, then those of the calls.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        std::iter::once(self.place).chain(self.inlined.iter().filter_map(|inlining| inlining.call))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// An instruction, or a line of C.
+    Code,
+    /// A label, or the first or last line of an IR function.
+    Label,
+    /// Constants and settings. They are hidden, but they decide what the code does, so they are compared.
+    Data,
+    /// Comments, debug information, and directives that are neither.
+    Noise,
+}
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub kind: Kind,
+    /// Its index in the file.
+    raw: usize,
+    /// Without indentation, comments and metadata.
+    pub text: String,
+    pub trace: Option<Rc<Trace>>,
+    /// The addresses of the line-table row that it is part of, if the code object has exactly this code.
+    pub row: Option<Range<u64>>,
+}
+
+impl Line {
+    fn new(kind: Kind, raw: usize, text: impl Into<String>) -> Self {
+        Self { kind, raw, text: text.into(), trace: None, row: None }
+    }
+
+    pub fn is_shown(&self) -> bool {
+        matches!(self.kind, Kind::Code | Kind::Label)
+    }
+}
+
+/// A function, a macro or a piece of data, and where it is in its file.
+struct Definition {
+    name: String,
+    lines: Range<usize>,
+    is_function: bool,
+}
+
+#[derive(Default)]
+struct Body {
+    lines: Vec<Line>,
+    /// Words in it that may be the names of other definitions.
+    mentions: Vec<String>,
+}
+
+trait Syntax {
+    fn parse(&self, part: &Part, definition: &Definition, view: &View<'_>) -> Body;
+}
+
+/// One file of a stage.
+struct Part {
+    text: Rc<Text>,
+    /// The kernel that it is for, if it is not for all.
+    kernel: Option<String>,
+    definitions: Vec<Definition>,
+    syntax: Box<dyn Syntax>,
+}
+
+pub struct Listing {
+    pub stage: Stage,
+    parts: Vec<Part>,
+    /// Each definition of each part.
+    entries: Vec<Entry>,
+    by_name: HashMap<String, Vec<usize>>,
+    /// The functions that each kernel was made into.
+    by_kernel: HashMap<String, Vec<usize>>,
+}
+
+struct Entry {
+    part: usize,
+    definition: usize,
+    parsed: OnceCell<Parsed>,
+}
+
+struct Parsed {
+    lines: Vec<Line>,
+    uses: Vec<usize>,
+    has_source: bool,
+}
+
+/// A definition that has been parsed.
+#[derive(Clone, Copy)]
+pub struct Item<'l> {
+    /// Unique in its listing.
+    pub id: usize,
+    pub name: &'l str,
+    pub is_function: bool,
+    /// Whether it is the user's, and not a library's or the runtime's.
+    pub is_users: bool,
+    pub lines: &'l [Line],
+    text: &'l Text,
+}
+
+impl<'l> Item<'l> {
+    /// A line of it as the file has it.
+    pub fn raw(&self, line: &Line) -> &'l str {
+        self.text.get(line.raw).unwrap_or_default()
+    }
+
+    pub fn is_shown(&self) -> bool {
+        self.is_users && self.lines.iter().any(Line::is_shown)
+    }
+}
+
+impl Listing {
+    fn new(stage: Stage, parts: Vec<Part>, view: &View<'_>) -> Self {
+        let (mut entries, mut by_name, mut by_kernel) = (Vec::new(), HashMap::new(), HashMap::new());
+        for (index, part) in parts.iter().enumerate() {
+            for (definition, Definition { name, is_function, .. }) in part.definitions.iter().enumerate() {
+                let add = |map: &mut HashMap<String, Vec<usize>>, key: &str| {
+                    map.entry(key.to_owned()).or_default().push(entries.len());
+                };
+                add(&mut by_name, name);
+                if let Some(kernel) = view.kernel_of(name).filter(|_| *is_function)
+                    && part.kernel.as_ref().is_none_or(|own| own == kernel)
+                {
+                    add(&mut by_kernel, kernel);
+                }
+                entries.push(Entry { part: index, definition, parsed: OnceCell::new() });
+            }
+        }
+        Self { stage, parts, entries, by_name, by_kernel }
+    }
+
+    pub fn is_c(&self) -> bool {
+        matches!(self.stage, Stage::Source | Stage::Preprocessed)
+    }
+
+    pub fn is_ir(&self) -> bool {
+        matches!(self.stage, Stage::IrFrontend | Stage::Ir)
+    }
+
+    fn parsed(&self, id: usize, view: &View<'_>) -> &Parsed {
+        let entry = &self.entries[id];
+        let part = &self.parts[entry.part];
+        entry.parsed.get_or_init(|| {
+            let Body { lines, mentions } = part.syntax.parse(part, &part.definitions[entry.definition], view);
+            let mut seen = HashSet::new();
+            let named = mentions.iter().filter(|name| seen.insert(*name)).filter_map(|name| self.by_name.get(name));
+            // A name means what its own file defines. Failing that, it is another unit's or a header's.
+            let uses = named.flat_map(|ids| {
+                let is_local = |id: &usize| self.entries[*id].part == entry.part;
+                let only_local = part.kernel.is_some() || ids.iter().any(is_local);
+                ids.iter().copied().filter(move |id| !only_local || is_local(id))
+            });
+            Parsed { uses: uses.collect(), has_source: lines.iter().any(|line| line.trace.is_some()), lines }
+        })
+    }
+
+    fn item(&self, id: usize, view: &View<'_>) -> Item<'_> {
+        let (entry, parsed) = (&self.entries[id], self.parsed(id, view));
+        let part = &self.parts[entry.part];
+        let Definition { name, is_function, .. } = &part.definitions[entry.definition];
+        Item {
+            id,
+            name,
+            is_function: *is_function,
+            is_users: parsed.has_source,
+            lines: &parsed.lines,
+            text: &part.text,
+        }
+    }
+
+    /// A kernel, then all that it uses, nearest first. Empty if the stage does not define the kernel.
+    pub fn kernel(&self, kernel: &str, view: &View<'_>) -> Vec<Item<'_>> {
+        let mut ids = self.by_kernel.get(kernel).cloned().unwrap_or_default();
+        let has_source = ids.iter().any(|&id| self.parsed(id, view).has_source);
+        // The body goes before the entry point that calls it.
+        ids.sort_by_key(|&id| (self.item(id, view).name == kernel, id));
+        let mut seen: HashSet<_> = ids.iter().copied().collect();
+        let mut items: Vec<_> = ids.iter().map(|&id| self.item(id, view)).collect();
+        // Without debug information nothing is known to be the user's but the kernel itself.
+        items.iter_mut().for_each(|item| item.is_users |= !has_source);
+
+        let mut next = 0;
+        while let Some(&user) = items.get(next) {
+            for &id in self.parsed(user.id, view).uses.iter().filter(|&&id| seen.insert(id)) {
+                let mut item = self.item(id, view);
+                item.is_users |= !item.is_function && user.is_users;
+                items.push(item);
+            }
+            next += 1;
+        }
+        items
+    }
+
+    /// Every kernel with what it uses, then the user's other functions. Each comes once.
+    pub fn program(&self, view: &View<'_>) -> Vec<Item<'_>> {
+        let used = view.kernels.iter().flat_map(|kernel| self.kernel(kernel, view));
+        let mut seen = HashSet::new();
+        used.chain(self.definitions(view)).filter(|item| seen.insert(item.id)).collect()
+    }
+
+    /// Every definition, in the order of the files.
+    pub fn definitions(&self, view: &View<'_>) -> impl Iterator<Item = Item<'_>> {
+        (0..self.entries.len()).map(|id| self.item(id, view))
+    }
+
+    /// Calls `each` with every line of every file, in pieces: the definitions, and what lies between them.
+    pub fn whole(&self, view: &View<'_>, mut each: impl FnMut(Item<'_>)) {
+        let mut id = 0;
+        for part in &self.parts {
+            let mut done = 0;
+            for definition in part.definitions.iter().map(Some).chain([None]) {
+                let lines = done..definition.map_or(part.text.len(), |definition| definition.lines.start);
+                if !lines.is_empty() {
+                    let gap = Definition { name: String::new(), lines, is_function: false };
+                    let lines = &part.syntax.parse(part, &gap, view).lines;
+                    each(Item {
+                        id: usize::MAX,
+                        name: "",
+                        is_function: false,
+                        is_users: false,
+                        lines,
+                        text: &part.text,
+                    });
+                }
+                if let Some(definition) = definition {
+                    // Two definitions in C can share a line.
+                    let item = self.item(id, view);
+                    let repeated = done.saturating_sub(definition.lines.start).min(item.lines.len());
+                    each(Item { lines: &item.lines[repeated..], ..item });
+                    (id, done) = (id + 1, done.max(definition.lines.end));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! One build of a capture, read no further than is asked for.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
+
+use anyhow::{Result, anyhow, bail};
+use comgr_capture::{Build, Capture, FileFormat, Origin, RelPath, Stage};
+use dwarf_check::inspect::{self, CodeMap, Function};
+
+use super::sources::Sources;
+use super::text::Text;
+use super::{Inlining, Listing, Part, Place, Trace, asm, c, ir, machine};
+use crate::output;
+
+pub struct View<'a> {
+    pub capture: &'a Capture,
+    pub build: &'a Build,
+    pub sources: Sources<'a>,
+    /// Runtimes list them in an order of their own.
+    pub kernels: BTreeSet<&'a str>,
+    final_code: OnceCell<Result<Vec<Rc<Code>>, String>>,
+}
+
+/// A code object of the build.
+pub struct Code {
+    pub path: RelPath,
+    /// The kernel that it is for, if it is not for all.
+    pub kernel: Option<String>,
+    pub map: CodeMap,
+    by_name: HashMap<String, usize>,
+}
+
+impl Code {
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        Some(&self.map.functions()[*self.by_name.get(name)?])
+    }
+}
+
+/// An error with its causes, on one line.
+pub fn describe(error: &comgr_capture::Error) -> String {
+    anyhow::Chain::new(error).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+impl<'a> View<'a> {
+    pub fn new(capture: &'a Capture, build: &'a Build) -> Self {
+        let kernels = build.kernels.iter().map(String::as_str).collect();
+        Self { capture, build, sources: Sources::new(capture, build), kernels, final_code: OnceCell::new() }
+    }
+
+    /// `blur for gfx942`
+    pub fn title(&self) -> String {
+        format!("{} for {}", self.build.program, self.build.device.id)
+    }
+
+    pub fn kernel_of<'s>(&self, symbol: &'s str) -> Option<&'s str> {
+        inspect::kernel_of(symbol, |name| self.kernels.contains(name))
+    }
+
+    /// Whether the stage has a file that can be listed.
+    pub fn has(&self, stage: Stage) -> bool {
+        match stage {
+            Stage::Source => !self.build.sources.is_empty(),
+            _ => self.build.files(stage, readable(stage)).next().is_some(),
+        }
+    }
+
+    /// Why the stage cannot be listed.
+    pub fn lack(&self, stage: Stage) -> &'a str {
+        let mut files = self.build.stages.iter().filter(|file| file.stage == stage);
+        let why = files.find_map(|file| if let Origin::Unavailable { why } = &file.origin { Some(why) } else { None });
+        why.map_or("the capture has no such file", String::as_str)
+    }
+
+    fn require(&self, stage: Stage) -> Result<()> {
+        if !self.has(stage) {
+            let others: Vec<_> = Stage::ALL.iter().filter(|&&other| self.has(other)).map(|s| s.name()).collect();
+            let others = if others.is_empty() { "none".into() } else { others.join(", ") };
+            bail!("{} has no {stage}: {}\nThe stages that can be shown: {others}", self.title(), self.lack(stage));
+        }
+        Ok(())
+    }
+
+    pub fn listing(&self, stage: Stage) -> Result<Listing> {
+        self.require(stage)?;
+        let parts = match stage {
+            Stage::Source => (0..self.build.sources.len()).map(|file| c::source(file, self)).collect(),
+            Stage::Object | Stage::Binary => self.code(stage)?.into_iter().map(machine::index).collect(),
+            _ => {
+                let mut parts = Vec::new();
+                for file in self.build.files(stage, readable(stage)) {
+                    let Some(path) = &file.path else { continue };
+                    let text = Rc::new(Text::new(self.capture.read(path)?));
+                    let part = match stage {
+                        Stage::Preprocessed => c::preprocessed(text, self),
+                        Stage::Asm => asm::index(text, matches!(file.origin, Origin::Captured { .. }), self),
+                        _ => ir::index(text),
+                    };
+                    parts.push(Part { kernel: file.kernel.clone(), ..part });
+                }
+                parts
+            }
+        };
+        Ok(Listing::new(stage, parts, self))
+    }
+
+    /// The code objects of the `object` or the `binary` stage.
+    pub fn code(&self, stage: Stage) -> Result<Vec<Rc<Code>>> {
+        self.require(stage)?;
+        let mut all = Vec::new();
+        for file in self.build.files(stage, readable(stage)) {
+            let Some(path) = file.path.clone() else { continue };
+            let map = CodeMap::parse(&self.capture.read(&path)?)
+                .map_err(|error| anyhow!("{path} is damaged: {error}; make the capture again"))?;
+            let by_name = map.functions().iter().enumerate().map(|(index, f)| (f.name.clone(), index)).collect();
+            all.push(Rc::new(Code { path, kernel: file.kernel.clone(), map, by_name }));
+        }
+        Ok(all)
+    }
+
+    /// The stage whose code objects the runtime loads.
+    pub fn final_stage(&self) -> Stage {
+        if self.has(Stage::Binary) { Stage::Binary } else { Stage::Object }
+    }
+
+    /// The code objects that the runtime loads. If they cannot be read, that is reported once and there are none.
+    pub fn final_code(&self) -> &[Rc<Code>] {
+        let read = || match self.final_stage() {
+            stage if self.has(stage) => self.code(stage).map_err(|error| format!("{error:#}")),
+            _ => Ok(Vec::new()),
+        };
+        self.final_code.get_or_init(|| read().inspect_err(|error| output::warning(error))).as_deref().unwrap_or(&[])
+    }
+
+    /// Whether the code objects are there but cannot be read.
+    pub fn is_damaged(&self) -> bool {
+        self.final_code();
+        self.final_code.get().is_some_and(Result::is_err)
+    }
+
+    /// The lines at which a debugger can put a breakpoint. `None` without a code object to tell.
+    pub fn breakpoints(&self) -> Option<BTreeSet<Place>> {
+        let code = Some(self.final_code()).filter(|code| !code.is_empty())?;
+        let rows = code.iter().flat_map(|code| code.map.rows(0..u64::MAX)).filter(|row| row.is_statement);
+        Some(rows.filter_map(|row| self.sources.place(&row.file, row.line)).collect())
+    }
+
+    /// The user's part of an inline stack, given innermost first. Library code counts for the line that calls it.
+    pub(super) fn trace(&self, frames: &[(&str, Option<Place>)]) -> Option<Rc<Trace>> {
+        let frames = &frames[frames.iter().position(|(_, place)| place.is_some())?..];
+        // That a kernel's body was inlined into its own entry point is the compiler's business.
+        let calls = frames.windows(2).filter(|pair| {
+            let kernel = self.kernel_of(pair[0].0);
+            kernel.is_none() || kernel != self.kernel_of(pair[1].0)
+        });
+        let inlined = calls
+            .map(|pair| Inlining { function: self.kernel_of(pair[0].0).unwrap_or(pair[0].0).into(), call: pair[1].1 });
+        Some(Rc::new(Trace { place: frames[0].1?, inlined: inlined.collect() }))
+    }
+
+    /// The source behind an address of a code object.
+    pub(super) fn trace_at(&self, code: &Code, address: u64) -> Option<Rc<Trace>> {
+        let frames = code.map.frames(address).ok()?;
+        let frames = frames.iter().map(|frame| {
+            let place = frame.file.as_ref().and_then(|file| self.sources.place(file, frame.line));
+            (frame.function.as_deref().unwrap_or("?"), place)
+        });
+        self.trace(&frames.collect::<Vec<_>>())
+    }
+}
+
+/// The format of a stage that we can read.
+fn readable(stage: Stage) -> FileFormat {
+    match stage {
+        Stage::Source => FileFormat::Cl,
+        Stage::Preprocessed => FileFormat::I,
+        Stage::Asm => FileFormat::S,
+        Stage::Object => FileFormat::O,
+        Stage::Binary => FileFormat::So,
+        _ => FileFormat::Ll,
+    }
+}

@@ -1,0 +1,123 @@
+//! Looks inside one ELF code object: its functions, what they cost, and the source behind each address.
+//!
+//! ```
+//! use dwarf_check::inspect::CodeMap;
+//!
+//! # let bytes = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/binaries/recorded/amd-clang21.bin"))?;
+//! let map = CodeMap::parse(&bytes)?;
+//! for function in map.functions() {
+//!     let frames = map.frames(function.code.start)?;
+//!     println!("{} starts at line {:?}", function.name, frames.first().map(|frame| frame.line));
+//! }
+//! assert!(map.resources().iter().all(|kernel| kernel.vgprs > 0));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod lines;
+mod resources;
+
+use std::ops::Range;
+
+pub use lines::{Frame, Row};
+pub use resources::Resources;
+
+use crate::calls;
+use crate::code_object::functions;
+use crate::elf::Elf;
+use crate::evidence::Functions;
+use crate::failure::Failure;
+
+/// Why a code object could not be read.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Failure);
+
+/// A function of a code object.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Function {
+    /// Its symbol.
+    pub name: String,
+    /// The addresses of its code.
+    pub code: Range<u64>,
+    /// The functions that it calls directly, as indexes into [`CodeMap::functions`].
+    pub calls: Vec<usize>,
+}
+
+/// An ELF code object, ready for questions.
+///
+/// Addresses are those of its symbols. In a relocatable object they count from the start of its code.
+pub struct CodeMap {
+    functions: Vec<Function>,
+    resources: Vec<Resources>,
+    lines: lines::Lines,
+}
+
+impl CodeMap {
+    /// Reads a linked or relocatable object. One without DWARF has no rows and no frames.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Error> {
+        Self::read(bytes).map_err(Error)
+    }
+
+    fn read(bytes: &[u8]) -> Result<Self, Failure> {
+        let elf = Elf::parse(bytes)?;
+        let code = elf.sections.iter().filter(|section| section.executable && elf.relocatable);
+        let base = code.map(|section| section.address).min().unwrap_or(0);
+        let found = Functions::new(functions(&elf.symbols()?));
+        let functions = found.0.iter().zip(calls::find(&elf, &found)?).map(|(function, calls)| Function {
+            name: String::from_utf8_lossy(function.name).into(),
+            code: function.code.start.saturating_sub(base)..function.code.end.saturating_sub(base),
+            calls,
+        });
+        let lines = lines::Lines::read(&elf, bytes.len(), base)?;
+        Ok(Self { functions: functions.collect(), resources: resources::read(&elf)?, lines })
+    }
+
+    /// Every function, in address order.
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    /// The index of the function that holds `address`.
+    pub fn function_at(&self, address: u64) -> Option<usize> {
+        let index = self.functions.partition_point(|function| function.code.end <= address);
+        self.functions.get(index).filter(|function| function.code.contains(&address)).map(|_| index)
+    }
+
+    /// What each kernel needs of the GPU. Only AMD code objects say.
+    pub fn resources(&self) -> &[Resources] {
+        &self.resources
+    }
+
+    /// The line-table rows that begin within `code`, in address order.
+    pub fn rows(&self, code: Range<u64>) -> &[Row] {
+        let rows = &self.lines.rows;
+        let rows = &rows[rows.partition_point(|row| row.code.start < code.start)..];
+        &rows[..rows.partition_point(|row| row.code.start < code.end)]
+    }
+
+    /// The source behind `address`: the innermost function first, then each one that it was inlined into.
+    pub fn frames(&self, address: u64) -> Result<Vec<Frame>, Error> {
+        self.lines.frames(address).map_err(Error)
+    }
+}
+
+/// The kernel that `symbol` is the code of, among those that `is_kernel` accepts.
+///
+/// Compilers make several functions of one kernel: its body, an entry point, launchers and vectorised variants.
+///
+/// ```
+/// use dwarf_check::inspect::kernel_of;
+///
+/// assert_eq!(kernel_of("_pocl_kernel_blur_workgroup", |name| name == "blur"), Some("blur"));
+/// assert_eq!(kernel_of("_ZGVeN16uu_blur", |name| name == "blur"), Some("blur"));
+/// assert_eq!(kernel_of("blur_workgroup", |name| name == "blur"), None);
+/// ```
+pub fn kernel_of(symbol: &str, is_kernel: impl Fn(&str) -> bool) -> Option<&str> {
+    let scalar = symbol.strip_prefix("_ZGV").and_then(|rest| rest.split_once('_')).map_or(symbol, |(_, name)| name);
+    let pocl = symbol.strip_prefix("_pocl_kernel_");
+    let launched = |suffix| pocl.and_then(|name| name.strip_suffix(suffix));
+    let body = scalar.strip_prefix("__clang_ocl_kern_imp_");
+    let names = [Some(scalar), body, pocl, launched("_workgroup"), launched("_workgroup_fast")];
+    names.into_iter().flatten().find(|name| is_kernel(name))
+}

@@ -1,0 +1,113 @@
+//! The metadata note of AMD code objects, from version 3 on ("User Guide for AMDGPU Backend", "Code Object Metadata").
+
+use object::read::elf::NoteIterator;
+use object::{Endianness, elf};
+use serde::Deserialize;
+
+use crate::elf::Elf;
+use crate::failure::{Failure, Result};
+
+const NT_AMDGPU_METADATA: elf::NoteType = elf::NoteType(32);
+
+/// The metadata itself nests five deep.
+const MAX_DEPTH: usize = 32;
+
+/// What a kernel needs of an AMD GPU, counting the functions that it calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Resources {
+    /// The kernel's name.
+    pub kernel: String,
+    /// Vector registers for each work-item. From gfx90a on, that includes the accumulation registers.
+    pub vgprs: u64,
+    /// Scalar registers for each wave.
+    pub sgprs: u64,
+    /// Accumulation registers for each work-item, on targets that have them.
+    pub agprs: Option<u64>,
+    /// How many times the register allocator spills a vector register.
+    pub vgpr_spills: u64,
+    /// How many times the register allocator spills a scalar register.
+    pub sgpr_spills: u64,
+    /// Bytes of local memory for each work-group, without `local` arguments.
+    pub lds: u64,
+    /// Bytes of private memory for each work-item.
+    pub scratch: u64,
+    /// Whether the stack can outgrow `scratch`, through recursion or an indirect call.
+    pub dynamic_stack: bool,
+    /// Work-items in a wave.
+    pub wave_size: u64,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(rename = "amdhsa.kernels", default)]
+    kernels: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(rename = ".name")]
+    name: String,
+    #[serde(rename = ".vgpr_count")]
+    vgprs: u64,
+    #[serde(rename = ".sgpr_count")]
+    sgprs: u64,
+    #[serde(rename = ".agpr_count")]
+    agprs: Option<u64>,
+    #[serde(rename = ".vgpr_spill_count", default)]
+    vgpr_spills: u64,
+    #[serde(rename = ".sgpr_spill_count", default)]
+    sgpr_spills: u64,
+    #[serde(rename = ".group_segment_fixed_size")]
+    lds: u64,
+    #[serde(rename = ".private_segment_fixed_size")]
+    scratch: u64,
+    #[serde(rename = ".uses_dynamic_stack", default)]
+    dynamic_stack: bool,
+    #[serde(rename = ".wavefront_size")]
+    wave_size: u64,
+}
+
+pub(super) fn read(elf: &Elf<'_>) -> Result<Vec<Resources>> {
+    let mut all = Vec::new();
+    for section in elf.sections.iter().filter(|section| elf.machine == elf::EM_AMDGPU && section.kind == elf::SHT_NOTE)
+    {
+        let mut notes = NoteIterator::<elf::FileHeader64<Endianness>>::new(elf.endian, 4, section.data)?;
+        while let Some(note) = notes.next()? {
+            if note.name() == b"AMDGPU" && note.n_type(elf.endian) == NT_AMDGPU_METADATA {
+                all.extend(kernels(note.desc())?);
+            }
+        }
+    }
+    Ok(all)
+}
+
+fn kernels(note: &[u8]) -> Result<impl Iterator<Item = Resources>> {
+    let mut reader = rmp_serde::Deserializer::from_read_ref(note);
+    reader.set_max_depth(MAX_DEPTH);
+    let metadata = Metadata::deserialize(&mut reader)
+        .map_err(|error| Failure::Damaged(format!("its metadata note cannot be read: {error}")))?;
+    Ok(metadata.kernels.into_iter().map(|entry| Resources {
+        kernel: entry.name,
+        vgprs: entry.vgprs,
+        sgprs: entry.sgprs,
+        agprs: entry.agprs,
+        vgpr_spills: entry.vgpr_spills,
+        sgpr_spills: entry.sgpr_spills,
+        lds: entry.lds,
+        scratch: entry.scratch,
+        dynamic_stack: entry.dynamic_stack,
+        wave_size: entry.wave_size,
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn endless_nesting_is_refused() {
+        let note = [&b"\x81\xa1x"[..], &[0x91; 100_000]].concat();
+        assert!(kernels(&note).is_err_and(|failure| failure.to_string().contains("depth")));
+    }
+}
