@@ -6,4 +6,6 @@
 mod support;
 
 mod check;
+mod capture_folder;
+mod devices;
 mod prepare;
