@@ -5,7 +5,7 @@
 #[macro_use]
 mod support;
 
-mod check;
 mod capture_folder;
+mod check;
 mod devices;
 mod prepare;

@@ -13,11 +13,18 @@ static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 pub fn patience(timeout: Duration) -> std::io::Result<Patience> {
     let mut patience = Patience::default();
     patience.timeout = timeout;
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)) {
         signal_hook::flag::register_usize(signal, RECEIVED.clone(), signal as usize)?;
         signal_hook::flag::register(signal, patience.stop.clone())?;
     }
     Ok(patience)
+}
+
+/// Whether we were started with `signal` ignored, as under `nohup`. A handler would end that, for our children too.
+pub fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
 /// Dies of the signal that was put off, if there was one.

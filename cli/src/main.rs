@@ -4,6 +4,7 @@
 mod output;
 
 mod args;
+mod child;
 mod commands;
 mod findings;
 mod interrupt;

@@ -1,6 +1,9 @@
 //! Exit statuses.
 
-use std::process::ExitCode;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{ExitCode, ExitStatus};
+
+use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::{interrupt, output};
 
@@ -11,6 +14,8 @@ pub enum Outcome {
     Success,
     /// 1: the user's code or binary failed.
     Failure,
+    /// As the user's program ended.
+    Program(ExitStatus),
 }
 
 impl Outcome {
@@ -23,6 +28,7 @@ pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
     ExitCode::from(match result {
         Ok(Outcome::Success) => 0,
         Ok(Outcome::Failure) => 1,
+        Ok(Outcome::Program(status)) => status.code().or_else(|| status.signal().map(die_of)).unwrap_or(1) as u8,
         Err(error) => {
             // Everything is cleaned up by now, and a shell loop ends only if we die of the signal.
             interrupt::resume();
@@ -30,4 +36,12 @@ pub fn exit_code(result: anyhow::Result<Outcome>) -> ExitCode {
             2
         }
     })
+}
+
+/// Ends as the program did. Should the signal not end us, gives the status that a shell would report.
+fn die_of(signal: i32) -> i32 {
+    // A core of ours would overwrite the program's.
+    _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    _ = signal_hook::low_level::emulate_default_handler(signal);
+    128 + signal
 }

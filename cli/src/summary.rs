@@ -117,6 +117,10 @@ impl<'a> Summary<'a> {
         self.builds.iter().for_each(Verdict::print_log);
     }
 
+    pub fn print_failures(&self) {
+        self.builds.iter().filter(|verdict| !verdict.status.is_success()).for_each(Verdict::print_log);
+    }
+
     pub fn text(&self) -> String {
         let row = |verdict: &Verdict<'_>| {
             let program = format!("{STRONG}{}{STRONG:#}", clean(verdict.program));

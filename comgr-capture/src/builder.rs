@@ -1,22 +1,23 @@
 //! Builds kernel files for debugging, many at a time, into a capture folder.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::{fs, thread};
 
 use crate::capture::{Build, Capture, Stage, Status, Writer};
 use crate::device::Device;
 use crate::environment::{self, Wanted};
 use crate::error::{Error, IoContext, Result};
 use crate::folder::RelPath;
-use crate::launch::Signature;
+use crate::launch::{Launch, Signature};
 use crate::runtime::{Found, Remains};
 use crate::source::headers::{self, MAX_SOURCE};
 use crate::source::options::{Item, Options};
-use crate::source::{Recipe, SourceFile, Text, Unit};
+use crate::source::{Program, ProgramUnit, Recipe, SourceFile, Text, Unit};
 use crate::store;
-use crate::worker::{Built, Failure, Job, Patience, Request, Worker};
+use crate::worker::{Built, Failure, Job, Patience, Request, Worker, crew};
 
 /// What to build, and how.
 #[derive(Clone, Debug, Default)]
@@ -43,12 +44,48 @@ pub struct Builder {
     devices: Vec<Device>,
 }
 
-/// A file of the plan, with its copies already in the capture.
+/// A program to build, with its copies already in the capture.
 struct Input {
-    program: String,
-    source: SourceFile,
+    name: String,
+    sources: Vec<SourceFile>,
     copies: Vec<RelPath>,
     recipe: Recipe,
+}
+
+impl Input {
+    fn new(name: &str, program: &Program, writer: &mut Writer) -> Result<Self> {
+        let name = writer.reserve(name);
+        let root = Build::begin(&name, &Device::default()).source_root();
+        let (mut sources, mut copies, mut units) = (Vec::new(), Vec::new(), Vec::new());
+        for unit in &program.units {
+            if let Some(file) = unit.files.iter().find(|file| writer.would_delete(file)) {
+                let problem =
+                    "is part of the capture that this run would replace; choose another folder with -o".into();
+                return Err(Error::Format { path: file.clone(), problem });
+            }
+            let files = unit.files.iter().chain(unit.headers.values()).map(|file| SourceFile::read(file));
+            let mut files = files.collect::<Result<Vec<_>>>()?;
+            let headers = headers::find(&files, &unit.options);
+            copies.extend(store::sources(writer.staging(), &root, files.iter().chain(&headers))?);
+            sources.extend(files.drain(..unit.files.len()));
+            units.push(Unit {
+                sources: unit.files.iter().map(|file| root.join(file)).collect(),
+                options: unit.options.to_string(),
+                headers: unit.headers.iter().map(|(name, file)| (name.clone(), root.join(file))).collect(),
+            });
+        }
+        Ok(Self { name, sources, copies, recipe: Recipe { units, link_options: program.link_options.clone(), root } })
+    }
+}
+
+impl Launch {
+    /// Builds the launch's program for debugging, into a capture in `dir`.
+    pub fn prepare(&self, builder: &mut Builder, device: &Device, dir: &Path) -> Result<Capture> {
+        let mut writer = Writer::create(dir)?;
+        let job = self.job(device, Text::Copies, builder.worker.wanted, &builder.worker.scratch)?;
+        let input = Input::new(self.kernel(), &job.program, &mut writer)?;
+        builder.build_all(writer, &[input], std::slice::from_ref(device), None, |_| {})
+    }
 }
 
 impl Builder {
@@ -69,47 +106,38 @@ impl Builder {
     pub fn prepare(&mut self, plan: &Plan, dir: &Path, progress: impl Fn(&Build) + Sync) -> Result<Capture> {
         let mut writer = Writer::create(dir)?;
         let inputs = read_inputs(plan, &mut writer)?;
-        let mut devices: Vec<&Device> = Vec::new();
-        for device in &plan.devices {
-            if devices.iter().all(|earlier| earlier.id != device.id) {
-                devices.push(device);
-            }
-        }
+        self.build_all(writer, &inputs, &plan.devices, plan.jobs, progress)
+    }
 
+    fn build_all(
+        &mut self,
+        writer: Writer,
+        inputs: &[Input],
+        devices: &[Device],
+        jobs: Option<NonZeroUsize>,
+        progress: impl Fn(&Build) + Sync,
+    ) -> Result<Capture> {
+        let mut seen = BTreeSet::new();
+        let devices: Vec<_> = devices.iter().filter(|device| seen.insert(&device.id)).collect();
         let pairs = inputs.iter().flat_map(|input| devices.iter().map(move |device| (input, *device)));
         let mut queue: Vec<_> = pairs.enumerate().collect();
-        // Taken from the end, largest first, so that no core is left alone with a long build.
-        queue.sort_by_key(|(order, (input, _))| (input.source.text.len(), std::cmp::Reverse(*order)));
-        let jobs = plan.jobs.or(thread::available_parallelism().ok()).map_or(1, usize::from).min(queue.len());
-        let more = (1..jobs).map(|_| Worker::new(self.worker.wanted, &self.patience));
+        // Largest first, so that no core is left alone with a long build.
+        queue.sort_by_key(|(_, (input, _))| Reverse(input.sources.iter().map(|file| file.text.len()).sum::<usize>()));
+
+        let more = (1..crew::size(jobs, queue.len())).map(|_| Worker::new(self.worker.wanted, &self.patience));
         let mut more = more.collect::<Result<Vec<_>>>()?;
-
-        let (queue, done) = (Mutex::new(queue), Mutex::new(Vec::new()));
-        let next = || queue.lock().expect("no holder panics").pop();
-        let work = |worker: &mut Worker| {
-            while let Some((order, (input, device))) = next() {
-                let outcome = build(worker, writer.staging(), input, device);
-                match &outcome {
-                    Ok(build) => progress(build),
-                    Err(_) => queue.lock().expect("no holder panics").clear(),
-                }
-                done.lock().expect("no holder panics").push((order, outcome));
-            }
-        };
-        thread::scope(|scope| {
-            for worker in &mut more {
-                scope.spawn(|| work(worker));
-            }
-            work(&mut self.worker);
-        });
-
-        let mut done = done.into_inner().expect("no holder panics");
-        done.sort_by_key(|(order, _)| *order);
-        let builds = done.into_iter().map(|(_, outcome)| outcome).collect::<Result<_>>()?;
+        let mut done = crew::share(
+            [&mut self.worker].into_iter().chain(&mut more),
+            queue.into_iter(),
+            |worker, (order, (input, device))| {
+                build(worker, writer.staging(), input, device).inspect(&progress).map(|build| (order, build))
+            },
+        )?;
         if self.patience.stopped() {
             return Err(Error::Interrupted);
         }
-        writer.finish(builds)
+        done.sort_by_key(|(order, _)| *order);
+        writer.finish(done.into_iter().map(|(_, build)| build).collect())
     }
 
     /// The kernels of a captured program and their parameters, as `device` sees them.
@@ -134,27 +162,20 @@ fn read_inputs(plan: &Plan, writer: &mut Writer) -> Result<Vec<Input>> {
         return Err(Error::Usage(format!("-I {}: there is no such folder", dir.display())));
     }
 
-    let mut inputs: Vec<Input> = Vec::new();
+    let (mut inputs, mut seen) = (Vec::new(), BTreeSet::new());
     for file in &plan.files {
-        let source = read_source(file)?;
-        if writer.would_delete(&source.name) {
-            let problem = "is part of the capture that this run would replace; choose another folder with -o".into();
-            return Err(Error::Format { path: file.clone(), problem });
+        let path = vet(file)?;
+        if seen.insert(path.clone()) {
+            let unit = ProgramUnit { files: vec![path], options: options.clone(), headers: Default::default() };
+            let name = file.file_stem().unwrap_or_default().to_string_lossy();
+            inputs.push(Input::new(&name, &Program { units: vec![unit], link_options: None }, writer)?);
         }
-        if inputs.iter().any(|input| input.source.name == source.name) {
-            continue;
-        }
-        let program = writer.reserve(&file.file_stem().unwrap_or_default().to_string_lossy());
-        let root = Build::begin(&program, &Device::default()).source_root();
-        let headers = headers::find(std::slice::from_ref(&source), &options);
-        let copies = store::sources(writer.staging(), &root, std::iter::once(&source).chain(&headers))?;
-        let unit = Unit { sources: copies[..1].to_vec(), options: options.to_string(), headers: Default::default() };
-        inputs.push(Input { program, source, copies, recipe: Recipe { units: vec![unit], link_options: None, root } });
     }
     Ok(inputs)
 }
 
-fn read_source(file: &Path) -> Result<SourceFile> {
+/// The absolute path of a file that can be OpenCL C.
+fn vet(file: &Path) -> Result<PathBuf> {
     let refuse = |problem: &str| Err(Error::Format { path: file.to_owned(), problem: problem.into() });
     let metadata = file.metadata().context("read", file)?;
     if !metadata.is_file() {
@@ -176,7 +197,7 @@ fn read_source(file: &Path) -> Result<SourceFile> {
     if source.text.iter().take(4096).filter(|&&byte| byte == 0).nth(1).is_some() {
         return refuse("is not OpenCL C in UTF-8: it holds NUL bytes. If it is a binary, give it to `ocldbg check`");
     }
-    Ok(source)
+    Ok(source.name)
 }
 
 fn build(worker: &mut Worker, dir: &Path, input: &Input, device: &Device) -> Result<Build> {
@@ -187,11 +208,11 @@ fn build(worker: &mut Worker, dir: &Path, input: &Input, device: &Device) -> Res
     let mut build = Build {
         options: input.recipe.units[0].options.clone(),
         added_options: job.added_options.clone(),
-        variables: variables.into_iter().map(|(name, value)| (name, worker.scratch.redact(&value))).collect(),
+        variables: worker.scratch.redact_all(variables),
         keep_opt: worker.wanted.keep_opt,
         sources: input.copies.clone(),
         recipe: Some(input.recipe.clone()),
-        ..Build::begin(&input.program, device)
+        ..Build::begin(&input.name, device)
     };
 
     let (temp, dumps) = (worker.scratch.temp(), worker.scratch.dumps());
@@ -209,7 +230,8 @@ fn build(worker: &mut Worker, dir: &Path, input: &Input, device: &Device) -> Res
     (build.status, build.log) = (status, worker.scratch.redact(&log));
 
     let binary = fs::read(binary_file).unwrap_or_default();
-    let mut found = vec![Found::new(Stage::Source, "the user's file", input.source.text.clone())];
+    let mut found: Vec<_> =
+        input.sources.iter().map(|file| Found::new(Stage::Source, "the user's file", file.text.clone())).collect();
     found.extend(runtime.harvest(&Remains { temp: &temp, dumps: &dumps, binary: &binary, kernels: &build.kernels }));
     store::captured(dir, &mut build, found, &binary)?;
     store::missed_sources(dir, &mut build, &worker.scratch)?;

@@ -14,6 +14,11 @@ pub(crate) struct Wanted {
     pub stages: bool,
 }
 
+impl Wanted {
+    /// Builds as the runtime makes them on its own.
+    pub const NOTHING: Self = Self { debug_options: false, keep_opt: true, stages: false };
+}
+
 /// The variables for one runtime. Options are put after those that the user already has in the variable.
 pub(crate) fn variables(runtime: &dyn Runtime, scratch: Option<&Scratch>, wanted: Wanted) -> Variables {
     let mut variables = runtime.cache_variables(scratch);

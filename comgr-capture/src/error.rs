@@ -42,6 +42,17 @@ pub enum Error {
     Interrupted,
 }
 
+impl Error {
+    /// The message and its cause, for where no chain of errors can be kept.
+    pub(crate) fn with_cause(&self) -> String {
+        with_cause(self)
+    }
+}
+
+pub(crate) fn with_cause(error: impl std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
+}
+
 /// Adds the action and the path to an I/O error.
 pub(crate) trait IoContext<T> {
     fn context(self, action: &'static str, path: &Path) -> Result<T>;

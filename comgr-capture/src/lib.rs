@@ -1,6 +1,6 @@
 //! Builds OpenCL programs with debug information, through the user's own runtime, and keeps every compilation stage.
 //!
-//! The data goes one way: a [`Builder`] writes a capture folder, and a [`Capture`] reads one. A [`Launch`] describes
+//! The data goes one way: a [`Builder`] or a [`Run`] writes a capture folder, and a [`Capture`] reads one. A [`Launch`] describes
 //! one run of a kernel.
 //!
 //! Runtimes are loaded only in child processes, which are the caller's own executable. So a program that builds or
@@ -42,6 +42,7 @@ mod folder;
 mod inferior;
 mod launch;
 mod names;
+mod run;
 mod runtime;
 mod scratch;
 mod source;
@@ -56,6 +57,7 @@ pub use error::{Error, Result};
 pub use folder::RelPath;
 pub use inferior::Inferior;
 pub use launch::{ArgumentSpec, Element, Launch, LaunchRequest, Parameter, ParameterKind, Signature};
+pub use run::{Event, Finished, RecordSpec, Recorded, Run, RunPlan, SourceMap};
 pub use runtime::Variables;
 pub use source::{Recipe, Text, Unit};
 pub use worker::{Patience, serve_if_worker};

@@ -6,9 +6,13 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::error::{IoContext, Result};
+use crate::runtime::Variables;
 
 /// What stands for the scratch folder's path in a manifest.
 const PLACEHOLDER: &str = "<scratch>";
+
+/// How far a file's time may lag behind the clock.
+pub(crate) const TICK: std::time::Duration = std::time::Duration::from_millis(20);
 
 /// A temp folder that is deleted on drop. Its path needs no quoting in a compiler option or a list of libraries.
 #[derive(Debug)]
@@ -51,6 +55,10 @@ impl Scratch {
         for path in [self.temp(), self.dumps()].iter().flat_map(|dir| children(dir)) {
             _ = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
         }
+    }
+
+    pub fn redact_all(&self, variables: Variables) -> Variables {
+        variables.into_iter().map(|(name, value)| (name, self.redact(&value))).collect()
     }
 
     /// `text` without this folder's path, which means nothing once the folder is gone.

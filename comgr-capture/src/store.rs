@@ -34,6 +34,7 @@ impl Build {
             sources: Vec::new(),
             recipe: None,
             program_binary: None,
+            spirv: None,
         }
     }
 

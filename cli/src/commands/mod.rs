@@ -10,6 +10,7 @@ mod prepare;
 mod report;
 mod show;
 mod stages;
+mod run;
 
 use clap::{Parser, Subcommand};
 
@@ -55,6 +56,7 @@ macro_rules! commands {
 
 commands! {
     Prepare => prepare,
+    Run => run,
     Check => check,
     Stages => stages,
     Show => show,

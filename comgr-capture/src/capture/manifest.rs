@@ -49,12 +49,21 @@ pub struct Build {
     pub recipe: Option<Recipe>,
     /// The runtime's own binary, as `clCreateProgramWithBinary` takes it.
     pub program_binary: Option<RelPath>,
+    /// The SPIR-V that the application gave the runtime.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spirv: Option<RelPath>,
 }
 
 impl Build {
     /// The files of one stage that have the given format.
     pub fn files(&self, stage: Stage, format: FileFormat) -> impl Iterator<Item = &StageFile> {
         self.stages.iter().filter(move |file| file.stage == stage && file.format == format && file.path.is_some())
+    }
+
+    /// The files that hold the finished code: the program binary or, where there is none, the `binary` stage.
+    pub fn code_files(&self) -> Vec<&RelPath> {
+        let linked = || self.files(Stage::Binary, FileFormat::So).filter_map(|file| file.path.as_ref()).collect();
+        self.program_binary.as_ref().map_or_else(linked, |binary| vec![binary])
     }
 
     /// The log without the runtime's progress messages.

@@ -145,9 +145,13 @@ impl<'a> SourceCopies<'a> {
     }
 
     pub(crate) fn check(&self) -> Result<Option<dwarf_check::Report>> {
-        let Some(path) = &self.build.program_binary else { return Ok(None) };
         let options = dwarf_check::Options::default().sources(self).list_files(true);
-        Ok(Some(dwarf_check::check(path.as_str(), &folder::read(self.dir, path)?, &options)))
+        let mut report = None::<dwarf_check::Report>;
+        for path in self.build.code_files() {
+            let part = dwarf_check::check(path.as_str(), &folder::read(self.dir, path)?, &options);
+            report.get_or_insert_default().objects.extend(part.objects);
+        }
+        Ok(report)
     }
 }
 

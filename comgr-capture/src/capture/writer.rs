@@ -69,6 +69,12 @@ impl Writer {
         crate::names::unique(&crate::names::safe(wanted), &mut self.names)
     }
 
+    /// Deletes a program's folder, and frees its name.
+    pub fn release(&mut self, program: &str) {
+        _ = fs::remove_dir_all(self.staging().join(program));
+        self.names.remove(program);
+    }
+
     pub fn finish(self, builds: Vec<Build>) -> Result<Capture> {
         let tool = concat!("ocldbg ", env!("CARGO_PKG_VERSION")).to_owned();
         let manifest = Manifest { format: FORMAT, tool, builds };

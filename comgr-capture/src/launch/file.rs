@@ -115,6 +115,16 @@ impl DataFile {
         let path = folder::locate(dir, &file)?;
         Ok(Self { file, crc32: Some(crc32(&path).context("read", &path)?) })
     }
+
+    /// Whether two files in `dir` hold the same bytes. Equal checksums only say that it is worth looking.
+    pub fn same_contents(&self, other: &Self, dir: &Path) -> Result<bool> {
+        let (ours, theirs) = (folder::locate(dir, &self.file)?, folder::locate(dir, &other.file)?);
+        let compare = || {
+            let mut same = true;
+            super::data::in_step(&ours, &theirs, |_, ours, theirs| same &= ours == theirs).map(|()| same)
+        };
+        Ok(self.crc32 == other.crc32 && compare().context("compare", &ours)?)
+    }
 }
 
 fn crc32(path: &Path) -> io::Result<String> {

@@ -12,7 +12,7 @@ macro_rules! constants {
         pub(crate) enum $name { $($variant = $value),* }
 
         impl $name {
-            pub fn from_constant(constant: u64) -> Option<Self> {
+            pub fn from_constant(constant: usize) -> Option<Self> {
                 match constant { $($value => Some(Self::$variant),)* _ => None }
             }
         }

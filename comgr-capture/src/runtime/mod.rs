@@ -10,6 +10,7 @@ mod pocl;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
@@ -129,6 +130,17 @@ pub(crate) trait Runtime: Sync {
         Vec::new()
     }
 
+    /// The stages and the program binary of every build in `scratch`, when nobody was there to tell them apart.
+    fn unattended(&self, _scratch: &Scratch) -> Vec<(Vec<Found>, Vec<u8>)> {
+        Vec::new()
+    }
+
+    /// Deletes what the runtime has left in a `TMPDIR` that the application uses too.
+    fn remove_temps(&self, _temp: &Path) {}
+
+    /// Deletes what a build that began at `since`, and gave `found`, has dumped in the application's working directory.
+    fn remove_strays(&self, _cwd: &Path, _since: SystemTime, _found: &[Found]) {}
+
     /// Whether a file that DWARF names is one of the compiler's own headers.
     fn owns_header(&self, path: &Path) -> bool {
         path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"opencl-c"))
@@ -167,7 +179,7 @@ pub(crate) struct Remains<'a> {
 }
 
 /// A stage file, as the runtime wrote it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Found {
     pub stage: Stage,
     pub tool: &'static str,

@@ -1,13 +1,29 @@
 //! PoCL. It compiles each kernel apart, and its program binary is an archive of the program's cache folder.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
 
 use super::{Content, Found, Remains, Runtime};
 use crate::capture::Stage;
 use crate::device::Device;
-use crate::scratch::Scratch;
+use crate::scratch::{Scratch, children};
 
 pub(super) struct Pocl;
+
+/// The stage that a file of a program's cache folder is. A kernel's files are in a folder with its name.
+fn stage(path: &str, bytes: Vec<u8>) -> Option<Found> {
+    let kernel = path.split_once('/').map(|(kernel, _)| kernel.to_owned());
+    let (stage, tool) = match (Content::of(&bytes), &kernel) {
+        (Content::Bitcode, None) => (Stage::IrFrontend, "clang, with the built-in functions that it calls"),
+        (Content::Bitcode, Some(_)) => (Stage::Ir, "PoCL work-group passes"),
+        (Content::Relocatable, _) => (Stage::Object, "LLVM code generator"),
+        (Content::Linked, _) => (Stage::Binary, "linker"),
+        _ => return None,
+    };
+    Some(Found { stage, tool, kernel, bytes })
+}
 
 impl Runtime for Pocl {
     fn id(&self) -> &'static str {
@@ -43,19 +59,21 @@ impl Runtime for Pocl {
     }
 
     fn harvest(&self, remains: &Remains<'_>) -> Vec<Found> {
-        let mut found: Vec<Found> = Vec::new();
-        for member in dwarf_check::members(remains.binary) {
-            let kernel = member.name.split_once('/').map(|(kernel, _)| kernel.to_owned());
-            let (stage, tool) = match (Content::of(&member.bytes), &kernel) {
-                (Content::Bitcode, None) => (Stage::IrFrontend, "clang, with the built-in functions that it calls"),
-                (Content::Bitcode, Some(_)) => (Stage::Ir, "PoCL work-group passes"),
-                (Content::Relocatable, _) => (Stage::Object, "LLVM code generator"),
-                (Content::Linked, _) => (Stage::Binary, "linker"),
-                _ => continue,
-            };
-            found.push(Found { stage, tool, kernel, bytes: member.bytes.into_owned() });
-        }
-        found
+        let members = dwarf_check::members(remains.binary).into_iter();
+        members.filter_map(|member| stage(&member.name, member.bytes.into_owned())).collect()
+    }
+
+    fn unattended(&self, scratch: &Scratch) -> Vec<(Vec<Found>, Vec<u8>)> {
+        // A program's folder is named by its hash, split after two letters.
+        let programs = children(&scratch.cache()).into_iter().flat_map(|dir| children(&dir));
+        let stages = |dir: PathBuf| {
+            let files = WalkDir::new(&dir).sort_by_file_name().into_iter().flatten();
+            let read = |path: &Path| stage(path.strip_prefix(&dir).ok()?.to_str()?, fs::read(path).ok()?);
+            files.filter_map(|file| read(file.path())).collect::<Vec<_>>()
+        };
+        // PoCL generates code at the first launch, so a program that never ran has nothing to check.
+        let ran = programs.map(stages).filter(|found| found.iter().any(|found| found.stage == Stage::Binary));
+        ran.map(|found| (found, Vec::new())).collect()
     }
 
     fn owns_header(&self, path: &Path) -> bool {

@@ -15,17 +15,10 @@ pub(crate) fn include(path: &Path) -> Option<String> {
     Some(format!("#include \"{name}\"\n"))
 }
 
-/// The texts one after another, each counted from line 1 under its own name.
-pub(crate) fn join<'a>(pieces: impl IntoIterator<Item = &'a SourceFile>) -> Vec<u8> {
-    let mut joined = Vec::new();
-    for piece in pieces {
-        joined.extend(format!("#line 1 {}\n", c_string(piece.name.as_os_str().as_encoded_bytes())).bytes());
-        joined.extend(without_bom(&piece.text));
-        if !joined.ends_with(b"\n") {
-            joined.push(b'\n');
-        }
-    }
-    joined
+/// `text`, counted from `line` under `name`.
+pub(crate) fn numbered(name: &Path, line: usize, text: &[u8]) -> Vec<u8> {
+    let directive = format!("#line {line} {}\n", c_string(name.as_os_str().as_encoded_bytes()));
+    [directive.as_bytes(), without_bom(text), if text.ends_with(b"\n") { b"" } else { b"\n" }].concat()
 }
 
 /// The wrapper for files on disk.
@@ -36,7 +29,8 @@ pub(crate) fn wrap(files: &[impl AsRef<Path>]) -> crate::Result<String> {
         return Ok(line);
     }
     let pieces = files.iter().map(|file| SourceFile::read(file.as_ref())).collect::<crate::Result<Vec<_>>>()?;
-    Ok(String::from_utf8_lossy(&join(&pieces)).into_owned())
+    let joined: Vec<_> = pieces.iter().flat_map(|piece| numbered(&piece.name, 1, &piece.text)).collect();
+    Ok(String::from_utf8_lossy(&joined).into_owned())
 }
 
 fn c_string(bytes: &[u8]) -> String {
@@ -66,7 +60,7 @@ mod tests {
     fn an_awkward_name_stays_a_name() {
         let file = SourceFile { name: "/a\"b\n#error??/.cl".into(), text: b"\xef\xbb\xbfint x;".to_vec() };
         assert_eq!(include(&file.name), None);
-        assert_eq!(join([&file]), b"#line 1 \"/a\\\"b\\012#error\\?\\?/.cl\"\nint x;\n");
+        assert_eq!(numbered(&file.name, 1, &file.text), b"#line 1 \"/a\\\"b\\012#error\\?\\?/.cl\"\nint x;\n");
     }
 
     #[test]

@@ -12,9 +12,9 @@ use opencl3::types::cl_program;
 use serde::{Deserialize, Serialize};
 
 use super::opencl::{Session, failed};
-use super::serve::text;
 use crate::device::Device;
 use crate::environment::{Wanted, join};
+use crate::error::with_cause as text;
 use crate::scratch::Scratch;
 use crate::source::options::{Item, is_plain};
 use crate::source::{Program, ProgramUnit, Recipe, Text, wrapper};

@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::compile::Job;
 use super::opencl::{Machine, Session, failed};
-use super::serve::text;
 use super::{limits, signature};
+use crate::error::with_cause as text;
 use crate::folder;
 use crate::launch::Signature;
 use crate::launch::file::{Launch, Memory, Value};

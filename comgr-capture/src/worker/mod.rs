@@ -4,6 +4,7 @@
 //! devices, then answers one line of JSON with another, over a socket that is its standard input.
 
 mod compile;
+pub(crate) mod crew;
 mod execute;
 mod limits;
 mod opencl;

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::opencl::Machine;
 use super::{Built, EXECUTE, Execution, Request, SERVE, signature};
+use crate::error::with_cause as text;
 
 /// Does a worker's job if this process was started as one, and gives the status to end with.
 ///
@@ -31,10 +32,6 @@ pub fn serve_if_worker() -> Option<ExitCode> {
         },
         |()| ExitCode::SUCCESS,
     ))
-}
-
-pub(super) fn text(error: impl std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
 }
 
 fn execute(json: &[u8]) -> Result<(), String> {

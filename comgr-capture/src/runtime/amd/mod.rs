@@ -4,6 +4,9 @@ mod comgr;
 mod products;
 mod temps;
 
+use std::path::Path;
+use std::time::SystemTime;
+
 use super::{Derivation, Derived, Found, Remains, Runtime};
 use crate::capture::Stage;
 use crate::device::Device;
@@ -107,6 +110,23 @@ impl Runtime for Amd {
             found.push(Found::new(Stage::Binary, "clGetProgramInfo", remains.binary));
         }
         found
+    }
+
+    fn unattended(&self, scratch: &Scratch) -> Vec<(Vec<Found>, Vec<u8>)> {
+        let build = |pass: temps::Pass| {
+            let binary = pass.binary().unwrap_or_default().to_vec();
+            let sources = pass.sources.into_iter().map(|text| Found::new(Stage::Source, "the program", text));
+            (sources.chain(pass.stages).collect(), binary)
+        };
+        temps::passes(&scratch.temp()).into_iter().map(build).collect()
+    }
+
+    fn remove_temps(&self, temp: &Path) {
+        temps::remove(temp);
+    }
+
+    fn remove_strays(&self, cwd: &Path, since: SystemTime, found: &[Found]) {
+        temps::remove_strays(cwd, since, found);
     }
 
     fn gap(&self, _stage: Stage) -> &'static str {

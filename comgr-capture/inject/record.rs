@@ -1,0 +1,255 @@
+//! Recording a launch without ever blocking the thread that enqueues it, which may be the one that the launch's wait
+//! list is waiting for.
+//!
+//! The launch becomes three commands, and a thread of ours saves the memory between them through a queue of its own:
+//!
+//! ```text
+//! marker `ready` (the program's wait list)  →  inputs saved, `go` set
+//! the kernel (the wait list, and `go`)      →  outputs saved, `saved` set
+//! marker (the kernel, and `saved`)             this is the event that the program gets
+//! ```
+//!
+//! Each hook asks of its arguments what the OpenCL call of the same name does.
+
+use std::ffi::c_void;
+use std::path::Path;
+use std::ptr::null_mut;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::api::{Api, Handle, SUCCESS, Status};
+use crate::client::{ask, guard, lock, tell};
+use crate::memory::{Snapshot, succeeded};
+use crate::programs;
+use crate::protocol::{Conclusion, Orders, Recording, Request};
+use crate::query::{ask_for, device_info, list};
+
+const CL_QUEUE_CONTEXT: u32 = 0x1090;
+const CL_QUEUE_DEVICE: u32 = 0x1091;
+const CL_KERNEL_FUNCTION_NAME: u32 = 0x1190;
+const CL_KERNEL_PROGRAM: u32 = 0x1194;
+const CL_EVENT_COMMAND_TYPE: u32 = 0x11D1;
+const CL_COMPLETE: Status = 0;
+
+/// Cleared once ocldbg has all the launches that it wants.
+static WATCHING: AtomicBool = AtomicBool::new(true);
+/// The markers that the program takes for kernels' events, with those events. Neither is ever released.
+static STAND_INS: Mutex<Vec<(usize, usize)>> = Mutex::new(Vec::new());
+
+/// A user event that is completed when it is dropped, so that no failure of ours leaves the program waiting.
+struct Gate(&'static Api, Handle);
+
+impl Gate {
+    unsafe fn new(api: &'static Api, context: Handle) -> Option<Self> {
+        // SAFETY: `context` is a context.
+        let event = unsafe { api.clCreateUserEvent(context, null_mut()) };
+        (!event.is_null()).then(|| Self(api, event))
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        // SAFETY: it is a user event that nobody else sets. Our reference stays, as a wait list may be about to name it.
+        unsafe { self.0.clSetUserEventStatus(self.1, CL_COMPLETE) };
+    }
+}
+
+/// What the recording thread works with.
+struct Job {
+    api: &'static Api,
+    context: Handle,
+    device: Handle,
+    ready: Handle,
+    go: Gate,
+    kernel_event: Handle,
+    snapshot: Snapshot<'static>,
+    recording: Recording,
+}
+
+/// OpenCL objects may be used from any thread.
+struct Shared<T>(T);
+// SAFETY: what it wraps holds only OpenCL objects and plain data.
+unsafe impl<T> Send for Shared<T> {}
+
+impl Job {
+    fn run(self) -> Result<(), String> {
+        let Self { api, context, device, ready, go, kernel_event, snapshot, recording } = self;
+        let folder = Path::new(&recording.folder).to_owned();
+        // SAFETY: the objects are those of the program's launch, which our references to the events keep alive.
+        unsafe {
+            succeeded(api.clWaitForEvents(1, &ready), "a command that the launch waits for")?;
+            let queue = api.clCreateCommandQueue(context, device, 0, null_mut());
+            let record = || {
+                snapshot.save(context, queue, &folder, false)?;
+                tell(Request::Inputs(recording));
+                drop(go);
+                succeeded(api.clWaitForEvents(1, &kernel_event), "the kernel")?;
+                snapshot.save(context, queue, &folder, true)
+            };
+            let result = if queue.is_null() { Err("clCreateCommandQueue failed".into()) } else { record() };
+            api.clReleaseCommandQueue(queue);
+            result
+        }
+    }
+}
+
+/// Where to record this launch, if ocldbg wants it.
+unsafe fn wanted(api: &Api, kernel: Handle) -> Option<String> {
+    WATCHING.load(Ordering::Relaxed).then_some(())?;
+    // SAFETY: `kernel` is the program's.
+    let name = unsafe { ask_for!(api.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)) }?.text();
+    let orders = ask::<Orders>(Request::Launching(name));
+    WATCHING.fetch_and(orders.as_ref().is_some_and(|orders| orders.more), Ordering::Relaxed);
+    orders?.folder
+}
+
+fn conclude(folder: &str, problem: Option<String>) {
+    guard(|| tell(Request::Outputs(Conclusion { folder: folder.into(), problem })));
+}
+
+/// Makes a launch through `enqueue`, which takes a wait list and a place for the event, and records it if it is wanted.
+/// `sizes` are the global size, the local size and the offset.
+unsafe fn launch(
+    api: &'static Api,
+    (queue, kernel): (Handle, Handle),
+    sizes: [&[usize]; 3],
+    (count, waits, event): (u32, *const Handle, *mut Handle),
+    enqueue: impl Fn(u32, *const Handle, *mut Handle) -> Status,
+) -> Status {
+    // SAFETY: the queue, the kernel and the wait list are the program's. Every other object is made from them here.
+    unsafe {
+        let Some(folder) = guard(|| wanted(api, kernel)) else { return enqueue(count, waits, event) };
+        let waiting_for = |gate: &Gate| [list(waits, count), &[gate.1]].concat();
+        let marker = |waits: &[Handle]| {
+            let mut marker = null_mut();
+            (api.clEnqueueMarkerWithWaitList(queue, waits.len() as u32, waits.as_ptr(), &mut marker) == SUCCESS)
+                .then_some(marker)
+        };
+        let prepared = guard(|| {
+            let context = ask_for!(api.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT))?.handle();
+            // With an empty list, a marker in an out-of-order queue would wait for every earlier command.
+            let open = waiting_for(&Gate::new(api, context)?);
+            Some((context, marker(&open)?, Gate::new(api, context)?, Gate::new(api, context)?))
+        });
+        let Some((context, ready, go, saved)) = prepared else {
+            conclude(&folder, Some("the runtime refused a marker or a user event".into()));
+            return enqueue(count, waits, event);
+        };
+
+        let (mut kernel_event, gated) = (null_mut(), waiting_for(&go));
+        let status = enqueue(gated.len() as u32, gated.as_ptr(), &mut kernel_event);
+        if let Err(problem) = succeeded(status, "the program's launch") {
+            conclude(&folder, Some(problem));
+            return status;
+        }
+        let stand_in = marker(&[kernel_event, saved.1]).unwrap_or(kernel_event);
+        lock(&STAND_INS).push((stand_in as usize, kernel_event as usize));
+        if let Some(event) = event.as_mut() {
+            api.clRetainEvent(stand_in);
+            *event = stand_in;
+        }
+        api.clFlush(queue);
+
+        let started = guard(|| {
+            let device = ask_for!(api.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE))?.handle();
+            let program = ask_for!(api.clGetKernelInfo(kernel, CL_KERNEL_PROGRAM))?.handle();
+            let snapshot = Snapshot::take(api, kernel)?;
+            let [global, local, offset] = sizes.map(|sizes| Some(sizes.to_vec()).filter(|sizes| !sizes.is_empty()));
+            let recording = Recording {
+                folder: folder.clone(),
+                step: programs::with(program, |program| program.step),
+                device: device_info(api, device)?,
+                global: global?,
+                local,
+                offset,
+                arguments: snapshot.arguments.clone(),
+                memories: snapshot.memories(),
+            };
+            let work = Shared((Job { api, context, device, ready, go, kernel_event, snapshot, recording }, saved));
+            let thread = std::thread::Builder::new().name("ocldbg-record".into());
+            thread
+                .spawn(move || {
+                    // Named whole, so that the closure takes the wrapper and not only its field.
+                    let work = work;
+                    let Shared((job, saved)) = work;
+                    let folder = job.recording.folder.clone();
+                    conclude(&folder, guard(|| Some(job.run())).unwrap_or(Err("the recorder failed".into())).err());
+                    drop(saved);
+                })
+                .ok()
+        });
+        if started.is_none() {
+            let why = "the runtime cannot describe the kernel's parameters, as happens with a program from a binary";
+            conclude(&folder, Some(why.into()));
+        }
+        SUCCESS
+    }
+}
+
+pub unsafe fn range(
+    api: &'static Api,
+    queue: Handle,
+    kernel: Handle,
+    dimensions: u32,
+    offset: *const usize,
+    global: *const usize,
+    local: *const usize,
+    count: u32,
+    waits: *const Handle,
+    event: *mut Handle,
+) -> Status {
+    // SAFETY: the program's call, but for its wait list and event. Each list of sizes is null or has `dimensions`.
+    unsafe {
+        let sizes = [global, local, offset].map(|sizes| list(sizes, dimensions));
+        launch(api, (queue, kernel), sizes, (count, waits, event), |count, waits, event| {
+            api.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, count, waits, event)
+        })
+    }
+}
+
+pub unsafe fn task(
+    api: &'static Api,
+    queue: Handle,
+    kernel: Handle,
+    count: u32,
+    waits: *const Handle,
+    event: *mut Handle,
+) -> Status {
+    // SAFETY: the program's call, but for its wait list and event.
+    unsafe {
+        launch(api, (queue, kernel), [&[1], &[1], &[]], (count, waits, event), |count, waits, event| {
+            api.clEnqueueTask(queue, kernel, count, waits, event)
+        })
+    }
+}
+
+/// The kernel's event, if `event` stands in for one.
+fn behind(event: Handle) -> Handle {
+    lock(&STAND_INS).iter().find(|(marker, _)| *marker == event as usize).map_or(event, |&(_, kernel)| kernel as Handle)
+}
+
+pub unsafe fn event_info(
+    api: &Api,
+    event: Handle,
+    name: u32,
+    size: usize,
+    value: *mut c_void,
+    needed: *mut usize,
+) -> Status {
+    // SAFETY: the program's query, of its event or of one that we keep alive.
+    unsafe {
+        api.clGetEventInfo(if name == CL_EVENT_COMMAND_TYPE { behind(event) } else { event }, name, size, value, needed)
+    }
+}
+
+pub unsafe fn profiling_info(
+    api: &Api,
+    event: Handle,
+    name: u32,
+    size: usize,
+    value: *mut c_void,
+    needed: *mut usize,
+) -> Status {
+    // SAFETY: as above.
+    unsafe { api.clGetEventProfilingInfo(behind(event), name, size, value, needed) }
+}
