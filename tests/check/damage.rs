@@ -112,6 +112,16 @@ fn a_kernel_cannot_vanish_from_the_symbols_unnoticed() {
 }
 
 #[test]
+fn an_entry_may_refer_ahead_to_the_one_that_is_corrupt() {
+    need!("cc", "llvm-objcopy-16");
+    let sandbox = Sandbox::with(&[]);
+    // GCC describes `f` first. Only the inlined function has a name long enough to go to .debug_str.
+    sandbox.write("f.c", "static int inlined(int a) { return a * a; }\nint f(int a) { return inlined(a) + 1; }\n");
+    shell(&sandbox, "cc -g -O1 -shared f.c -o f.so; llvm-objcopy --update-section .debug_str=/dev/null f.so").success();
+    assert_eq!(codes(&check_confined(&sandbox, "f.so --host")), ["error corrupt-debug-info"]);
+}
+
+#[test]
 fn nesting_past_the_limit_is_refused() {
     need_producers!();
     let sandbox = sandbox(&[]);

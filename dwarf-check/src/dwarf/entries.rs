@@ -76,8 +76,8 @@ impl Subprograms {
                     None
                 }
                 (gimli::DW_TAG_subprogram, _) => {
-                    self.by_offset.push((offset, self.scopes.len()));
                     self.scopes.push(walk.subprogram(entry, fuel)?);
+                    self.by_offset.push((offset, self.scopes.len() - 1));
                     Some(self.scopes.len() - 1)
                 }
                 (gimli::DW_TAG_inlined_subroutine, Some(caller)) => {
