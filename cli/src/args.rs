@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use comgr_capture::{Build, Capture, Device, Patience, Plan};
+use comgr_capture::{ArgumentSpec, Build, Capture, Device, LaunchRequest, Patience, Plan};
 
 use crate::interrupt;
 use crate::output::clean;
@@ -59,6 +59,57 @@ impl CaptureArgs {
     /// Also puts signals off until the work has ended in order.
     pub fn patience(&self) -> std::io::Result<Patience> {
         interrupt::patience(Duration::from_secs(self.timeout))
+    }
+}
+
+/// How a kernel is launched when there is no host program.
+#[derive(Args, Debug, Default)]
+#[command(next_help_heading = "Launching")]
+pub struct LaunchArgs {
+    /// The kernel, if the program has several
+    #[arg(short, long, value_name = "KERNEL")]
+    pub kernel: Option<String>,
+    /// The number of work-items [default: 64]
+    #[arg(long, value_name = "X[,Y,Z]")]
+    pub global: Option<Dimensions>,
+    /// The size of a work-group [default: the runtime's choice]
+    #[arg(long, value_name = "X[,Y,Z]")]
+    pub local: Option<Dimensions>,
+    /// An argument: 64, 1,2,3, iota, fill:1.5, @data.npy, @data.bin or local:BYTES. A buffer not named is zeroed
+    #[arg(long = "arg", value_name = "NAME[LEN]=VALUE")]
+    pub arguments: Vec<ArgumentSpec>,
+}
+
+impl LaunchArgs {
+    pub fn request(&self) -> LaunchRequest {
+        let mut request = LaunchRequest::default();
+        (request.kernel, request.arguments) = (self.kernel.clone(), self.arguments.clone());
+        (request.global, request.local) = (self.global.clone().map(|d| d.0), self.local.clone().map(|d| d.0));
+        request
+    }
+
+    /// Whether a size or an argument was given.
+    pub fn describes_launch(&self) -> bool {
+        self.global.is_some() || self.local.is_some() || !self.arguments.is_empty()
+    }
+}
+
+/// One to three numbers: a size or an id.
+#[derive(Clone, Debug)]
+pub struct Dimensions(pub Vec<usize>);
+
+impl std::str::FromStr for Dimensions {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split(',').map(|number| number.trim().parse().ok()).collect::<Option<Vec<_>>>();
+        numbers.filter(|numbers| numbers.len() <= 3).map(Self).ok_or("expected one to three whole numbers: 64 or 16,8")
+    }
+}
+
+impl std::fmt::Display for Dimensions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.iter().map(usize::to_string).collect::<Vec<_>>().join(","))
     }
 }
 

@@ -1,21 +1,28 @@
 //! Turns Ctrl-C and its kin into an orderly end, so that temp folders are removed and an earlier capture is kept.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use comgr_capture::Patience;
+use signal_hook::SigId;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+static ON_CTRL_C: Mutex<Vec<SigId>> = Mutex::new(Vec::new());
 
 /// From now on a signal raises the stop flag of the result, instead of ending the process.
 pub fn patience(timeout: Duration) -> std::io::Result<Patience> {
     let mut patience = Patience::default();
     patience.timeout = timeout;
     for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)) {
-        signal_hook::flag::register_usize(signal, RECEIVED.clone(), signal as usize)?;
-        signal_hook::flag::register(signal, patience.stop.clone())?;
+        let actions = [
+            signal_hook::flag::register_usize(signal, RECEIVED.clone(), signal as usize)?,
+            signal_hook::flag::register(signal, patience.stop.clone())?,
+        ];
+        if signal == SIGINT {
+            ON_CTRL_C.lock().expect("no holder panics").extend(actions);
+        }
     }
     Ok(patience)
 }
@@ -25,6 +32,13 @@ pub fn is_ignored(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+}
+
+/// After [`patience`]: from now on Ctrl-C does nothing to us, as it is meant for a debugger. Children still get it.
+pub fn leave_ctrl_c_to_child() {
+    for action in ON_CTRL_C.lock().expect("no holder panics").drain(..) {
+        signal_hook::low_level::unregister(action);
+    }
 }
 
 /// Dies of the signal that was put off, if there was one.

@@ -6,6 +6,7 @@ mod output;
 mod args;
 mod child;
 mod commands;
+mod debugger;
 mod findings;
 mod interrupt;
 mod listing;

@@ -30,6 +30,21 @@ impl Inferior {
         Self { program, arguments, variables, unset: runtime::harmful_variables().collect(), _scratch: scratch }
     }
 
+    /// The same launch for a later time, when this value is gone: it keeps its temp files in `dir`, which must exist.
+    pub fn outliving(&self, dir: &std::path::Path) -> Self {
+        let (scratch, dir) = (self._scratch.path().to_string_lossy(), dir.to_string_lossy());
+        let temp = self._scratch.temp().to_string_lossy().into_owned();
+        // The arguments of a launch are JSON.
+        let json = serde_json::Value::from(&*dir).to_string();
+        let argument = |text: &OsString| text.to_string_lossy().replace(&*scratch, &json[1..json.len() - 1]).into();
+        let value = |value: &String| if *value == temp { dir.to_string() } else { value.replace(&*scratch, &dir) };
+        Self {
+            arguments: self.arguments.iter().map(argument).collect(),
+            variables: self.variables.iter().map(|(name, text)| (name.clone(), value(text))).collect(),
+            ..self.clone()
+        }
+    }
+
     /// The command that starts it with no debugger.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);

@@ -2,15 +2,16 @@
 
 mod check;
 mod completions;
+mod debug;
 mod devices;
 mod diff;
 mod env;
 mod explain;
 mod prepare;
 mod report;
+mod run;
 mod show;
 mod stages;
-mod run;
 
 use clap::{Parser, Subcommand};
 
@@ -58,6 +59,7 @@ commands! {
     Prepare => prepare,
     Run => run,
     Check => check,
+    Debug => debug,
     Stages => stages,
     Show => show,
     Diff => diff,

@@ -1,0 +1,180 @@
+//! `ocldbg debug`
+
+mod connect;
+mod kernel;
+mod program;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use comgr_capture::{Device, Launch};
+
+use super::run::RunArgs;
+use crate::args::{CaptureArgs, DEFAULT_CAPTURE, Dimensions, LaunchArgs, Selection, SourceArgs};
+use crate::debugger::remote::Address;
+use crate::debugger::{self, BuildInfo, Controls, Debugger, Location, Profile, Session};
+use crate::outcome::Outcome;
+use crate::output::{self, clean, shell_word};
+
+/// Stop inside a kernel in gdb or ROCgdb. This executes the kernel
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  ocldbg debug vecadd.cl --global 64 --arg a=iota --arg b=fill:100
+  ocldbg debug barrier.cl --local 8 -b barrier.cl:9 --work-item 37 --batch --ex 'ocl locals'
+  ocldbg debug ocldbg-out
+  ocldbg debug -b vecadd.cl:6 -- python3 app.py
+
+In the session, `ocl help` lists the commands for work-items.")]
+pub struct Args {
+    /// An OpenCL C file, a capture folder or a launch file [default: ocldbg-out]
+    #[arg(value_name = "KERNEL.cl|DIR|NAME.launch.json")]
+    input: Option<PathBuf>,
+    /// A program whose kernels are to be debugged, and its arguments
+    #[arg(last = true, value_name = "PROGRAM", conflicts_with_all = ["input", "connect"])]
+    command: Vec<OsString>,
+    /// Stop at FILE:LINE or in a function; may be repeated [default: the kernel's first line]
+    #[arg(short, long = "break", value_name = "LOCATION")]
+    breakpoints: Vec<Location>,
+    /// Stop for the work-item with this global id alone
+    #[arg(long, value_name = "X[,Y,Z]")]
+    work_item: Option<Dimensions>,
+    /// Compile nothing of ours into the kernel; `ocl where` then knows less
+    #[arg(long, conflicts_with = "work_item")]
+    no_marker: bool,
+    /// Run under gdbserver, for a debugger elsewhere; HOST is by default the loopback interface
+    #[arg(long, value_name = "[HOST:]PORT", conflicts_with_all = ["connect", "vscode", "commands", "batch", "tui"])]
+    listen: Option<Address>,
+    /// Attach to `debug --listen`, with the sources of KERNEL.cl or DIR
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "vscode")]
+    connect: Option<Address>,
+    /// Add this session to .vscode/launch.json instead of starting it
+    #[arg(long, conflicts_with_all = ["commands", "batch", "tui"])]
+    vscode: bool,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    controls: Controls,
+    #[command(flatten)]
+    run: RunArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    capture: CaptureArgs,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+    let input = args.input.as_deref().unwrap_or(DEFAULT_CAPTURE.as_ref());
+    let is_source = args.input.is_some() && !input.is_dir() && !Launch::is_launch_file(input);
+    ensure!(
+        is_source || args.source == SourceArgs::default(),
+        "-I, -D and --options are for a .cl file; a capture, a launch file or a program brings its own options"
+    );
+    ensure!(
+        !args.command.is_empty() || args.run == RunArgs::default(),
+        "--source-dir, --only and --record are for a program: ocldbg debug -- PROGRAM"
+    );
+    if let Some(address) = &args.connect {
+        connect::run(args, address, input)
+    } else if !args.command.is_empty() {
+        program::run(args)
+    } else if is_source {
+        kernel::from_source(args, input)
+    } else if Launch::is_launch_file(input) && !input.is_dir() {
+        bail!("a launch file cannot be debugged yet")
+    } else {
+        kernel::from_capture(args, input)
+    }
+}
+
+impl Args {
+    fn named_debugger(&self) -> Option<&Path> {
+        self.controls.debugger.as_deref()
+    }
+
+    /// Whether a device may be chosen by default.
+    fn can_debug(&self, device: &Device) -> bool {
+        Profile::of_device(device).is_some_and(|profile| match self.listen {
+            Some(_) => !profile.gpu,
+            None => self.named_debugger().is_some() || profile.installed().is_some(),
+        })
+    }
+
+    /// The device that `-d` names, else the best that has a debugger.
+    fn choose_device(&self, devices: &[Device]) -> anyhow::Result<Device> {
+        let spec = self.selection.device.as_deref();
+        // Where none has, the best one's debugger is the one to ask for.
+        let any = devices.iter().any(|device| !device.offline && self.can_debug(device));
+        crate::args::choose_device(devices, spec, |device| self.can_debug(device) || !any)
+    }
+
+    fn profile(&self, device: &Device) -> anyhow::Result<&'static Profile> {
+        Profile::of_device(device).with_context(|| {
+            format!(
+                "no debugger can stop in a kernel on {}; use -d intel-cpu or -d pocl, and `ocldbg run --record` to take \
+                 a program's launch there",
+                clean(&device.id)
+            )
+        })
+    }
+
+    /// The debugger for a process. With `--listen` there is none on this machine.
+    fn live_debugger(&self, profile: &'static Profile) -> anyhow::Result<Option<Debugger>> {
+        if self.listen.is_some() {
+            let named = self.named_debugger().map(|path| Debugger::find(Some(path), profile)).transpose()?;
+            debugger::remote::require_server(named.map_or(profile, |debugger| debugger.profile))?;
+            return Ok(None);
+        }
+        let debugger = Debugger::find(self.named_debugger(), profile)?;
+        if !debugger.has_python {
+            let lack = format!("{} has no Python 3.8 or later", debugger.path.display());
+            ensure!(self.work_item.is_none(), "{lack}, which --work-item needs; name another with --debugger");
+            output::warning(format_args!("{lack}, so there are no `ocl` commands"));
+        }
+        Ok(Some(debugger))
+    }
+
+    /// The OpenCL C that goes before the user's. GPUs and optimised builds get it only when it is needed.
+    fn prelude(&self, profile: &Profile) -> String {
+        let wanted = self.work_item.as_ref().map(|id| std::array::from_fn(|axis| *id.0.get(axis).unwrap_or(&0) as u64));
+        let optional = profile.gpu || self.capture.keep_opt || self.no_marker;
+        if wanted.is_some() || !optional { comgr_capture::work_item_marker(wanted) } else { String::new() }
+    }
+
+    /// Gives a session the user's breakpoints and work-item. A kernel's name stands for the first line of its body.
+    fn aim(&self, session: &mut Session, builds: Vec<BuildInfo>) {
+        let resolve = |location: &Location| {
+            builds.iter().find_map(|build| build.first_line(location.as_str())).unwrap_or(location).clone()
+        };
+        session.breakpoints = self.breakpoints.iter().map(resolve).collect();
+        session.settings.work_item = self.work_item.clone().map(|id| id.0);
+        session.settings.builds = builds;
+    }
+
+    /// Whether to stop at a kernel's first line. An editor has its own breakpoints.
+    fn wants_first_line(&self) -> bool {
+        self.breakpoints.is_empty() && !self.controls.in_editor
+    }
+
+    /// The flags that the other end of `--listen` should give.
+    fn connect_flags(&self, first_line: Option<&Location>) -> String {
+        let places = self.breakpoints.iter().chain(first_line.filter(|_| self.wants_first_line()));
+        let flags = places.map(|location| format!(" -b {}", shell_word(location.as_str())));
+        flags.chain(self.work_item.iter().map(|id| format!(" --work-item {id}"))).collect()
+    }
+}
+
+/// Says how the values that a session shows can be wrong.
+fn warn_of_runtime(device: &Device, keep_opt: bool) {
+    if keep_opt {
+        output::warning(
+            "the kernel is optimised, so variables may be missing or stale; leave out --keep-opt to see them",
+        );
+    }
+    if let Some(caveat) = debugger::caveat(device) {
+        output::warning(caveat);
+    }
+}

@@ -1,0 +1,236 @@
+//! Debugging with no host program: a `.cl` file, a capture or a launch file.
+
+use std::path::Path;
+
+use anyhow::{Context, bail, ensure};
+use comgr_capture::{Build, Builder, Capture, Device, FileFormat, Launch, Patience, RelPath, Stage, Text};
+use dwarf_check::{Level, Report, Severity};
+
+use super::{Args, warn_of_runtime};
+use crate::args::Dimensions;
+use crate::debugger::{BuildInfo, Debugger, LaunchInfo, Process, Session, Target, editor, launch_variables, remote};
+use crate::findings;
+use crate::outcome::Outcome;
+use crate::output::{self, clean};
+use crate::summary::Verdict;
+
+/// A build that has line tables.
+struct Checked<'a> {
+    args: &'a Args,
+    patience: &'a Patience,
+    capture: &'a Capture,
+    build: &'a Build,
+    report: Report,
+}
+
+pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
+    let patience = args.capture.patience()?;
+    let mut builder = Builder::start(args.capture.keep_opt, &patience)?;
+    let device = args.choose_device(builder.devices())?;
+    args.profile(&device)?;
+    let plan = args.source.plan(&[file.into()], vec![device.clone()]);
+    let capture = builder.prepare(&plan, args.capture.dir(), |_| {})?;
+    let Some(checked) = Checked::new(args, &patience, &capture, &capture.builds()[0])? else {
+        return Ok(Outcome::Failure);
+    };
+    if device.offline {
+        drop(builder);
+        return checked.read("is an offline target");
+    }
+    let launch = checked.new_launch(builder, &device, Text::Originals)?;
+    checked.launch(&launch, &device, Text::Originals)
+}
+
+pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
+    ensure!(args.capture.output.is_none(), "-o names a capture to write, and {} is only read", dir.display());
+    let (capture, patience) = (Capture::open(dir)?, args.capture.patience()?);
+    let (spec, kernel) = (args.selection.device.as_deref(), args.launch.kernel.as_deref());
+    // `-d` may also name a device of this machine, to run there what was captured for another.
+    let elsewhere = spec.filter(|_| args.selection.all(&capture).is_err());
+    let build = match elsewhere {
+        Some(_) => capture.select_one(args.selection.program.as_deref(), None, kernel).or_else(|error| {
+            let builds = capture.select(args.selection.program.as_deref(), None)?;
+            if builds.iter().all(|build| build.program == builds[0].program) { Ok(builds[0]) } else { Err(error) }
+        })?,
+        None => args.selection.one(&capture, kernel)?,
+    };
+    let Some(checked) = Checked::new(args, &patience, &capture, build)? else { return Ok(Outcome::Failure) };
+    if elsewhere.is_none() && build.recipe.is_none() {
+        return checked.read("got this program as a binary, so there is no source to launch it from");
+    }
+
+    let builder = Builder::start(checked.keep_opt(), &patience);
+    let devices = builder.as_ref().map_or(&[][..], Builder::devices);
+    let device = match elsewhere {
+        Some(spec) => Some(Device::select(devices, spec)?),
+        None => Device::select(devices, &build.device.id).ok(),
+    };
+    let Some(device) = device.filter(|device| !device.offline).cloned() else {
+        ensure!(elsewhere.is_none(), "the capture has no build for that target, and nothing can run on it");
+        drop(builder);
+        return checked.read(if build.device.offline { "is an offline target" } else { "is not on this machine" });
+    };
+    args.profile(&device)?;
+    let launch = match checked.saved_launch()? {
+        Some(launch) => {
+            drop(builder);
+            launch
+        }
+        None => checked.new_launch(builder?, &device, Text::Copies)?,
+    };
+    checked.launch(&launch, &device, Text::Copies)
+}
+
+impl<'a> Checked<'a> {
+    /// `None`, with the reason printed, if there is nothing to debug.
+    fn new(
+        args: &'a Args,
+        patience: &'a Patience,
+        capture: &'a Capture,
+        build: &'a Build,
+    ) -> anyhow::Result<Option<Self>> {
+        Verdict::new(build, None).print_log();
+        let name = format!("{} for {}", clean(&build.program), clean(&build.device.id));
+        if !build.status.is_success() {
+            output::error(format_args!("{name} cannot be debugged: {}", build.status));
+            return Ok(None);
+        }
+        ensure!(!build.kernels.is_empty(), "{name} has no kernels");
+        let report = capture.check(build)?.unwrap_or_default();
+        for finding in report.findings().filter(|finding| finding.severity > Severity::Note) {
+            note!("{}", findings::text::finding(finding).trim_end());
+        }
+        let asked_for = |name: &String| args.launch.kernel.as_ref().is_none_or(|kernel| kernel == name);
+        let unknown = !build.kernels.iter().any(asked_for);
+        if !report.kernels().any(|kernel| kernel.level >= Level::Lines && (unknown || asked_for(&kernel.name))) {
+            output::error(format_args!("{name} has no line tables, so a debugger could not stop at a line"));
+            return Ok(None);
+        }
+        Ok(Some(Self { args, patience, capture, build, report }))
+    }
+
+    fn keep_opt(&self) -> bool {
+        self.args.capture.keep_opt || self.build.keep_opt
+    }
+
+    /// The kernel that `-k` names, else the one that `-b` does.
+    fn kernel(&self) -> Option<&String> {
+        let has_breakpoint = |name: &&String| self.args.breakpoints.iter().any(|location| location.as_str() == *name);
+        self.args.launch.kernel.as_ref().or_else(|| self.build.kernels.iter().find(has_breakpoint))
+    }
+
+    fn new_launch(&self, mut builder: Builder, device: &Device, text: Text) -> anyhow::Result<Launch> {
+        let mut request = self.args.launch.request();
+        request.kernel = self.kernel().cloned();
+        request.choose(&self.build.kernels)?;
+        Ok(request.save(self.capture, self.build, &builder.signatures(self.capture, self.build, device, text)?)?)
+    }
+
+    /// The launch of the latest session, unless the user describes another.
+    fn saved_launch(&self) -> anyhow::Result<Option<Launch>> {
+        let kernels = self.build.kernels.iter().filter(|name| self.kernel().is_none_or(|kernel| kernel == *name));
+        let file = |name| self.capture.locate(&RelPath::try_from(format!("debug/{name}.launch.json")).ok()?).ok();
+        let latest = kernels.filter_map(file).max_by_key(|path| path.metadata().and_then(|data| data.modified()).ok());
+        let Some(path) = latest.filter(|_| !self.args.launch.describes_launch()) else { return Ok(None) };
+        note!("launch: {}", clean(&path.to_string_lossy()));
+        Ok(Some(Launch::open(path)?))
+    }
+
+    /// Opens the code object, as the device, which `why` describes, cannot run it.
+    fn read(&self, why: &str) -> anyhow::Result<Outcome> {
+        let (args, device) = (self.args, &self.build.device);
+        let why = format!("{} {why}: nothing can run", clean(&device.id));
+        if args.listen.is_some() {
+            remote::require_server(args.profile(device)?)?;
+        }
+        ensure!(args.listen.is_none() && !args.vscode, "{why}; choose a device of this machine with -d");
+        if let Some(kernel) = &args.launch.kernel {
+            args.launch.request().choose(&self.build.kernels).with_context(|| format!("-k {}", clean(kernel)))?;
+        }
+        let kernel = self.kernel().unwrap_or(&self.build.kernels[0]);
+        let files =
+            self.build.files(Stage::Binary, FileFormat::So).chain(self.build.files(Stage::Object, FileFormat::O));
+        let mut paths =
+            files.filter(|file| file.kernel.as_ref().is_none_or(|name| name == kernel)).flat_map(|f| &f.path);
+        let path = paths.next().or(self.build.program_binary.as_ref()).context("the capture has no code object")?;
+        note!(
+            "{why}. The code object is open for reading: try list, info line, info scope and macro expand.\n\
+             To step through the kernel on this machine, choose a CPU runtime: -d intel-cpu or -d pocl."
+        );
+
+        let info = BuildInfo::new(self.build, &self.report);
+        let target = Target::Object(std::path::absolute(self.capture.locate(path)?)?, info.first_line(kernel).cloned());
+        let mut session = Session::new(Debugger::find_reader(args.named_debugger(), device)?, target);
+        args.aim(&mut session, vec![info]);
+        session.settings.work_item = None;
+        session.sources.add_copies(
+            self.capture,
+            self.build,
+            self.report.objects.iter().flat_map(|object| &object.files),
+        );
+        self.save(&session);
+        session.run(&args.controls, self.patience)
+    }
+
+    fn launch(&self, launch: &Launch, device: &Device, text: Text) -> anyhow::Result<Outcome> {
+        let (args, profile) = (self.args, self.args.profile(device)?);
+        if let Some(id) = &args.work_item {
+            require_inside(launch, id)?;
+        }
+        let debugger = args.live_debugger(profile)?;
+        if args.vscode {
+            editor::configure(launch.kernel(), None)?;
+            return Ok(Outcome::Success);
+        }
+        warn_of_runtime(device, self.keep_opt());
+
+        let inferior = launch.inferior(device, text, self.keep_opt(), &args.prelude(profile))?;
+        // The way to a chosen work-item is quicker on every core.
+        let in_order = args.work_item.is_none();
+        let process =
+            |inferior| anyhow::Ok(Process::new(inferior)?.with(launch_variables().into_iter().filter(|_| in_order)));
+        let info = BuildInfo::new(self.build, &self.report);
+        let first_line = info.first_line(launch.kernel()).cloned();
+        let Some(debugger) = debugger else {
+            let (address, flags) =
+                (args.listen.as_ref().expect("no debugger"), args.connect_flags(first_line.as_ref()));
+            remote::serve(
+                &process(&inferior)?.with(profile.variables.iter().copied()),
+                address,
+                &flags,
+                self.patience,
+            )?;
+            return Ok(Outcome::Success);
+        };
+
+        let mut session = Session::new(debugger, Target::Process(process(&inferior)?));
+        args.aim(&mut session, vec![info]);
+        session.settings.launch = Some(LaunchInfo::new(launch, in_order));
+        session.first_stop = first_line.filter(|_| args.wants_first_line());
+        if let Ok(readme) = self.capture.write_session_file("temp/README", b"session.gdb keeps its temp files here.\n")
+        {
+            let later = inferior.outliving(readme.parent().unwrap_or(&readme));
+            self.save(&Session { target: Target::Process(process(&later)?), ..session.clone() });
+        }
+        session.run(&args.controls, self.patience)
+    }
+
+    /// A capture that is read-only can still be debugged.
+    fn save(&self, session: &Session) {
+        if let Err(error) = session.save(self.capture) {
+            output::warning(format_args!("the session's script was not saved: {:#}", anyhow::Error::from(error)));
+        }
+    }
+}
+
+fn require_inside(launch: &Launch, id: &Dimensions) -> anyhow::Result<()> {
+    let at = |numbers: &[usize], axis: usize| numbers.get(axis).copied();
+    let first = |axis| launch.offset().and_then(|offset| at(offset, axis)).unwrap_or(0);
+    let last = |axis| first(axis).saturating_add(at(launch.global(), axis).unwrap_or(1) - 1);
+    if (0..3).all(|axis| (first(axis)..=last(axis)).contains(&at(&id.0, axis).unwrap_or(0))) {
+        return Ok(());
+    }
+    let axes = 0..launch.global().len();
+    let (first, last) = (Dimensions(axes.clone().map(first).collect()), Dimensions(axes.map(last).collect()));
+    bail!("--work-item {id} is outside the launch, whose work-items go from {first} to {last}")
+}

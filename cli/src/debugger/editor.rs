@@ -1,0 +1,78 @@
+//! A launch configuration for VS Code. Its debugger is a script that runs the same `ocldbg debug` again, so that each
+//! session has a fresh build, and kernels are captured while it lasts.
+
+use std::ffi::OsString;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::Context;
+use serde_json::{Value, json};
+
+use super::Process;
+use super::process::shell_words;
+use crate::output::{self, clean};
+
+const FOLDER: &str = ".vscode";
+
+/// Adds the configuration `name`. `program` is the user's, if there is one.
+pub fn configure(name: &str, program: Option<&Process>) -> anyhow::Result<()> {
+    let (cwd, ocldbg) = (std::env::current_dir()?, std::env::current_exe()?);
+    let stem: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+    let adapter = cwd.join(FOLDER).join(format!("ocldbg-{stem}.sh"));
+    let cannot_write = |path: &Path| format!("cannot write {}", path.display());
+    fs::create_dir_all(FOLDER)
+        .and_then(|()| fs::write(&adapter, adapter_script(&cwd, &ocldbg)))
+        .and_then(|()| fs::set_permissions(&adapter, fs::Permissions::from_mode(0o755)))
+        .with_context(|| cannot_write(&adapter))?;
+
+    let arguments = program.iter().flat_map(|process| &process.arguments).map(|word| word.to_string_lossy());
+    let title = format!("ocldbg: {name}");
+    let configuration = json!({
+        "name": title,
+        "type": "cppdbg",
+        "request": "launch",
+        "MIMode": "gdb",
+        "miDebuggerPath": adapter.to_string_lossy(),
+        "program": program.map_or(&ocldbg, |process| &process.program).to_string_lossy(),
+        "args": arguments.collect::<Vec<_>>(),
+        "cwd": cwd.to_string_lossy(),
+    });
+
+    let path = Path::new(FOLDER).join("launch.json");
+    let mut file = match fs::read(&path) {
+        Ok(text) => serde_json::from_slice(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text)).unwrap_or(Value::Null),
+        Err(error) if error.kind() == ErrorKind::NotFound => json!({ "version": "0.2.0", "configurations": [] }),
+        Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
+    };
+    let Some(configurations) = file.get_mut("configurations").and_then(Value::as_array_mut) else {
+        note!(
+            "{} has comments or is not plain JSON, so it was left alone. Add this to its configurations:",
+            path.display()
+        );
+        return Ok(output::json(&configuration)?);
+    };
+    configurations.retain(|other| other["name"] != configuration["name"]);
+    configurations.push(configuration);
+    fs::write(&path, serde_json::to_string_pretty(&file)? + "\n").with_context(|| cannot_write(&path))?;
+    Ok(outln!("Added \"{}\" to {}", clean(&title), path.display())?)
+}
+
+fn adapter_script(cwd: &Path, ocldbg: &Path) -> Vec<u8> {
+    let mut arguments: Vec<OsString> = std::env::args_os().skip(2).collect();
+    if let Some(flag) = arguments.iter().position(|word| word == "--vscode") {
+        arguments.remove(flag);
+    }
+    [
+        b"#!/bin/sh\n# Written by `ocldbg debug --vscode`. An editor starts it in place of gdb.\n",
+        &b"for word; do shift; set -- \"$@\" \"--debugger-arg=$word\"; done\ncd "[..],
+        &shell_words([cwd]),
+        b" && exec ",
+        &shell_words([ocldbg]),
+        b" debug --in-editor \"$@\" ",
+        &shell_words(arguments),
+        b"\n",
+    ]
+    .concat()
+}

@@ -1,0 +1,105 @@
+"""The programs that have been built: their kernels' first lines, and why a breakpoint found no code."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from contextlib import suppress
+from typing import Any
+
+import gdb
+
+from .focus import user_breakpoints
+from .frames import quietly, say
+from .settings import settings
+
+FILE_AND_LINE = re.compile(r"""(?:-source ["']?(.*?)["']? -line |(.*):)(\d+)$""")
+
+
+class Builds:
+    def __init__(self) -> None:
+        self.all: list[dict[str, Any]] = []
+        self.read = 0
+        self.bound: set[int] = set()
+        self.first_lines: list[gdb.Breakpoint] = []
+
+    def refresh(self) -> None:
+        """Takes in the programs that were built since the last call."""
+        if settings.builds_file is None:
+            return
+        with suppress(OSError), open(settings.builds_file, "rb") as file:
+            file.seek(self.read)
+            for line in file:
+                if line.endswith(b"\n"):
+                    self.read += len(line)
+                    self.add(json.loads(line))
+
+    def add(self, build: dict[str, Any]) -> None:
+        known = {kernel["location"] for earlier in self.all for kernel in earlier["kernels"]}
+        self.all.append(build)
+        for kernel in build["kernels"]:
+            location = kernel["location"]
+            if location is None or location in known:
+                continue
+            known.add(location)
+            if settings.stop_in_first_kernel:
+                quietly(f"tbreak {location}")
+                self.first_lines.append(user_breakpoints()[-1])
+            # Newer compilers give the kernel's name to a wrapper, which has none of its variables.
+            for point in user_breakpoints():
+                if point.pending and point.location == kernel["name"] and not point.condition:
+                    quietly(f"{'tbreak' if point.temporary else 'break'} {location}")
+                    point.delete()
+
+    def note(self, point: gdb.Breakpoint) -> None:
+        if not point.pending:
+            self.bound.add(point.number)
+
+    def on_stop(self, event: gdb.StopEvent) -> None:
+        if self.first_lines and isinstance(event, gdb.BreakpointEvent):
+            hit = event.breakpoints
+            if any(not point.is_valid() or point.hit_count for point in self.first_lines):
+                settings.stop_in_first_kernel = False
+                for point in self.first_lines:
+                    # gdb itself deletes the one that was hit.
+                    if point.is_valid() and point not in hit:
+                        point.delete()
+                self.first_lines.clear()
+
+    def on_exit(self) -> None:
+        self.refresh()
+        if settings.stop_in_first_kernel and settings.work_item is None:
+            say("no kernel with line tables ran in this process")
+        for point in user_breakpoints():
+            if point.pending and point.number not in self.bound and point not in self.first_lines:
+                say(f"breakpoint {point.number} never found its code: {self.why_unbound(point.location or '')}")
+
+    def why_unbound(self, location: str) -> str:
+        if not self.all:
+            return f"nothing that this process loaded has {location}"
+        place = FILE_AND_LINE.match(location)
+        if place is None:
+            kernels = sorted({kernel["name"] for build in self.all for kernel in build["kernels"]})
+            if location in kernels:
+                return f"{location} was built, but this process never launched it"
+            return f"no function {location} was loaded; the kernels are: {', '.join(kernels)}"
+        name, line = os.path.basename(place[1] or place[2]), place[3]
+        files = sorted({os.path.basename(file) for build in self.all for file in build["files"]})
+        if name in files:
+            return f"{name} was built, but no kernel that this process launched has code at or after line {line}"
+        return f"no program with line tables has a source {name}; the sources are: {', '.join(files) or 'none'}"
+
+    def describe(self) -> list[str]:
+        self.refresh()
+        rows = [
+            (kernel["name"], build["device"], kernel["level"], kernel["first_line"] or "")
+            for build in self.all
+            for kernel in build["kernels"]
+        ]
+        rows.insert(0, ("KERNEL", "DEVICE", "DEBUG INFO", "FIRST LINE"))
+        widths = [max(len(row[column]) for row in rows) for column in range(4)]
+        return ["  ".join(row[column].ljust(widths[column]) for column in range(4)).rstrip() for row in rows]
+
+
+builds = Builds()

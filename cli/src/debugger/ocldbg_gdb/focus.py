@@ -1,0 +1,206 @@
+"""Stops at the user's breakpoints for one work-item alone.
+
+Each breakpoint gets the condition `$_ocl_item(N)`, which is exact but costs a stop of the process. So a breakpoint that
+other work-items keep hitting is parked: disabled until the marker compiled into the kernel says that ours is running.
+"""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+
+import gdb
+
+from .frames import Kernel, Runtime, current_kernel, objfile, quietly, say, show_frame, thread_number
+from .ids import Item, calls_marker, current_item, spell
+
+# A hit in our work-item's group spends 1 of this, as the runtime may come back to ours with no marker. Others spend more.
+PATIENCE, OTHER_GROUP = 2048, 32
+CONDITION = re.compile(r"\$_ocl_item\(\d+\)(?: && \((.*)\))?$", re.DOTALL)
+
+
+class Trap(gdb.Breakpoint):
+    """A breakpoint of our own, which the user does not see."""
+
+    def __init__(self, location: str, stops: Callable[[], bool], thread: int | None = None) -> None:
+        super().__init__(location, internal=True)
+        self.silent = True
+        self.stops = stops
+        if thread is not None:
+            self.thread = thread
+
+    def stop(self) -> bool:
+        return self.stops()
+
+
+def user_breakpoints() -> list[gdb.Breakpoint]:
+    return [point for point in gdb.breakpoints() if point.visible and point.type == gdb.BP_BREAKPOINT]
+
+
+def own_condition(point: gdb.Breakpoint) -> str | None:
+    wrapped = CONDITION.match(point.condition or "")
+    return wrapped[1] if wrapped else point.condition
+
+
+class Focus:
+    def __init__(self) -> None:
+        self.wanted: tuple[int, ...] | None = None
+        self.marker: Trap | None = None
+        self.editing = False
+        self.parked: set[int] = set()
+        # The late stop that is on its way: its trap, and the breakpoint that it stands in for.
+        self.late: tuple[Trap, gdb.Breakpoint] | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        self.reached = self.stopped = False
+        # The thread that runs our work-item, the item's group, and on a GPU its lane.
+        self.owner: int | None = None
+        self.group: tuple[int, ...] | None = None
+        self.lane: int | None = None
+        self.spent = 0
+        # The function and line of breakpoints that our work-item may have passed unrecognised.
+        self.blind: dict[int, tuple[str | None, int]] = {}
+        self.unpark()
+
+    def choose(self, wanted: tuple[int, ...] | None) -> None:
+        self.wanted = wanted
+        self.reset()
+        if wanted is not None and self.marker is None:
+            # gdb remarks on a pending breakpoint, even a hidden one.
+            quietly(f"python import {__name__}; {__name__}.focus.set_marker()")
+        for point in user_breakpoints():
+            self.restrict(point)
+        for file in gdb.objfiles():
+            if (file.filename or "").startswith(("<in-memory", "memory://")) or "goffs" in (file.filename or ""):
+                self.tell_marker(file)
+
+    def set_marker(self) -> None:
+        self.marker = Trap("__ocldbg_found", self.found)
+
+    def restrict(self, point: gdb.Breakpoint) -> None:
+        """Gives a breakpoint our condition, or takes it away. A pending one has yet to parse its own."""
+        if self.editing or not point.visible or point.type != gdb.BP_BREAKPOINT or point.pending:
+            return
+        condition = own_condition(point)
+        if self.wanted is not None:
+            condition = f"$_ocl_item({point.number})" + (f" && ({condition})" if condition else "")
+        if condition != point.condition:
+            self.editing = True
+            try:
+                point.condition = condition
+            finally:
+                self.editing = False
+
+    def tell_marker(self, file: gdb.Objfile | None) -> bool:
+        symbol = file and (file.lookup_global_symbol("__ocldbg_wanted") or file.lookup_static_symbol("__ocldbg_wanted"))
+        if not symbol:
+            return False
+        try:
+            words = struct.pack("<3Q", *(self.wanted or [2**64 - 1] * 3))
+            gdb.selected_inferior().write_memory(int(symbol.value().address), words)
+        except (gdb.error, TypeError):
+            return False
+        return True
+
+    def admits(self, number: int) -> bool:
+        """Whether breakpoint `number` stops here."""
+        kernel = current_kernel()
+        if kernel is None or self.wanted is None:
+            return True
+        item, thread = current_item(kernel), thread_number()
+        if item.global_id == self.wanted or item == Item() and thread == self.owner:
+            self.arrive(item)
+            self.stopped = True
+            return True
+
+        if thread == self.owner and None not in (item.group_id, self.group) and item.group_id != self.group:
+            self.owner = None
+        self.spent += OTHER_GROUP if self.owner is None else thread == self.owner
+        frame = kernel.frames[0]
+        told = self.tell_marker(objfile(frame))
+        park = told and (self.spent >= PATIENCE or item == Item() and self.owner is None) and calls_marker(kernel)
+        if park or item.global_id is None:
+            self.blind[number] = (frame.name(), frame.find_sal().line)
+        elif number not in self.parked:
+            self.blind.pop(number, None)
+        if park:
+            self.parked.add(number)
+            next(point for point in user_breakpoints() if point.number == number).enabled = False
+        return False
+
+    def arrive(self, item: Item) -> None:
+        self.reached, self.owner, self.spent = True, thread_number(), 0
+        self.group = item.group_id
+        self.blind.clear()
+        self.unpark()
+
+    def unpark(self) -> None:
+        for point in user_breakpoints():
+            if point.number in self.parked:
+                point.enabled = True
+        self.parked.clear()
+
+    def found(self) -> bool:
+        kernel = current_kernel()
+        if kernel is not None and self.wanted is not None:
+            if self.owner is None:
+                self.stop_late(kernel)
+            self.arrive(current_item(kernel))
+            with suppress(gdb.error):
+                self.lane = int(gdb.parse_and_eval("$_lane")) if kernel.runtime is Runtime.GPU else None
+        return False
+
+    def stop_late(self, kernel: Kernel) -> None:
+        """Stops on return from the first marker, if a breakpoint lay before it. Up to there all work-items do alike."""
+        frames = kernel.user_frames
+        for point in user_breakpoints():
+            function, line = self.blind.get(point.number, (None, 0))
+            if function and any(frame.name() == function and frame.find_sal().line >= line for frame in frames):
+                self.late = (Trap(f"*{frames[0].pc():#x}", lambda: holds(point), thread_number()), point)  # noqa: B023
+                return
+
+    def on_stop(self, event: gdb.StopEvent) -> None:
+        self.unpark()
+        if self.lane is not None and thread_number() == self.owner:
+            with suppress(gdb.error):
+                quietly(f"lane {self.lane}")
+        if self.late is None or self.late[0] not in getattr(event, "breakpoints", ()):
+            return
+        (trap, point), self.late, self.stopped = self.late, None, True
+        trap.enabled = False
+        gdb.write(f"\nBreakpoint {point.number} ({point.location}), at the work-item's first id call:\n")
+        show_frame()
+        if point.temporary:
+            point.delete()
+
+    def on_exit(self) -> None:
+        if self.wanted is not None and not self.stopped:
+            reason = "ran, but came to no breakpoint" if self.reached else "was in no launch that came to a breakpoint"
+            say(f"work-item {spell(self.wanted)} {reason}")
+        if self.late is not None:
+            self.late[0].delete()
+            self.late = None
+        self.reset()
+
+
+def holds(point: gdb.Breakpoint) -> bool:
+    try:
+        return point.is_valid() and bool(gdb.parse_and_eval(own_condition(point) or "1"))
+    except gdb.error:
+        return True
+
+
+focus = Focus()
+
+
+class ItemFunction(gdb.Function):
+    """$_ocl_item(N): whether breakpoint N is hit by the work-item that `ocl item` chose, or by host code."""
+
+    def __init__(self) -> None:
+        super().__init__("_ocl_item")
+
+    def invoke(self, *arguments: gdb.Value) -> int:
+        return int(focus.admits(int(arguments[0])))

@@ -1,0 +1,111 @@
+"""Which frames belong to a kernel, and which runtime runs it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+
+import gdb
+
+# How far below a kernel its helper functions may nest.
+MAX_DEPTH = 32
+OURS = "__ocldbg_"
+BODY = "__clang_ocl_kern_imp_"
+POCL_ENTRY = "_pocl_kernel_"
+
+
+class Runtime(Enum):
+    INTEL_CPU = "intel-cpu"
+    POCL = "pocl"
+    GPU = "gpu"
+
+
+@dataclass
+class Kernel:
+    """A running kernel. `frames` go from the innermost to the kernel's own."""
+
+    runtime: Runtime
+    frames: list[gdb.Frame]
+
+    @property
+    def name(self) -> str:
+        name = self.frames[-1].name() or "?"
+        if name.startswith(POCL_ENTRY):
+            return name[len(POCL_ENTRY) :].rpartition("_workgroup")[0] or name
+        return name.replace(BODY, "")
+
+    @property
+    def user_frames(self) -> list[gdb.Frame]:
+        return [frame for frame in self.frames if not (frame.name() or "").startswith(OURS)]
+
+
+def quietly(command: str) -> str:
+    return gdb.execute(command, to_string=True) or ""
+
+
+def say(text: str) -> None:
+    gdb.write(f"ocldbg: {text}\n", gdb.STDERR)
+
+
+def show_frame() -> None:
+    """Prints the function and the line, as at a stop."""
+    gdb.write(quietly("frame").partition("  ")[2])
+
+
+def outwards() -> Iterator[gdb.Frame]:
+    try:
+        frame: gdb.Frame | None = gdb.newest_frame()
+        for _ in range(MAX_DEPTH):
+            if frame is None:
+                return
+            yield frame
+            frame = frame.older()
+    except gdb.error:
+        return
+
+
+def symbols(frame: gdb.Frame) -> Iterator[gdb.Symbol]:
+    """The parameters and local variables in scope, innermost first."""
+    try:
+        block: gdb.Block | None = frame.block()
+    except RuntimeError:
+        return
+    while block is not None:
+        yield from (symbol for symbol in block if symbol.is_variable or symbol.is_argument)
+        block = None if block.function else block.superblock
+
+
+def has_intel_ids(frame: gdb.Frame) -> bool:
+    return any(symbol.name == "__ocl_dbg_gid0" for symbol in symbols(frame))
+
+
+def current_kernel() -> Kernel | None:
+    """The kernel that the selected thread is in."""
+    frames: list[gdb.Frame] = []
+    intel = False
+    for frame in outwards():
+        if not frames and frame.architecture().name().startswith(("amdgcn", "intelgt")):
+            return Kernel(Runtime.GPU, list(outwards()))
+        if (frame.name() or "").startswith(POCL_ENTRY):
+            return Kernel(Runtime.POCL, frames or [frame])
+        has_ids = not (frame.name() or "").startswith(OURS) and has_intel_ids(frame)
+        if intel and not has_ids:
+            break
+        intel = has_ids
+        frames.append(frame)
+    return Kernel(Runtime.INTEL_CPU, frames) if intel else None
+
+
+def objfile(frame: gdb.Frame) -> gdb.Objfile | None:
+    symtab = frame.find_sal().symtab
+    return symtab.objfile if symtab else None
+
+
+def thread_number() -> int:
+    return gdb.selected_thread().global_num
+
+
+def is_stopped() -> bool:
+    thread = gdb.selected_thread()
+    return thread is not None and thread.is_stopped()

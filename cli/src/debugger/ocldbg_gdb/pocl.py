@@ -1,0 +1,100 @@
+"""PoCL 3 runs a work-group as loops over its work-items, and makes each variable an array `[z][y][x]`.
+
+The loops' counters have no debug information. They are found from the kernel's first instructions, which store the
+group's size and then three zeros.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+import gdb
+
+from .frames import Kernel, objfile, quietly
+
+STORE = re.compile(r"movq\s+\$(0x[0-9a-f]+),(-?0x[0-9a-f]+)?\(%(r[sb]p)\)")
+# PoCL keeps each kernel's code in a folder named after the group's size.
+FOLDER = re.compile(r"/(\d+)-(\d+)-(\d+)(?:-[a-z0-9]+)*/[^/]+\.so$")
+
+
+@dataclass
+class Layout:
+    """What is known of one compiled kernel."""
+
+    code: range
+    size: tuple[int, ...] | None
+    # For each dimension: the register that the counter's address is relative to, the offset, and where it is first set.
+    counters: list[tuple[str, int, int]]
+    first_marker: int | None
+
+
+_layouts: dict[tuple[str, int], Layout] = {}
+
+
+def layout(kernel: Kernel) -> Layout | None:
+    frame = kernel.frames[-1]
+    function, file = frame.function(), objfile(frame)
+    if function is None or file is None:
+        return None
+    block = frame.block()
+    while block.superblock is not None and not block.superblock.is_static:
+        block = block.superblock
+    key = (file.filename or "", block.start)
+    if key not in _layouts:
+        _layouts[key] = read_layout(frame, key[0], range(block.start, block.end))
+    return _layouts[key]
+
+
+def read_layout(frame: gdb.Frame, path: str, code: range) -> Layout:
+    folder = FOLDER.search(path)
+    size = tuple(int(side) for side in folder.groups()) if folder else None
+    if size is not None and 0 in size:
+        size = None
+    listing = disassemble(frame, code)
+    stores = [(match, address) for address, text in listing if (match := STORE.match(text))][:6]
+    expected = size is not None and [int(match[1], 16) for match, _ in stores] == [*size, 0, 0, 0]
+    counters = [(match[3], int(match[2] or "0", 16), address) for match, address in stores[3:]] if expected else []
+    first_marker = next((address for address, text in listing if "<__ocldbg_seen" in text), None)
+    return Layout(code, size, counters, first_marker)
+
+
+def disassemble(frame: gdb.Frame, code: range) -> list[tuple[int, str]]:
+    architecture = frame.architecture()
+    flavor = gdb.parameter("disassembly-flavor") if architecture.name().startswith("i386") else "att"
+    try:
+        if flavor != "att":
+            quietly("set disassembly-flavor att")
+        return [(line["addr"], line["asm"]) for line in architecture.disassemble(code.start, code.stop - 1)]
+    finally:
+        if flavor != "att":
+            quietly(f"set disassembly-flavor {flavor}")
+
+
+def local_id(kernel: Kernel) -> tuple[int, ...] | None:
+    found, frame = layout(kernel), kernel.frames[-1]
+    if found is None or found.size is None:
+        return None
+    if found.size == (1, 1, 1):
+        return (0, 0, 0)
+    if not found.counters:
+        return None
+    if frame.pc() <= found.counters[-1][2]:
+        return (0, 0, 0)
+    read = gdb.selected_inferior().read_memory
+    addresses = (int(frame.read_register(register)) + offset for register, offset, _ in found.counters)
+    ids = tuple(int.from_bytes(bytes(read(address, 8)), "little") for address in addresses)
+    return ids if all(ids[axis] < found.size[axis] for axis in range(3)) else None
+
+
+def is_per_item(kernel: Kernel, frame: gdb.Frame, kind: gdb.Type) -> bool:
+    """Whether a variable of this type, in this frame, is one of PoCL's arrays."""
+    found = layout(kernel)
+    # Helper functions that were not inlined have ordinary variables.
+    if found is None or found.size in (None, (1, 1, 1)) or frame.pc() not in found.code:
+        return False
+    for side in reversed(found.size or ()):
+        if kind.code != gdb.TYPE_CODE_ARRAY or kind.range() != (0, side - 1):
+            return False
+        kind = kind.target()
+    return True
