@@ -9,3 +9,5 @@ mod capture_folder;
 mod check;
 mod devices;
 mod prepare;
+mod report;
+mod views;

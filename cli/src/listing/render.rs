@@ -6,6 +6,7 @@ use anstyle::{AnsiColor, Style};
 use comgr_capture::Stage;
 
 use super::{Item, Kind, Line, Listing, Trace, View};
+use crate::findings::names;
 use crate::output::{FAINT, STRONG, clean};
 
 pub const PLACE: Style = AnsiColor::Cyan.on_default();
@@ -32,7 +33,7 @@ pub fn code(line: &str) -> String {
 pub fn inlined(trace: &Trace, view: &View<'_>) -> String {
     let calls = trace.inlined.iter().map(|inlining| {
         let place = inlining.call.map(|call| format!(" at {}", view.sources.label(call))).unwrap_or_default();
-        format!("{} inlined{place}", inlining.function)
+        format!("{} inlined{place}", names::short(&inlining.function))
     });
     calls.collect::<Vec<_>>().join(", in ")
 }
@@ -64,7 +65,10 @@ impl<'v> Printer<'v> {
                 None if !item.is_function => "data".into(),
                 None => if item.is_users { "function" } else { "library function" }.into(),
             };
-            _ = writeln!(self.text, "{STRONG}{}{STRONG:#}  {FAINT}{remark}{FAINT:#}", clean(item.name));
+            // Built-in and `overloadable` functions have C++ names.
+            let demangled = Some(names::full(item.name)).filter(|full| full != item.name);
+            let signature = demangled.map(|text| format!(" {}", clean(&text))).unwrap_or_default();
+            _ = writeln!(self.text, "{STRONG}{}{STRONG:#}  {FAINT}{remark}{signature}{FAINT:#}", clean(item.name));
         }
     }
 

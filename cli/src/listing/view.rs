@@ -76,7 +76,11 @@ impl<'a> View<'a> {
         if !self.has(stage) {
             let others: Vec<_> = Stage::ALL.iter().filter(|&&other| self.has(other)).map(|s| s.name()).collect();
             let others = if others.is_empty() { "none".into() } else { others.join(", ") };
-            bail!("{} has no {stage}: {}\nThe stages that can be shown: {others}", self.title(), self.lack(stage));
+            bail!(
+                "{} has no {stage} stage: {}\nThe stages that can be shown: {others}",
+                self.title(),
+                self.lack(stage)
+            );
         }
         Ok(())
     }

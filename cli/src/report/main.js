@@ -129,11 +129,11 @@ function describe(place) {
   if (shown.hues.has(place)) {
     const made = (pane) => pane.matches.filter((index) => pane.rows[index].kind === "code").length;
     const sides = [[panes.ir, "IR instruction"], [panes.asm, "machine instruction"]].filter(([pane]) => pane.rows.length);
-    return [name, `became ${sides.map(([pane, noun]) => count(made(pane), noun)).join(" and ")}.${skipped}`];
+    return [name, ` became ${sides.map(([pane, noun]) => count(made(pane), noun)).join(" and ")}.${skipped}`];
   }
   const others = shown.build.kernels.filter((kernel) => placesOf(kernel).has(place));
-  if (!others.length) return [name, `became no code.${skipped}`];
-  return [name, "is not part of this kernel, but of ", ...others.slice(0, 8).map((kernel) => link(kernel, kernel.name))];
+  if (!others.length) return [name, ` became no code.${skipped}`];
+  return [name, " is not part of this kernel, but of", ...others.flatMap((kernel) => [" ", link(kernel, kernel.name)])];
 }
 
 function onChoose(pane, row) {
