@@ -100,3 +100,15 @@ fn code_that_cannot_be_compared_is_not_called_the_same() {
     sandbox.run(On::Nothing, "diff a b").exits(2).says("no IR or assembly in common");
     sandbox.run(On::Nothing, "diff a b --stage asm").exits(2).says("has no asm");
 }
+
+#[test]
+fn failed_builds_are_compared_by_their_source() {
+    need!(On::Pocl);
+    let sandbox = Sandbox::with(&[]);
+    for (dir, mistake) in [("a", "this"), ("b", "this"), ("c", "that")] {
+        sandbox.write("k.cl", format!("kernel void k() {{ {mistake}; }}\n"));
+        sandbox.run(On::Pocl, &format!("prepare k.cl -o {dir}")).exits(1);
+    }
+    sandbox.run(On::Nothing, "diff a b").success();
+    sandbox.run(On::Nothing, "diff a c").exits(1).prints("differs in k.cl");
+}

@@ -164,3 +164,33 @@ fn a_terminal_gets_colour_and_a_pager() {
     on_terminal(&sandbox, "", "--no-pager").prints("\x1b[1mfill").never("paged:");
     on_terminal(&sandbox, "PAGER=not-installed", "").prints("\x1b[1mfill");
 }
+
+#[test]
+fn units_that_an_application_compiles_and_links() {
+    need!(On::Amd, "cc");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.compile_host("units", &["-lOpenCL"]);
+    for dir in ["a", "b"] {
+        sandbox.ocldbg(On::Amd, &format!("run -o {dir} -- ./units")).env("HOST_DEVICE", "gfx942").finish().success();
+    }
+    for stage in ["source", "preprocessed", "ir-frontend", "ir", "asm", "binary"] {
+        let shown = sandbox.run(On::Nothing, &format!("show {stage} a -k doubled")).success();
+        shown.prints("*p = twice(*p);").prints("return x + x;");
+    }
+    sandbox.run(On::Nothing, "diff a b").success();
+}
+
+#[test]
+fn kernels_that_share_a_line_or_come_from_a_macro() {
+    need!(On::Pocl);
+    let sandbox = Sandbox::with(&[]);
+    let line = "int one(void) { return 1; } kernel void a(global int *p) { *p = one(); }";
+    sandbox.write(
+        "k.cl",
+        format!("{line}\n#define KERNEL(name) kernel void name(global int *p) {{ *p = 2; }}\nKERNEL(b)\n"),
+    );
+    sandbox.run(On::Pocl, "prepare k.cl").success();
+    assert_eq!(view(&sandbox, "show source -k a"), format!("k.cl\n    1  {line}\n"));
+    sandbox.run(On::Nothing, "show source -k b").success().prints("3  KERNEL(b)").says("so here is all of it");
+    sandbox.run(On::Nothing, "show ir -k b").success().prints("k.cl:3  KERNEL(b)");
+}

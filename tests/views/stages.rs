@@ -10,7 +10,7 @@ fn the_pipeline_and_the_resources() {
     need!(On::Amd);
     let sandbox = amd_blur("");
     // Files hold the temp folder's path, so their sizes vary with its length. They are checked below.
-    insta::with_settings!({ filters => vec![(r" +[\d.]+ k?B  ", "  [size]  "), (r"version \S+ \S+", "[version]")] }, {
+    insta::with_settings!({ filters => vec![(r" +[\d.]+ k?B  ", "  [size]  "), (r"\(Debian clang .*", "([compiler])")] }, {
         assert_snapshot!(view(&sandbox, "stages"));
     });
     let json = sandbox.run(On::Nothing, "stages --format json").success().json();

@@ -86,7 +86,7 @@ impl Pipeline<'_> {
     fn text(&self, dir: &Path) -> String {
         let mut text = format!("{STRONG}{} for {}{STRONG:#}: {}", clean(self.program), clean(self.device), self.status);
         if let Some(compiler) = self.compiler {
-            _ = write!(text, " by {}", clean(compiler));
+            _ = write!(text, " ({})", clean(compiler));
         }
         // The folder that the files share is named once.
         let mut folders = self.stages.iter().filter_map(|step| step.file.path.as_ref()?.as_path().parent());

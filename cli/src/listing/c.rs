@@ -2,6 +2,7 @@
 //!
 //! That needs no compiler, so it also works for a build that failed. It misses a function that a macro writes.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -13,6 +14,8 @@ struct C {
     places: Vec<Option<Place>>,
     /// Each line without comments and strings.
     code: Vec<String>,
+    /// For a definition that starts on the last line of another, that other. The line is counted as the other's.
+    follows: HashMap<String, String>,
 }
 
 pub fn source(file: usize, view: &View<'_>) -> Part {
@@ -40,7 +43,15 @@ pub fn preprocessed(text: Rc<Text>, view: &View<'_>) -> Part {
 
 fn index(text: Rc<Text>, places: Vec<Option<Place>>) -> Part {
     let code = bare(&text);
-    Part { text, kernel: None, definitions: definitions(&code), syntax: Box::new(C { places, code }) }
+    let (mut definitions, mut follows) = (definitions(&code), HashMap::new());
+    for index in 1..definitions.len() {
+        let shared = definitions[index - 1].lines.end;
+        if definitions[index].lines.start < shared {
+            follows.insert(definitions[index].name.clone(), definitions[index - 1].name.clone());
+            definitions[index].lines.start = shared;
+        }
+    }
+    Part { text, kernel: None, definitions, syntax: Box::new(C { places, code, follows }) }
 }
 
 /// The lines without comments, and with nothing between their quotes.
@@ -155,6 +166,7 @@ fn definitions(code: &[String]) -> Vec<Definition> {
 impl Syntax for C {
     fn parse(&self, part: &Part, definition: &Definition, _view: &View<'_>) -> Body {
         let mut body = Body::default();
+        body.mentions.extend(self.follows.get(&definition.name).cloned());
         for (index, text) in part.text.range(definition.lines.clone()) {
             let trace = self.places[index].map(Trace::at);
             let kind = if trace.is_some() { Kind::Code } else { Kind::Noise };

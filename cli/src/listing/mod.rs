@@ -271,11 +271,8 @@ impl Listing {
                     });
                 }
                 if let Some(definition) = definition {
-                    // Two definitions in C can share a line.
-                    let item = self.item(id, view);
-                    let repeated = done.saturating_sub(definition.lines.start).min(item.lines.len());
-                    each(Item { lines: &item.lines[repeated..], ..item });
-                    (id, done) = (id + 1, done.max(definition.lines.end));
+                    each(self.item(id, view));
+                    (id, done) = (id + 1, definition.lines.end);
                 }
             }
         }

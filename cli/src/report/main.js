@@ -102,7 +102,7 @@ function showKernel(build, kernel) {
   panes.source.reveal(line - 1, 20);
   showIr(shown.irStage);
   showListing(panes.asm, "asm");
-  panes.asm.tabs.textContent = build.regenerated ? "generated again; the code that runs may differ" : build.device;
+  panes.asm.tabs.textContent = build.regenerated ? "derived: the real code may differ" : build.device;
 }
 
 function highlightSource() {

@@ -102,7 +102,7 @@ function showPipeline(build, kernel) {
     const files = steps.filter((step) => step.stage === stage);
     const first = files.find((step) => step.size) ?? files[0];
     const title = files.map((step) => `${step.file ?? `.${step.extension}`}: ${step.origin}, ${step.detail}`).join("\n");
-    const origin = first.size ? `${first.origin} · ${first.size}` : "unavailable";
+    const origin = first.size ? `${first.size} · ${first.origin}` : "unavailable";
     const lines = [element("b", {}, stage), element("span", {}, first.detail), element("span", {}, origin)];
     return element("li", { class: first.size ? first.origin : "unavailable", title }, ...lines);
   });

@@ -1,6 +1,6 @@
 //! What differs between two builds.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, bail};
 use comgr_capture::{Build, Stage};
@@ -66,6 +66,8 @@ pub struct CodeChange {
     pub name: String,
     pub state: State,
     pub library: bool,
+    /// Whether it is a constant, a variable or a type, and not a function.
+    pub data: bool,
     pub removed: usize,
     pub added: usize,
     /// The earlier kernel that uses it too, and has its hunks.
@@ -123,7 +125,9 @@ impl Comparison {
     }
 
     pub fn differs(&self) -> bool {
-        !self.settings.is_empty() || self.kernels.iter().any(|kernel| kernel.state != State::Same)
+        // Builds that failed have no kernels, and nothing but their source to go by.
+        let only_source = self.kernels.is_empty() && !self.sources.is_empty();
+        only_source || !self.settings.is_empty() || self.kernels.iter().any(|kernel| kernel.state != State::Same)
     }
 }
 
@@ -199,16 +203,19 @@ struct Code<'c> {
 impl<'c> Code<'c> {
     /// The definitions that a kernel uses on either side, each beside its counterpart.
     fn pairs(&self, kernel: &str) -> Result<Vec<[Option<Item<'c>>; 2]>> {
+        let sides = [0, 1].map(|side| self.listings[side].kernel(kernel, self.views[side]));
+        let names = sides.each_ref().map(|items| items.iter().map(|item| item.name).collect::<HashSet<_>>());
         let (mut pairs, mut slots) = (Vec::new(), HashMap::new());
-        for (side, (listing, view)) in self.listings.iter().zip(self.views).enumerate() {
-            let items = listing.kernel(kernel, view);
+        for (side, (items, view)) in sides.into_iter().zip(self.views).enumerate() {
             if items.is_empty() {
-                bail!("the {} of {} does not define {kernel}; try another --stage", listing.stage, view.title());
+                let stage = self.listings[side].stage;
+                bail!("the {stage} of {} does not define {kernel}; try another --stage", view.title());
             }
             let mut times = HashMap::new();
             for item in items {
                 // Runtimes have their own names for a kernel's functions, and each function has its own constants.
-                let name = view.kernel_of(item.name).map_or_else(|| stable_name(item.name), String::from);
+                let kernel = view.kernel_of(item.name).filter(|_| !names[1 - side].contains(item.name));
+                let name = kernel.map_or_else(|| stable_name(item.name), String::from);
                 let time = *times.entry(name.clone()).and_modify(|time| *time += 1).or_insert(0);
                 let slot = *slots.entry((name, time)).or_insert(pairs.len());
                 pairs.resize(pairs.len().max(slot + 1), [None, None]);
@@ -247,6 +254,7 @@ impl<'c> Code<'c> {
             name: b.or(a)?.name.into(),
             state: state(pair),
             library,
+            data: !b.or(a)?.is_function,
             removed: count('-'),
             added: count('+'),
             see: None,

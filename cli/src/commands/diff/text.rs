@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::Differences;
 use super::builds::{CodeChange, Comparison, KernelChange, Setting, State};
+use crate::findings::names;
 use crate::listing::render::{PLACE, code};
 use crate::output::{self, FAINT, STRONG, WARNING, clean, count};
 
@@ -65,16 +66,16 @@ fn summary(text: &mut String, build: &Comparison) {
         let only = only(kernel.state).map(|side| format!(": {side}")).unwrap_or_default();
         _ = writeln!(text, "\n{STRONG}kernel {}{STRONG:#}{only}", clean(&kernel.name));
         let mut rows: Vec<_> = kernel.figures.iter().flat_map(setting).collect();
-        let (library, users): (Vec<_>, Vec<_>) = kernel.code.iter().partition(|change| change.library);
-        rows.extend(users.into_iter().map(|change| vec![format!("  {}", clean(change.name.as_str())), extent(change)]));
-        if !library.is_empty() {
-            let names: Vec<_> = library.iter().take(3).map(|change| clean(&change.name)).collect();
-            let more = if library.len() > names.len() {
-                format!(" and {} more", library.len() - names.len())
-            } else {
-                "".into()
-            };
-            rows.push(vec!["  library code".into(), format!("differs in {}{more}", names.join(", "))]);
+        let (mut data, mut library) = (Vec::new(), Vec::new());
+        for change in &kernel.code {
+            match (change.library, change.data) {
+                (true, _) => library.push(change.name.clone()),
+                (false, true) => data.push(change.name.clone()),
+                (false, false) => rows.push(vec![format!("  {}", clean(&change.name)), extent(change)]),
+            }
+        }
+        for (what, changed) in [("data", data), ("library code", library)].iter().filter(|(_, all)| !all.is_empty()) {
+            rows.push(vec![format!("  {what}"), format!("differs in {}", clean(&names::listing(changed, 3)))]);
         }
         *text += &output::table(&rows);
     }
