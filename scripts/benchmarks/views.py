@@ -82,7 +82,7 @@ def chromium(work: Path) -> Iterator[Browser]:
 def measure(work: Path) -> Iterator[Row]:
     run([WITH_AMD, OCLDBG, "prepare", SOURCE, "-d", TARGET, "-I", DARKTABLE, "-D", "AMD=1"], work)
     host = compile_host("build", work)
-    bare = {"HOST_DEVICE": TARGET, "AMD_OCL_BUILD_OPTIONS_APPEND": "-O0 -g"}
+    bare = {"HOST_DEVICE": TARGET, "AMD_OCL_BUILD_OPTIONS_APPEND": "-O0 -g -Wf,-fgnu89-inline"}
 
     with chromium(work) as browser:
 

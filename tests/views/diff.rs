@@ -112,3 +112,14 @@ fn failed_builds_are_compared_by_their_source() {
     sandbox.run(On::Nothing, "diff a b").success();
     sandbox.run(On::Nothing, "diff a c").exits(1).prints("differs in k.cl");
 }
+
+#[test]
+fn a_printf_format_is_a_difference_though_amds_code_does_not_hold_it() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    for dir in ["a", "b"] {
+        sandbox.write("k.cl", format!("kernel void k(int i) {{ printf(\"same\"); printf(\"{dir} %d\", i); }}\n"));
+        sandbox.run(On::Amd, &format!("prepare k.cl -d gfx942 -o {dir}")).success();
+    }
+    sandbox.run(On::Nothing, "diff a b").exits(1).prints(r#"printf formats  "a %d" -> "b %d""#);
+}

@@ -49,7 +49,7 @@ pub struct Function {
 /// Addresses are those of its symbols. In a relocatable object they count from the start of its code.
 pub struct CodeMap {
     functions: Vec<Function>,
-    resources: Vec<Resources>,
+    notes: resources::Notes,
     lines: lines::Lines,
 }
 
@@ -70,7 +70,7 @@ impl CodeMap {
             calls,
         });
         let lines = lines::Lines::read(&elf, bytes.len(), base)?;
-        Ok(Self { functions: functions.collect(), resources: resources::read(&elf)?, lines })
+        Ok(Self { functions: functions.collect(), notes: resources::Notes::read(&elf)?, lines })
     }
 
     /// Every function, in address order.
@@ -86,7 +86,12 @@ impl CodeMap {
 
     /// What each kernel needs of the GPU. Only AMD code objects say.
     pub fn resources(&self) -> &[Resources] {
-        &self.resources
+        &self.notes.resources
+    }
+
+    /// The format strings of its `printf` calls, if it keeps them apart from its code and data, as AMD's do.
+    pub fn printf_formats(&self) -> &[String] {
+        &self.notes.printf_formats
     }
 
     /// The line-table rows that begin within `code`, in address order.

@@ -42,6 +42,8 @@ pub struct Resources {
 struct Metadata {
     #[serde(rename = "amdhsa.kernels", default)]
     kernels: Vec<Entry>,
+    #[serde(rename = "amdhsa.printf", default)]
+    printf: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -68,37 +70,54 @@ struct Entry {
     wave_size: u64,
 }
 
-pub(super) fn read(elf: &Elf<'_>) -> Result<Vec<Resources>> {
-    let mut all = Vec::new();
-    for section in elf.sections.iter().filter(|section| elf.machine == elf::EM_AMDGPU && section.kind == elf::SHT_NOTE)
-    {
-        let mut notes = NoteIterator::<elf::FileHeader64<Endianness>>::new(elf.endian, 4, section.data)?;
-        while let Some(note) = notes.next()? {
-            if note.name() == b"AMDGPU" && note.n_type(elf.endian) == NT_AMDGPU_METADATA {
-                all.extend(kernels(note.desc())?);
-            }
-        }
-    }
-    Ok(all)
+/// What the notes of a code object say.
+#[derive(Default)]
+pub(super) struct Notes {
+    pub resources: Vec<Resources>,
+    pub printf_formats: Vec<String>,
 }
 
-fn kernels(note: &[u8]) -> Result<impl Iterator<Item = Resources>> {
-    let mut reader = rmp_serde::Deserializer::from_read_ref(note);
-    reader.set_max_depth(MAX_DEPTH);
-    let metadata = Metadata::deserialize(&mut reader)
-        .map_err(|error| Failure::Damaged(format!("its metadata note cannot be read: {error}")))?;
-    Ok(metadata.kernels.into_iter().map(|entry| Resources {
-        kernel: entry.name,
-        vgprs: entry.vgprs,
-        sgprs: entry.sgprs,
-        agprs: entry.agprs,
-        vgpr_spills: entry.vgpr_spills,
-        sgpr_spills: entry.sgpr_spills,
-        lds: entry.lds,
-        scratch: entry.scratch,
-        dynamic_stack: entry.dynamic_stack,
-        wave_size: entry.wave_size,
-    }))
+impl Notes {
+    pub fn read(elf: &Elf<'_>) -> Result<Self> {
+        let mut all = Self::default();
+        let sections = elf.sections.iter().filter(|section| section.kind == elf::SHT_NOTE);
+        for section in sections.filter(|_| elf.machine == elf::EM_AMDGPU) {
+            let mut notes = NoteIterator::<elf::FileHeader64<Endianness>>::new(elf.endian, 4, section.data)?;
+            while let Some(note) = notes.next()? {
+                if note.name() == b"AMDGPU" && note.n_type(elf.endian) == NT_AMDGPU_METADATA {
+                    all.add(note.desc())?;
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    fn add(&mut self, note: &[u8]) -> Result<()> {
+        let mut reader = rmp_serde::Deserializer::from_read_ref(note);
+        reader.set_max_depth(MAX_DEPTH);
+        let metadata = Metadata::deserialize(&mut reader)
+            .map_err(|error| Failure::Damaged(format!("its metadata note cannot be read: {error}")))?;
+        self.printf_formats.extend(metadata.printf.iter().map(|entry| format_of(entry).unwrap_or(entry).into()));
+        self.resources.extend(metadata.kernels.into_iter().map(|entry| Resources {
+            kernel: entry.name,
+            vgprs: entry.vgprs,
+            sgprs: entry.sgprs,
+            agprs: entry.agprs,
+            vgpr_spills: entry.vgpr_spills,
+            sgpr_spills: entry.sgpr_spills,
+            lds: entry.lds,
+            scratch: entry.scratch,
+            dynamic_stack: entry.dynamic_stack,
+            wave_size: entry.wave_size,
+        }));
+        Ok(())
+    }
+}
+
+/// The format in `ID:N:SIZE:...:FORMAT`, which has a size for each of its N arguments.
+fn format_of(entry: &str) -> Option<&str> {
+    let (arguments, rest) = entry.split_once(':')?.1.split_once(':')?;
+    rest.splitn(arguments.parse::<usize>().ok()?.checked_add(1)?, ':').last()
 }
 
 #[cfg(test)]
@@ -108,6 +127,6 @@ mod tests {
     #[test]
     fn endless_nesting_is_refused() {
         let note = [&b"\x81\xa1x"[..], &[0x91; 100_000]].concat();
-        assert!(kernels(&note).is_err_and(|failure| failure.to_string().contains("depth")));
+        assert!(Notes::default().add(&note).is_err_and(|failure| failure.to_string().contains("depth")));
     }
 }

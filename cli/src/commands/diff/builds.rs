@@ -120,7 +120,8 @@ impl Comparison {
         let not_compared = (stage.is_none() && !same_binary(a, b)?).then(|| {
             format!("the code of {} was not compared: the captures have no IR or assembly in common", a.title())
         });
-        let settings = differing(settings(a.build), settings(b.build));
+        let mut settings = differing(settings(a.build), settings(b.build));
+        settings.extend(printf_formats(a, b));
         Ok(Self { a: a.title(), b: b.title(), stage, not_compared, settings, sources: sources(a, b), kernels })
     }
 
@@ -181,6 +182,15 @@ fn without_folders(options: &str) -> String {
 fn figures(kernel: &Kernel<'_>) -> Values {
     let figures = MEASURES.iter().filter_map(|measure| Some((measure.title.to_owned(), kernel.figure(measure)?)));
     std::iter::once(("Debug level".into(), kernel.level_name())).chain(figures).collect()
+}
+
+/// The formats that only one side has. The code does not hold them, and nothing says which kernel they belong to.
+fn printf_formats(a: &View<'_>, b: &View<'_>) -> Option<Setting> {
+    let [a, b] =
+        [a, b].map(|view| view.final_code().iter().flat_map(|code| code.map.printf_formats()).collect::<BTreeSet<_>>());
+    let [a, b] = [&a - &b, &b - &a]
+        .map(|only| only.iter().map(|format| format!("\"{format}\"")).reduce(|all, next| format!("{all}, {next}")));
+    (a != b).then(|| Setting { name: "printf formats".into(), a, b })
 }
 
 fn sources(a: &View<'_>, b: &View<'_>) -> Vec<String> {
