@@ -81,3 +81,12 @@ setup_intel() {
   apt_install ocl-icd-libopencl1 gdb
   once intel intel_runtime 2026.2.0
 }
+
+# need_rust [COMPONENT]...: ends the script unless cargo is there, with these subcommands.
+need_rust() {
+  local component
+  command -v cargo >/dev/null || die "this needs Rust; install it with rustup"
+  for component; do
+    cargo "$component" --version >/dev/null 2>&1 || rustup component add "${component/#fmt/rustfmt}"
+  done
+}

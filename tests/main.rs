@@ -11,3 +11,6 @@ mod devices;
 mod prepare;
 mod report;
 mod views;
+mod replay;
+mod run;
+mod run_applications;

@@ -190,9 +190,13 @@ impl Sandbox {
             }
             command.env("OCL_ICD_VENDORS", vendors);
         }
-        for name in ["XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CLICOLOR_FORCE"] {
-            command.env_remove(name);
+        // hashcat takes the home from the user database, but heeds these.
+        for (name, dir) in
+            [("XDG_CACHE_HOME", ".cache"), ("XDG_DATA_HOME", ".local/share"), ("XDG_CONFIG_HOME", ".config")]
+        {
+            command.env(name, self.home().join(dir));
         }
+        command.env_remove("CLICOLOR_FORCE");
         command.env("HOME", self.home()).env("TMPDIR", self.temp()).current_dir(self.dir()).stdin(Stdio::null());
         command
     }

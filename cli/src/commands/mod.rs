@@ -8,6 +8,7 @@ mod diff;
 mod env;
 mod explain;
 mod prepare;
+mod replay;
 mod report;
 mod run;
 mod show;
@@ -60,6 +61,7 @@ commands! {
     Run => run,
     Check => check,
     Debug => debug,
+    Replay => replay,
     Stages => stages,
     Show => show,
     Diff => diff,

@@ -1,6 +1,6 @@
 //! Data files of users: NumPy's `.npy`, and raw bytes.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -9,16 +9,22 @@ use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 use super::element::{Class, Element, Scalar};
 use super::request::MAX_BUFFER;
 
-/// Reads two files of one size side by side, giving `visit` the offset and a run of each. Runs hold whole elements.
-pub(super) fn in_step(a: &Path, b: &Path, mut visit: impl FnMut(usize, &[u8], &[u8])) -> io::Result<()> {
+/// Reads two streams of one size side by side, giving `visit` the offset and a run of each. Runs hold whole elements.
+pub(crate) fn in_step(
+    mut a: impl Read,
+    mut b: impl Read,
+    mut visit: impl FnMut(usize, &[u8], &[u8]),
+) -> io::Result<()> {
     const RUN: usize = 1 << 18;
-    let (mut a, mut b) = (File::open(a)?, File::open(b)?);
-    let (size, mut from_a, mut from_b) = (a.metadata()?.len() as usize, vec![0; RUN], vec![0; RUN]);
-    for offset in (0..size).step_by(RUN) {
-        let length = RUN.min(size - offset);
-        a.read_exact(&mut from_a[..length])?;
+    let (mut from_a, mut from_b) = (Vec::with_capacity(RUN), vec![0; RUN]);
+    for offset in (0..).step_by(RUN) {
+        from_a.clear();
+        let length = a.by_ref().take(RUN as u64).read_to_end(&mut from_a)?;
+        if length == 0 {
+            break;
+        }
         b.read_exact(&mut from_b[..length])?;
-        visit(offset, &from_a[..length], &from_b[..length]);
+        visit(offset, &from_a, &from_b[..length]);
     }
     Ok(())
 }

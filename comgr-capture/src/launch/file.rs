@@ -121,7 +121,8 @@ impl DataFile {
         let (ours, theirs) = (folder::locate(dir, &self.file)?, folder::locate(dir, &other.file)?);
         let compare = || {
             let mut same = true;
-            super::data::in_step(&ours, &theirs, |_, ours, theirs| same &= ours == theirs).map(|()| same)
+            super::data::in_step(File::open(&ours)?, File::open(&theirs)?, |_, ours, theirs| same &= ours == theirs)
+                .map(|()| same)
         };
         Ok(self.crc32 == other.crc32 && compare().context("compare", &ours)?)
     }

@@ -1,6 +1,6 @@
 //! One kernel launch, described in a file: made from the command line or recorded, then run or debugged.
 
-mod data;
+pub(crate) mod data;
 pub(crate) mod element;
 pub(crate) mod file;
 pub(crate) mod image;

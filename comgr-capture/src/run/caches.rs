@@ -131,9 +131,12 @@ impl Caches {
                 entry.metadata().is_ok_and(|metadata| is_new(metadata.modified()))
             }) {
                 fs::remove_file(&path).context("remove our binary", &path)?;
-                let made_for_it =
-                    path.ancestors().skip(1).take_while(|dir| dir.metadata().is_ok_and(|m| is_new(m.created())));
-                made_for_it.for_each(|dir| _ = fs::remove_dir(dir));
+                let made_now = |path: &Path| path.symlink_metadata().is_ok_and(|metadata| is_new(metadata.created()));
+                let beside = path.parent().filter(|dir| *dir != self.real).map(children).unwrap_or_default();
+                for index in beside.iter().filter(|file| is_index(file) && made_now(file) && !holds_kernels(file)) {
+                    _ = fs::remove_file(index);
+                }
+                path.ancestors().skip(1).take_while(|dir| made_now(dir)).for_each(|dir| _ = fs::remove_dir(dir));
                 ours.push(path);
             }
         }

@@ -188,7 +188,7 @@ impl Run {
         let Self { server, caches, devices, scratch, plan, dir, patience, .. } = self;
         let (mut journal, recorder) = server.take().expect("only `finish` and `drop` take it");
         let mut warnings = Vec::new();
-        let cached = caches.restore(!journal.read_back.is_empty() || !journal.has_steps()).unwrap_or_else(|error| {
+        let cached = caches.restore(!journal.read_back.is_empty()).unwrap_or_else(|error| {
             warnings.push(error.with_cause());
             false
         });

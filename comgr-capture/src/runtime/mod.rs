@@ -4,7 +4,7 @@ mod amd;
 mod intel_cpu;
 mod intel_gpu;
 mod llvm;
-mod oclgrind;
+pub(crate) mod oclgrind;
 mod other;
 mod pocl;
 

@@ -87,6 +87,19 @@ pub(crate) struct Program {
     pub link_options: Option<String>,
 }
 
+impl Program {
+    /// Every source and header that can be read.
+    pub fn files(&self) -> Vec<SourceFile> {
+        let of_unit = |unit: &ProgramUnit| {
+            let files = unit.files.iter().chain(unit.headers.values());
+            let files: Vec<_> = files.filter_map(|file| SourceFile::read(file).ok()).collect();
+            let headers = headers::find(&files, &unit.options);
+            files.into_iter().chain(headers)
+        };
+        self.units.iter().flat_map(of_unit).collect()
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ProgramUnit {
     pub files: Vec<PathBuf>,

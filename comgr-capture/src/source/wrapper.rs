@@ -9,10 +9,10 @@ use super::{SourceFile, without_bom};
 
 /// `#include` for a file, unless its name cannot stand in one. A header name has no escapes.
 pub(crate) fn include(path: &Path) -> Option<String> {
-    let name = path
-        .to_str()
-        .filter(|name| !name.contains(['"', '\n', '\r']) && !name.contains("??") && !name.ends_with('\\'))?;
-    Some(format!("#include \"{name}\"\n"))
+    let name =
+        path.to_str().filter(|name| !name.contains(['\n', '\r']) && !name.contains("??") && !name.ends_with('\\'))?;
+    let (open, close) = [('"', '"'), ('<', '>')].into_iter().find(|(_, close)| !name.contains(*close))?;
+    Some(format!("#include {open}{name}{close}\n"))
 }
 
 /// `text`, counted from `line` under `name`.

@@ -34,19 +34,31 @@ pub(crate) struct Execution {
 }
 
 impl Execution {
-    /// Memory objects and samplers are not released, as a worker runs one launch.
-    pub(super) fn run(&self, machine: &Machine) -> Result<Signature, String> {
+    /// The inner error is the log of a failed build. Memory objects and samplers are not released, as a worker runs one
+    /// launch.
+    pub(super) fn run(&self, machine: &Machine) -> Result<Result<Signature, String>, String> {
         let launch = Launch::read(&self.file).map_err(text)?;
         let description = &launch.description;
         let session = machine.session(&self.job.device)?;
         limits::check_device(&session, description)?;
         let compiled = self.job.compile_with_signatures(&session);
-        let compiled = compiled.map_err(|log| limits::name_missing_extensions(&session, &self.job, log))?;
+        let compiled = match compiled {
+            Ok(compiled) => compiled,
+            Err(log) => return limits::check_extensions(&session, &self.job, &log).map(|()| Err(log)),
+        };
         let names = compiled.kernel_names();
         if !names.contains(&description.kernel) {
             return Err(format!("the program has no kernel {:?}; it has: {}", description.kernel, names.join(", ")));
         }
-        let kernel = compiled.kernel(&description.kernel)?;
+        let kernel = compiled.kernel(&description.kernel).or_else(|error| {
+            // An interpreter finds out only now that a function has no definition.
+            limits::check_extensions(
+                &session,
+                &self.job,
+                &format!("{error}: it calls a function that is not declared"),
+            )?;
+            Err(error)
+        })?;
         // A typedef's meaning costs another build, and is needed only to read the outputs.
         let mut signature = signature::read(&session, &kernel)?;
         if self.outputs.is_some() {
@@ -85,7 +97,7 @@ impl Execution {
                 fs::write(dir.join(index.to_string()), read_memory(&queue, memories[name], memory)?).map_err(text)?;
             }
         }
-        Ok(signature)
+        Ok(Ok(signature))
     }
 }
 

@@ -10,7 +10,6 @@ use super::compile::Job;
 use super::opencl::{Session, failed};
 use crate::launch::file::{Description, Value};
 use crate::launch::{ParameterKind, Signature};
-use crate::source::{SourceFile, headers};
 
 pub(super) fn check_device(session: &Session, launch: &Description) -> Result<(), String> {
     let (device, handle) = (&session.device, session.handle);
@@ -93,21 +92,22 @@ pub(super) fn explain_enqueue(code: i32, launch: &Description) -> String {
     }
 }
 
-/// Adds to the log of a failed build the extensions that the source enables, or the log names, and the device lacks.
-pub(super) fn name_missing_extensions(session: &Session, job: &Job, log: String) -> String {
-    let pattern = Regex::new(r"(?:EXTENSION\s+|requires )(cl_\w+)").expect("the pattern is valid");
-    let mut text = log.clone();
-    for unit in &job.program.units {
-        let files: Vec<_> = unit.files.iter().filter_map(|file| SourceFile::read(file).ok()).collect();
-        for file in files.iter().chain(&headers::find(&files, &unit.options)) {
-            text += &String::from_utf8_lossy(&file.text);
+/// Blames a failed build on the extensions that the device lacks, if the compiler complains of any.
+pub(super) fn check_extensions(session: &Session, job: &Job, log: &str) -> Result<(), String> {
+    let regex = |pattern| Regex::new(pattern).expect("the pattern is valid");
+    let (named, enabled) =
+        (regex(r"\b(cl_(?:khr|ext|amd|intel|nv|arm)_\w+)"), regex(r"EXTENSION\s+(cl_\w+)\s*:\s*enable"));
+    let mut wanted: BTreeSet<_> = named.captures_iter(log).map(|found| found[1].to_owned()).collect();
+    // Some compilers pass over the pragma in silence, and then miss the extension's functions.
+    if wanted.is_empty() && log.contains("declar") && !log.contains("undeclared identifier") {
+        for file in job.program.files() {
+            wanted.extend(enabled.captures_iter(&String::from_utf8_lossy(&file.text)).map(|found| found[1].to_owned()));
         }
     }
     let present = session.handle.extensions().unwrap_or_default();
-    let named = pattern.captures_iter(&text).map(|found| found[1].to_owned());
-    let missing: BTreeSet<_> = named.filter(|name| present.split(' ').all(|has| has != name)).collect();
-    match Vec::from_iter(missing).join(", ") {
-        missing if missing.is_empty() => log,
-        missing => format!("{log}\n{} lacks these extensions that the program names: {missing}", session.device),
+    wanted.retain(|name| present.split(' ').all(|has| has != name));
+    match Vec::from_iter(wanted).join(", ") {
+        missing if missing.is_empty() => Ok(()),
+        missing => Err(format!("{log}\n{} lacks {missing}; choose another device with -d", session.device)),
     }
 }

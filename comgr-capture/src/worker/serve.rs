@@ -36,7 +36,7 @@ pub fn serve_if_worker() -> Option<ExitCode> {
 
 fn execute(json: &[u8]) -> Result<(), String> {
     let execution: Execution = serde_json::from_slice(json).map_err(text)?;
-    execution.run(&Machine::open()?).map(drop)
+    execution.run(&Machine::open()?)?.map(drop)
 }
 
 fn serve(scratch: &Path) -> Result<(), String> {

@@ -190,12 +190,13 @@ impl Partial {
     }
 
     fn add_build(&mut self, capture: &Capture, build: &Build, policy: &Policy) {
-        let problem = match &build.program_binary {
+        let files = build.code_files().into_iter().map(|path| Ok((path, capture.read(path)?)));
+        let problem = match files.collect::<comgr_capture::Result<Vec<_>>>() {
             _ if !build.status.is_success() => build.status.to_string(),
-            None => "the runtime gave no program binary".into(),
-            Some(path) => match capture.read(path) {
-                Err(error) => error.to_string(),
-                Ok(bytes) => {
+            Err(error) => error.to_string(),
+            Ok(files) if files.is_empty() => "the runtime gave no program binary".into(),
+            Ok(files) => {
+                for (path, bytes) in files {
                     let name = name_of(&capture.dir().join(path.as_path()));
                     let (mut objects, filtered) = policy.check(&name, &bytes, &capture.sources(build));
                     let is_empty = objects.iter().all(|object| object.kernels.is_empty() && !object.failed());
@@ -205,9 +206,10 @@ impl Partial {
                             rule("unsupported-container").error("no kernel can be read from this program binary");
                         objects = vec![Object::unchecked(&name, &build.device.id, finding)];
                     }
-                    return self.add(&name, (objects, filtered));
+                    self.add(&name, (objects, filtered));
                 }
-            },
+                return;
+            }
         };
         if !policy.wants_target(&build.device.id) {
             self.filtered = true;

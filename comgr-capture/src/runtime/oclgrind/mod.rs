@@ -1,14 +1,18 @@
 //! Oclgrind, which interprets LLVM IR and reports bad memory accesses and races.
 
+pub(crate) mod sanitizer;
+
 use super::{Content, Found, Remains, Runtime};
 use crate::capture::Stage;
 use crate::device::Device;
+
+pub(crate) const ID: &str = "oclgrind";
 
 pub(super) struct Oclgrind;
 
 impl Runtime for Oclgrind {
     fn id(&self) -> &'static str {
-        "oclgrind"
+        ID
     }
 
     fn claims(&self, device: &Device) -> bool {

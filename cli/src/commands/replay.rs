@@ -1,0 +1,169 @@
+//! `ocldbg replay`
+
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+use comgr_capture::{Builder, Comparison, Device, Element, Fault, Launch, Output, Patience, Replayer, Text};
+use serde::Serialize;
+
+use crate::args::{CaptureArgs, Format, LaunchArgs, SourceArgs, choose_device};
+use crate::outcome::Outcome;
+use crate::output;
+use crate::summary::Summary;
+
+/// Run a recorded launch on any device, and compare its outputs with the recording
+#[derive(clap::Args)]
+#[command(after_help = "\
+This executes the kernel.
+
+Examples:
+  ocldbg replay ocldbg-out/blur_x.launch.json -d intel-cpu --save outputs
+  ocldbg replay shift.cl --global 64 --arg in=iota --sanitize")]
+pub struct Args {
+    /// A launch file, or a kernel to launch with the flags below
+    #[arg(value_name = "NAME.launch.json|KERNEL.cl")]
+    input: PathBuf,
+    /// The device to run on
+    #[arg(short, long, value_name = "DEVICE")]
+    device: Option<String>,
+    /// Run on Oclgrind, and report out-of-bounds access, data races and barrier divergence
+    #[arg(long, conflicts_with = "device")]
+    sanitize: bool,
+    /// How many units in the last place a float may differ by
+    #[arg(long, value_name = "N", default_value_t = 4)]
+    ulps: u64,
+    /// Save each buffer and image as DIR/NAME.npy
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    /// How to print the result
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+    #[command(flatten)]
+    launch: LaunchArgs,
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    capture: CaptureArgs,
+}
+
+/// How many elements are shown of an output that has no recording.
+const SHOWN: usize = 8;
+
+#[derive(Serialize)]
+struct Results<'a> {
+    format: u32,
+    passed: bool,
+    kernel: &'a str,
+    device: &'a str,
+    /// The launch file, to give to `debug`.
+    launch: &'a Path,
+    ulps: u64,
+    failure: Option<String>,
+    printed: String,
+    outputs: Vec<Compared>,
+    /// `None` unless the launch was sanitised.
+    findings: Option<Vec<Fault>>,
+}
+
+#[derive(Serialize)]
+struct Compared {
+    name: String,
+    #[serde(rename = "type")]
+    element: Element,
+    elements: usize,
+    head: Vec<String>,
+    /// `None` where there is no recording to compare with.
+    comparison: Option<Comparison>,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+    let patience = args.capture.patience()?;
+    let from_file = Launch::is_launch_file(&args.input).then(|| open(args)).transpose()?;
+    let mut replayer = match args.sanitize {
+        true => Replayer::sanitizing(args.capture.keep_opt, &patience)?,
+        false => Replayer::start(&patience)?,
+    };
+    let device = choose_device(replayer.devices(), args.device.as_deref(), |_| true)?;
+    let (launch, text) = match from_file {
+        Some(launch) => (launch, Text::Copies),
+        None => match describe(args, &device, &patience)? {
+            Some(launch) => (launch, Text::Originals),
+            None => return Ok(Outcome::Failure),
+        },
+    };
+
+    let replay = replayer.run(&launch, &device, text)?;
+    if let Some(dir) = &args.save {
+        save(&replay.outputs, dir)?;
+    }
+    let compare = |output: &Output| {
+        let (name, element, elements) = (output.name().into(), output.element(), output.elements());
+        anyhow::Ok(Compared {
+            name,
+            element,
+            elements,
+            head: output.head(SHOWN)?,
+            comparison: output.compare(args.ulps)?,
+        })
+    };
+    let outputs = replay.outputs.iter().map(compare).collect::<Result<Vec<_>, _>>()?;
+    let same =
+        outputs.iter().filter_map(|output| output.comparison.as_ref()).all(|comparison| comparison.differing == 0);
+    let cwd = std::env::current_dir()?;
+    let results = Results {
+        format: 1,
+        passed: same && replay.failure.is_none() && replay.faults.is_empty(),
+        kernel: launch.kernel(),
+        device: &device.id,
+        launch: launch.path().strip_prefix(&cwd).unwrap_or(launch.path()),
+        ulps: args.ulps,
+        failure: replay.failure,
+        printed: replay.printed,
+        outputs,
+        findings: args.sanitize.then_some(replay.faults),
+    };
+    match args.format {
+        Format::Json => output::json(&results)?,
+        Format::Text => output::print(&text::render(&results, launch.global().len(), &cwd))?,
+    }
+    Ok(Outcome::passed_if(results.passed))
+}
+
+fn open(args: &Args) -> anyhow::Result<Launch> {
+    let building = args.source != SourceArgs::default() || args.capture.output.is_some();
+    if building || args.launch.describes_launch() || args.launch.kernel.is_some() {
+        bail!("a launch file has its own kernel, sizes, arguments and options; edit {} instead", args.input.display());
+    }
+    Ok(Launch::open(&args.input)?)
+}
+
+/// Makes the launch of a `.cl` file, in a capture. `None` if the file does not build.
+fn describe(args: &Args, device: &Device, patience: &Patience) -> anyhow::Result<Option<Launch>> {
+    let mut builder = Builder::start(args.capture.keep_opt, patience)?;
+    // Oclgrind is often there for the sanitiser alone, and any runtime can tell the kernel's parameters.
+    let device = match builder.devices().iter().find(|known| known.id == device.id) {
+        Some(device) => device.clone(),
+        None => Device::preferred(builder.devices(), |_| true)?.clone(),
+    };
+    let plan = args.source.plan(std::slice::from_ref(&args.input), vec![device.clone()]);
+    let capture = builder.prepare(&plan, args.capture.dir(), |_| {})?;
+    Summary::of(&capture)?.print_logs();
+    let build = capture.select_one(None, None, None)?;
+    if !build.status.is_success() {
+        return Ok(None);
+    }
+    let signatures = builder.signatures(&capture, build, &device, Text::Originals)?;
+    Ok(Some(args.launch.request().save(&capture, build, &signatures)?))
+}
+
+fn save(outputs: &[Output], dir: &Path) -> anyhow::Result<()> {
+    std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    for output in outputs {
+        // The name is from a launch file, which anybody may have written.
+        let name = output.name().replace(|c: char| !c.is_alphanumeric(), "_");
+        output.save_npy(&dir.join(format!("{name}.npy")))?;
+    }
+    Ok(())
+}

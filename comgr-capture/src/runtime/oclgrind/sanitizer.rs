@@ -1,0 +1,95 @@
+//! Sets Oclgrind up to check a launch, and reads its log.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use dwarf_check::Location;
+use regex_lite::{Captures, Regex};
+
+use crate::error::{IoContext, Result};
+use crate::replay::{Fault, FaultKind, Site};
+use crate::scratch::Scratch;
+
+/// Where packages put the library, which they do not register with the loader.
+const LIBRARY_DIRS: &[&str] = &["/usr/lib/oclgrind", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
+/// Oclgrind's own limit of 1,000 would let one fault's repeats hide the next fault.
+const MAX_REPORTS: usize = 200_000;
+
+fn log_file(scratch: &Scratch) -> PathBuf {
+    scratch.path().join("oclgrind.log")
+}
+
+pub(crate) fn variables(scratch: &Scratch) -> Result<Vec<(String, String)>> {
+    let mut variables = vec![
+        ("OCLGRIND_DATA_RACES", "1".into()),
+        ("OCLGRIND_LOG", log_file(scratch).display().to_string()),
+        ("OCLGRIND_MAX_ERRORS", MAX_REPORTS.to_string()),
+        // One thread takes the work-groups in order, so the first report is the same every time.
+        ("OCLGRIND_NUM_THREADS", "1".into()),
+    ];
+    let mut libraries = LIBRARY_DIRS.iter().map(|dir| Path::new(dir).join("liboclgrind-rt-icd.so"));
+    if let Some(library) = libraries.find(|library| library.exists()) {
+        let icd = scratch.cache().join("oclgrind.icd");
+        fs::write(&icd, library.as_os_str().as_encoded_bytes()).context("write", &icd)?;
+        variables.push(("OCL_ICD_VENDORS", scratch.cache().display().to_string()));
+    }
+    Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
+/// The faults in the log. `whole` gives the full path of a file that the log names.
+pub(crate) fn faults(scratch: &Scratch, whole: impl Fn(&Path) -> PathBuf) -> Vec<Fault> {
+    let log = fs::read(log_file(scratch)).unwrap_or_default();
+    let mut faults: Vec<Fault> = Vec::new();
+    for mut fault in String::from_utf8_lossy(&log).split("\n\n").filter_map(parse) {
+        for location in [&mut fault.site].into_iter().chain(&mut fault.other).filter_map(|site| site.location.as_mut())
+        {
+            location.file = whole(&location.file);
+        }
+        let same =
+            |earlier: &&mut Fault| earlier.message == fault.message && earlier.site.location == fault.site.location;
+        match faults.iter_mut().find(same) {
+            Some(earlier) => earlier.count += 1,
+            None => faults.push(fault),
+        }
+    }
+    faults
+}
+
+/// One report: a headline, and indented lines that name each party and its place.
+fn parse(report: &str) -> Option<Fault> {
+    fn regex(pattern: &str) -> Regex {
+        Regex::new(pattern).expect("the pattern is valid")
+    }
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| regex(r" at (\w+ memory) address 0x\w+| \(?0x\w+\)?"));
+    static ITEM: LazyLock<Regex> = LazyLock::new(|| regex(r"Global\((\d+),(\d+),(\d+)\)"));
+    static GROUP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:Group|Work-group: *)\((\d+),(\d+),(\d+)\)"));
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r"At line (\d+)(?: \(column \d+\))? of (.*):\n"));
+
+    let (headline, details) = report.trim_start().split_once('\n').unwrap_or((report.trim(), ""));
+    let site = |text: &str| {
+        let id = |found: Captures<'_>| Some([found[1].parse().ok()?, found[2].parse().ok()?, found[3].parse().ok()?]);
+        let place = |found: Captures<'_>| Some(Location { file: found[2].into(), line: found[1].parse().ok()? });
+        Site {
+            location: PLACE.captures(text).and_then(place),
+            work_item: ITEM.captures(text).and_then(id),
+            group: GROUP.captures(text).and_then(id),
+        }
+    };
+    let kind = match headline {
+        "" => return None,
+        _ if headline.contains("data race") => FaultKind::DataRace,
+        _ if headline.contains("divergence") => FaultKind::BarrierDivergence,
+        _ if ["Invalid read", "Invalid write", "Index ("].iter().any(|start| headline.starts_with(start)) => {
+            FaultKind::OutOfBounds
+        }
+        _ => FaultKind::Other,
+    };
+    let space = |found: &Captures<'_>| found.get(1).map(|space| format!(" in {}", space.as_str())).unwrap_or_default();
+    let mut message = ADDRESS.replace_all(headline, space).into_owned();
+    if let Some(tally) = details.lines().map(str::trim).find(|line| line.starts_with("Only ")) {
+        message = format!("{message}: {}", tally.to_lowercase());
+    }
+    let (first, second) = details.split_once("Second entity:").map_or((details, None), |(a, b)| (a, Some(b)));
+    Some(Fault { kind, message, site: site(first), other: second.map(site), count: 1 })
+}

@@ -1,0 +1,64 @@
+"""`prepare` beside a bare debug build, and beside getting every stage by hand. All of it runs in AMD's root."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from harness import DARKTABLE, KERNELS, OCLDBG, WITH_AMD, Row, compile_host, medians, run
+
+DEBUG = "-O0 -g"
+# By hand, the runtime dumps its stages into the working directory, and llvm-dis prints the two bitcode files.
+BY_HAND = """
+    mkdir "$dir" && cd "$dir" && AMD_OCL_BUILD_OPTIONS_APPEND="{debug} -save-temps-all" {build} &&
+    for bitcode in *.bc; do llvm-dis-17 "$bitcode"; done
+"""
+BARE = 'mkdir "$dir" && cd "$dir" && AMD_OCL_BUILD_OPTIONS_APPEND="{debug}" {build}'
+# Polls the high-water mark of the one process, as `time` would give that of its largest child.
+OWN_MEMORY = """
+    "$@" >/dev/null & pid=$!
+    while kb=$(sed -n 's/^VmHWM:[^0-9]*\\([0-9]*\\).*/\\1/p' /proc/$pid/status) && [ -n "$kb" ]; do
+        peak=$kb; sleep 0.02
+    done
+    wait $pid && echo "$peak"
+"""
+
+
+def compare(work: Path, files: Sequence[Path], device: str, options: str, rounds: int) -> list[float]:
+    """The times of ocldbg, of the loop by hand, and of the loop of bare builds. Each starts one shell in the root."""
+    names = shlex.join(map(str, files))
+
+    def shell(script: str) -> None:
+        run([WITH_AMD, "sh", "-c", f"cd $(mktemp -d -p {work}); {script}"], work, {"HOST_DEVICE": device})
+
+    def loop(step: str) -> None:
+        build = f'{work}/build source "$file" "{options}" program.so'
+        # A build that fails by hand is let off, though ocldbg must not fail on it.
+        shell(f'for file in {names}; do dir=${{file##*/}}; ({step.format(debug=DEBUG, build=build)}); done; true')
+
+    times = medians(
+        rounds,
+        lambda: shell(f'{OCLDBG} prepare {names} -d {device} --options="{options}"'),
+        lambda: loop(BY_HAND),
+        lambda: loop(BARE),
+        lambda: shell("true"),
+    )
+    return [time - times[3] for time in times[:3]]
+
+
+def measure(work: Path) -> Iterator[Row]:
+    compile_host("build", work)
+    run([WITH_AMD, "llvm-dis-17", "--version"])
+    listed = [line.split()[0] for line in (DARKTABLE / "programs.conf").read_text().splitlines() if ".cl" in line]
+    programs = [DARKTABLE / name for name in listed if not name.startswith("#")]
+    options = f"-I {DARKTABLE} -D AMD=1"
+
+    ours, by_hand, _ = compare(work, programs, "gfx1030", options, rounds=3)
+    yield Row(f"`prepare` darktable's {len(programs)} programs", ours, "all stages by hand, in a loop", by_hand, 0.6)
+    for file, device, rounds in [(KERNELS / "vecadd.cl", "gfx942", 21), (DARKTABLE / "basic.cl", "gfx1030", 5)]:
+        ours, by_hand, bare = compare(work, [file], device, options, rounds)
+        yield Row(f"`prepare {file.name}`", ours, "all stages by hand", by_hand, 1)
+        yield Row(f"`prepare {file.name}`", ours, "a bare debug build", bare)
+
+    prepare: list[str | Path] = [OCLDBG, "prepare", *programs, "-d", "gfx1030", f"--options={options}"]
+    peak = int(run([WITH_AMD, "sh", "-c", OWN_MEMORY, "sh", *prepare], work)) * 1024 / 1e6
+    yield Row("Memory of our own process, for darktable", peak, "the allowance", 100, 1, "MB")
