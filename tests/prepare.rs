@@ -146,6 +146,16 @@ fn a_crash_and_an_error_do_not_stop_the_rest() {
 }
 
 #[test]
+fn a_header_that_amds_compiler_lacks_is_blamed_on_the_installation() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("wide.cl", "kernel void k(global float4 *v)\n{\n    v[0] = v[1];\n}\n");
+    let mut bare = sandbox.ocldbg(On::Amd, "prepare wide.cl -d gfx942");
+    bare.env_remove("OCLDBG_TEST_COMGR").env("OCLDBG_TEST_HIDE", "/usr/lib/llvm-17/lib/clang");
+    bare.finish().exits(1).says("opencl-c-base.h").says("help: ").says("libclang-common-17-dev");
+}
+
+#[test]
 fn awkward_paths_and_macros_work_on_every_runtime() {
     need!(On::Amd, On::Cpus);
     let sandbox = Sandbox::with(&[]);

@@ -66,11 +66,13 @@ impl Build {
         self.program_binary.as_ref().map_or_else(linked, |binary| vec![binary])
     }
 
-    /// The log without the runtime's progress messages.
+    /// The log without the runtime's progress messages, and with a cure where the installation is at fault.
     pub fn diagnostics(&self) -> String {
         let runtime = self.device.runtime_module();
-        let lines: Vec<_> = self.log.lines().filter(|line| !runtime.is_chatter(line)).collect();
-        lines.join("\n").trim().to_owned()
+        let lines = self.log.trim_end().lines().filter(|line| !runtime.is_chatter(line));
+        let lines: Vec<_> = lines.chain(runtime.advice(&self.log)).collect();
+        // conda pads the paths inside a relocated compiler with NULs.
+        lines.join("\n").replace('\0', "").trim().to_owned()
     }
 }
 

@@ -161,6 +161,11 @@ pub(crate) trait Runtime: Sync {
         llvm::derive(what, bitcode)
     }
 
+    /// What to do about a build log that blames the installation, not the user's code.
+    fn advice(&self, _log: &str) -> Option<&'static str> {
+        None
+    }
+
     /// Whether a line of the build log only reports progress.
     fn is_chatter(&self, _line: &str) -> bool {
         false

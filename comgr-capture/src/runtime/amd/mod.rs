@@ -129,6 +129,13 @@ impl Runtime for Amd {
         temps::remove_strays(cwd, since, found);
     }
 
+    fn advice(&self, log: &str) -> Option<&'static str> {
+        (log.contains("AST file") && log.contains("opencl-c-base.h")).then_some(
+            "help: for debug information COMGR opens clang's opencl-c-base.h, at the path above; install the headers \
+             of that clang (libclang-common-17-dev on Debian 13)",
+        )
+    }
+
     fn gap(&self, _stage: Stage) -> &'static str {
         "COMGR left no such file in its temp folders"
     }
