@@ -76,7 +76,7 @@ macro_rules! with_functions {
             84 clCreateUserEvent(context: Handle, status: *mut Status) -> Handle;
             85 clSetUserEventStatus(event: Handle, status: Status) -> Status;
             101 clGetKernelArgInfo(kernel: Handle, index: u32, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
-            105 clEnqueueMarkerWithWaitList(queue: Handle, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
+            102 clEnqueueFillBuffer(queue: Handle, buffer: Handle, pattern: *const u8, pattern_size: usize, offset: usize, size: usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
         }
     } };
 }

@@ -98,9 +98,10 @@ pub unsafe fn with_binary(
 pub unsafe fn with_il(api: &Api, context: Handle, il: *const u8, length: usize, status: *mut Status) -> Handle {
     // SAFETY: the program's call, as it came.
     let handle = unsafe { api.clCreateProgramWithIL(context, il, length, status) };
-    // SAFETY: the runtime has just read these very bytes.
     let spirv = guard(|| {
-        ask(Request::Spirv((!handle.is_null()).then(|| unsafe { slice::from_raw_parts(il, length) })?.into()))
+        // SAFETY: the runtime has just read these very bytes.
+        let bytes = (!handle.is_null()).then(|| unsafe { slice::from_raw_parts(il, length) })?;
+        ask(Request::Spirv(bytes.into()))
     });
     remember(handle, Program { spirv, ..Program::default() })
 }

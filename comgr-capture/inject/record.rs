@@ -13,7 +13,7 @@
 
 use std::ffi::c_void;
 use std::path::Path;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -103,6 +103,20 @@ unsafe fn wanted(api: &Api, kernel: Handle) -> Option<String> {
     orders?.folder
 }
 
+/// Enqueues a command that does nothing but wait, for `waits` and for whatever the queue's order demands. OpenCL's own
+/// marker will not do: in an out-of-order queue, PoCL makes it wait for every earlier command.
+unsafe fn marker(api: &Api, context: Handle, queue: Handle, waits: &[Handle]) -> Option<Handle> {
+    let (mut event, list) = (null_mut(), if waits.is_empty() { null() } else { waits.as_ptr() });
+    // SAFETY: the objects are the caller's. The pattern fills the buffer, which the command keeps alive.
+    unsafe {
+        let buffer = api.clCreateBuffer(context, 0, 4, null_mut(), null_mut());
+        let status =
+            api.clEnqueueFillBuffer(queue, buffer, [0; 4].as_ptr(), 4, 0, 4, waits.len() as u32, list, &mut event);
+        api.clReleaseMemObject(buffer);
+        (status == SUCCESS).then_some(event)
+    }
+}
+
 fn conclude(folder: &str, problem: Option<String>) {
     guard(|| tell(Request::Outputs(Conclusion { folder: folder.into(), problem })));
 }
@@ -119,30 +133,23 @@ unsafe fn launch(
     // SAFETY: the queue, the kernel and the wait list are the program's. Every other object is made from them here.
     unsafe {
         let Some(folder) = guard(|| wanted(api, kernel)) else { return enqueue(count, waits, event) };
-        let waiting_for = |gate: &Gate| [list(waits, count), &[gate.1]].concat();
-        let marker = |waits: &[Handle]| {
-            let mut marker = null_mut();
-            (api.clEnqueueMarkerWithWaitList(queue, waits.len() as u32, waits.as_ptr(), &mut marker) == SUCCESS)
-                .then_some(marker)
-        };
+        let theirs = list(waits, count);
         let prepared = guard(|| {
             let context = ask_for!(api.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT))?.handle();
-            // With an empty list, a marker in an out-of-order queue would wait for every earlier command.
-            let open = waiting_for(&Gate::new(api, context)?);
-            Some((context, marker(&open)?, Gate::new(api, context)?, Gate::new(api, context)?))
+            Some((context, marker(api, context, queue, theirs)?, Gate::new(api, context)?, Gate::new(api, context)?))
         });
         let Some((context, ready, go, saved)) = prepared else {
             conclude(&folder, Some("the runtime refused a marker or a user event".into()));
             return enqueue(count, waits, event);
         };
 
-        let (mut kernel_event, gated) = (null_mut(), waiting_for(&go));
+        let (mut kernel_event, gated) = (null_mut(), [theirs, &[go.1]].concat());
         let status = enqueue(gated.len() as u32, gated.as_ptr(), &mut kernel_event);
         if let Err(problem) = succeeded(status, "the program's launch") {
             conclude(&folder, Some(problem));
             return status;
         }
-        let stand_in = marker(&[kernel_event, saved.1]).unwrap_or(kernel_event);
+        let stand_in = marker(api, context, queue, &[kernel_event, saved.1]).unwrap_or(kernel_event);
         lock(&STAND_INS).push((stand_in as usize, kernel_event as usize));
         if let Some(event) = event.as_mut() {
             api.clRetainEvent(stand_in);

@@ -7,8 +7,10 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::mpsc::RecvTimeoutError;
 
 pub use darktable::{darktable_capture, darktable_kernels};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -250,7 +252,16 @@ pub trait Finish {
 
 impl Finish for Command {
     fn finish(&mut self) -> Finished {
-        self.output().unwrap_or_else(|error| panic!("{self:?}: {error}")).into()
+        let child = self.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let child = child.unwrap_or_else(|error| panic!("{self:?}: {error}"));
+        // A deadlock fails one test, instead of holding up all of them.
+        let (pid, (_ended, watchdog)) = (Pid::from_child(&child), std::sync::mpsc::channel::<()>());
+        std::thread::spawn(move || {
+            if watchdog.recv_timeout(std::time::Duration::from_secs(300)) == Err(RecvTimeoutError::Timeout) {
+                _ = kill_process(pid, Signal::TERM);
+            }
+        });
+        child.wait_with_output().unwrap().into()
     }
 }
 

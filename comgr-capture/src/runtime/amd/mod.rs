@@ -140,6 +140,11 @@ impl Runtime for Amd {
         "COMGR left no such file in its temp folders"
     }
 
+    fn is_chatter(&self, line: &str) -> bool {
+        // The runtime passes the front end's options to the code generator too.
+        line.contains("argument unused during compilation")
+    }
+
     fn derive(&self, _what: Derivation, bitcode: &[u8], device: &Device) -> Result<Derived, String> {
         comgr::ir_text(bitcode, &device.id)
     }
