@@ -36,6 +36,7 @@
 mod builder;
 mod capture;
 mod device;
+mod diagnosis;
 mod environment;
 mod error;
 mod folder;
@@ -54,6 +55,7 @@ mod worker;
 pub use builder::{Builder, Plan};
 pub use capture::{Build, Capture, FileFormat, Origin, SourceCopies, Stage, StageFile, Status};
 pub use device::Device;
+pub use diagnosis::{Health, Observation, diagnose};
 pub use environment::ManualSetup;
 pub use error::{Error, Result};
 pub use folder::RelPath;

@@ -5,6 +5,7 @@ mod completions;
 mod debug;
 mod devices;
 mod diff;
+mod doctor;
 mod env;
 mod explain;
 mod prepare;
@@ -67,6 +68,7 @@ commands! {
     Diff => diff,
     Report => report,
     Devices => devices,
+    Doctor => doctor,
     Env => env,
     Explain => explain,
     Completions => completions,

@@ -35,7 +35,7 @@ impl Debugger {
             Some(name) => which(name).with_context(|| format!("--debugger {}: no such program", name.display()))?,
             None => profile
                 .installed()
-                .with_context(|| format!("{} is not installed; {}", profile.name, profile.install))?,
+                .with_context(|| format!("{} is not installed; try: {}", profile.name, profile.install))?,
         };
         Ok(Self { profile: Profile::of_program(&path).unwrap_or(profile), has_python: has_python(&path), path })
     }

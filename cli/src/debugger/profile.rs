@@ -16,7 +16,7 @@ pub struct Profile {
     pub name: &'static str,
     /// Where it is installed when it is not on the `PATH`.
     homes: &'static [&'static str],
-    /// How to get it.
+    /// The command that installs it.
     pub install: &'static str,
     /// The runtimes whose kernels it can stop in.
     runtimes: &'static [&'static str],
@@ -39,7 +39,7 @@ pub const COMMON: &[Setting] = &[
 static GDB: Profile = Profile {
     name: "gdb",
     homes: &[],
-    install: "install it with: sudo apt install gdb",
+    install: "sudo apt install gdb",
     runtimes: &["intel-cpu", "pocl"],
     settings: &[],
     variables: &[
@@ -53,7 +53,7 @@ static GDB: Profile = Profile {
 static ROCGDB: Profile = Profile {
     name: "rocgdb",
     homes: &["/opt/rocm/bin"],
-    install: "it is the package rocm-gdb in AMD's ROCm repository",
+    install: "sudo apt install rocm-gdb    # from AMD's ROCm repository",
     runtimes: &["amd"],
     settings: &[(
         "set displaced-stepping off",
@@ -67,7 +67,7 @@ static ROCGDB: Profile = Profile {
 static GDB_ONEAPI: Profile = Profile {
     name: "gdb-oneapi",
     homes: &["/opt/intel/oneapi/debugger/latest/bin", "/opt/intel/oneapi/debugger/latest/opt/debugger/bin"],
-    install: "it comes with Intel's oneAPI Base Toolkit",
+    install: "sudo apt install intel-oneapi-dpcpp-debugger    # from Intel's oneAPI repository",
     runtimes: &["intel-gpu"],
     settings: &[(
         "set schedule-multiple on",

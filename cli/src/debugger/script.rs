@@ -130,6 +130,12 @@ impl Location {
         Self::line(place.file.file_name()?.as_ref(), place.line).or(by_name)
     }
 
+    /// A bare name matches only the function of that very name, and no method in the runtime's C++ or in ocldbg.
+    pub fn exact(&self) -> Self {
+        let bare = self.0.chars().all(|c| c.is_alphanumeric() || c == '_') && !self.0.starts_with(char::is_numeric);
+        Self(if bare { format!("-qualified {}", self.0) } else { self.0.clone() })
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

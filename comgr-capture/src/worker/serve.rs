@@ -23,6 +23,7 @@ pub fn serve_if_worker() -> Option<ExitCode> {
     let outcome = match role.to_str()? {
         SERVE => serve(Path::new(&argument)),
         EXECUTE => execute(argument.as_encoded_bytes()),
+        crate::diagnosis::LOAD => crate::diagnosis::load_here(&argument),
         _ => return None,
     };
     Some(outcome.map_or_else(

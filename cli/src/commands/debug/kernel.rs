@@ -205,6 +205,7 @@ impl<'a> Checked<'a> {
 
         let mut session = Session::new(debugger, Target::Process(process(&inferior)?));
         args.aim(&mut session, vec![info]);
+        session.breakpoints.iter_mut().for_each(|location| *location = location.exact());
         session.settings.launch = Some(LaunchInfo::new(launch, in_order));
         session.first_stop = first_line.filter(|_| args.wants_first_line());
         if let Ok(readme) = self.capture.write_session_file("temp/README", b"session.gdb keeps its temp files here.\n")

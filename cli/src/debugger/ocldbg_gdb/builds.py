@@ -73,7 +73,7 @@ class Builds:
             say("no kernel with line tables ran in this process")
         for point in user_breakpoints():
             if point.pending and point.number not in self.bound and point not in self.first_lines:
-                say(f"breakpoint {point.number} never found its code: {self.why_unbound(point.location or '')}")
+                say(f"breakpoint {point.number} never found its code: {self.why_unbound((point.location or '').replace('-qualified ', ''))}")
 
     def why_unbound(self, location: str) -> str:
         if not self.all:

@@ -8,6 +8,7 @@ from typing import Any
 
 import gdb
 
+from . import intel
 from .builds import builds
 from .focus import ItemFunction, Trap, focus, user_breakpoints
 from .frames import Kernel, Runtime, current_kernel, is_stopped, quietly, thread_number
@@ -36,7 +37,7 @@ def where(_: str) -> list[str]:
         return [*lines, quietly("lane" if focus.lane is not None else "thread").strip()]
     item = current_item(kernel)
     for name, ids in [("global", item.global_id), ("local", item.local_id), ("group", item.group_id)]:
-        lines.append(f"{name} id {spell(ids) if ids else 'not known before the work-item has asked for an id'}")
+        lines.append(f"{name} id {spell(ids) if ids else 'not known here'}")
     return lines
 
 
@@ -124,6 +125,8 @@ def on_breakpoint(point: gdb.Breakpoint) -> None:
 
 
 def on_stop(event: gdb.StopEvent) -> None:
+    if kernel := current_kernel():
+        intel.repair_all(kernel)
     focus.on_stop(event)
     builds.on_stop(event)
     stepper.on_stop(event)

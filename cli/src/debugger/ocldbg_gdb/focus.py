@@ -13,11 +13,13 @@ from contextlib import suppress
 
 import gdb
 
+from . import intel
 from .frames import Kernel, Runtime, current_kernel, objfile, quietly, say, show_frame, thread_number
 from .ids import Item, calls_marker, current_item, spell
 
 # A hit in our work-item's group spends 1 of this, as the runtime may come back to ours with no marker. Others spend more.
 PATIENCE, OTHER_GROUP = 2048, 32
+NOT_REACHED = "was never reached: it is outside the range of every launch with a breakpoint, or had run already"
 CONDITION = re.compile(r"\$_ocl_item\(\d+\)(?: && \((.*)\))?$", re.DOTALL)
 
 
@@ -111,9 +113,12 @@ class Focus:
         if kernel is None or self.wanted is None:
             return True
         item, thread = current_item(kernel), thread_number()
-        if item.global_id == self.wanted or item == Item() and thread == self.owner:
+        if item.global_id == self.wanted or kernel.runtime is Runtime.GPU and thread == self.owner:
             self.arrive(item)
             self.stopped = True
+            # The user's own condition comes next.
+            if any(own_condition(point) for point in user_breakpoints() if point.number == number):
+                intel.repair(kernel)
             return True
 
         if thread == self.owner and None not in (item.group_id, self.group) and item.group_id != self.group:
@@ -121,7 +126,7 @@ class Focus:
         self.spent += OTHER_GROUP if self.owner is None else thread == self.owner
         frame = kernel.frames[0]
         told = self.tell_marker(objfile(frame))
-        park = told and (self.spent >= PATIENCE or item == Item() and self.owner is None) and calls_marker(kernel)
+        park = told and (self.spent >= PATIENCE or kernel.runtime is Runtime.GPU and self.owner is None) and calls_marker(kernel)
         if park or item.global_id is None:
             self.blind[number] = (frame.name(), frame.find_sal().line)
         elif number not in self.parked:
@@ -178,7 +183,7 @@ class Focus:
 
     def on_exit(self) -> None:
         if self.wanted is not None and not self.stopped:
-            reason = "ran, but came to no breakpoint" if self.reached else "was in no launch that came to a breakpoint"
+            reason = "ran, but came to no breakpoint" if self.reached else NOT_REACHED
             say(f"work-item {spell(self.wanted)} {reason}")
         if self.late is not None:
             self.late[0].delete()

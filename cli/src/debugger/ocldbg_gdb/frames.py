@@ -102,6 +102,26 @@ def objfile(frame: gdb.Frame) -> gdb.Objfile | None:
     return symtab.objfile if symtab else None
 
 
+def code_range(frame: gdb.Frame) -> range:
+    """The addresses of the function that a frame's code is in, or is inlined in."""
+    block = frame.block()
+    while block.superblock is not None and not block.superblock.is_static:
+        block = block.superblock
+    return range(block.start, block.end)
+
+
+def disassemble(frame: gdb.Frame, code: range) -> list[tuple[int, str]]:
+    architecture = frame.architecture()
+    flavor = gdb.parameter("disassembly-flavor") if architecture.name().startswith("i386") else "att"
+    try:
+        if flavor != "att":
+            quietly("set disassembly-flavor att")
+        return [(line["addr"], line["asm"]) for line in architecture.disassemble(code.start, code.stop - 1)]
+    finally:
+        if flavor != "att":
+            quietly(f"set disassembly-flavor {flavor}")
+
+
 def thread_number() -> int:
     return gdb.selected_thread().global_num
 

@@ -81,10 +81,14 @@ def on_intel(kernel: Kernel) -> Item:
 
 def on_pocl(kernel: Kernel) -> Item:
     layout, local = pocl.layout(kernel), pocl.local_id(kernel)
-    if layout is None or local is None or layout.first_marker is None:
+    if layout is None or layout.first_marker is None:
         return Item(local_id=local)
     last = next((item for caller, item in records(kernel) if caller in layout.code), None)
-    if local == ZERO and kernel.frames[-1].pc() <= layout.first_marker:
+    before_marker = kernel.frames[-1].pc() <= layout.first_marker
+    if local is None:
+        # Optimised code has no counters to read.
+        return Item() if last is None or before_marker else last
+    if local == ZERO and before_marker:
         # The group has only begun, so any record is another's. With none, it is the thread's first group.
         if last is None and settings.launch and settings.launch["in_order"]:
             return Item(padded(settings.launch["offset"], 0), ZERO, ZERO)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import gdb
 
-from .frames import Kernel, objfile, quietly
+from .frames import Kernel, code_range, disassemble, objfile
 
 STORE = re.compile(r"movq\s+\$(0x[0-9a-f]+),(-?0x[0-9a-f]+)?\(%(r[sb]p)\)")
 # PoCL keeps each kernel's code in a folder named after the group's size.
@@ -37,12 +37,10 @@ def layout(kernel: Kernel) -> Layout | None:
     function, file = frame.function(), objfile(frame)
     if function is None or file is None:
         return None
-    block = frame.block()
-    while block.superblock is not None and not block.superblock.is_static:
-        block = block.superblock
-    key = (file.filename or "", block.start)
+    code = code_range(frame)
+    key = (file.filename or "", code.start)
     if key not in _layouts:
-        _layouts[key] = read_layout(frame, key[0], range(block.start, block.end))
+        _layouts[key] = read_layout(frame, key[0], code)
     return _layouts[key]
 
 
@@ -57,18 +55,6 @@ def read_layout(frame: gdb.Frame, path: str, code: range) -> Layout:
     counters = [(match[3], int(match[2] or "0", 16), address) for match, address in stores[3:]] if expected else []
     first_marker = next((address for address, text in listing if "<__ocldbg_seen" in text), None)
     return Layout(code, size, counters, first_marker)
-
-
-def disassemble(frame: gdb.Frame, code: range) -> list[tuple[int, str]]:
-    architecture = frame.architecture()
-    flavor = gdb.parameter("disassembly-flavor") if architecture.name().startswith("i386") else "att"
-    try:
-        if flavor != "att":
-            quietly("set disassembly-flavor att")
-        return [(line["addr"], line["asm"]) for line in architecture.disassemble(code.start, code.stop - 1)]
-    finally:
-        if flavor != "att":
-            quietly(f"set disassembly-flavor {flavor}")
 
 
 def local_id(kernel: Kernel) -> tuple[int, ...] | None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import gdb
 
 from .focus import Trap, focus
-from .frames import Kernel, Runtime, current_kernel, is_stopped, quietly, say, show_frame, thread_number
+from .frames import Kernel, Runtime, code_range, current_kernel, is_stopped, quietly, say, show_frame, thread_number
 from .ids import identity
 
 # How often other work-items may hit the traps on every line before the marker takes over.
@@ -141,11 +141,9 @@ def line_addresses(kernel: Kernel, everywhere: bool) -> set[int]:
     for frame in kernel.user_frames:
         symtab = frame.find_sal().symtab
         if symtab is not None:
-            block = frame.block()
-            while block.superblock is not None and not block.superblock.is_static:
-                block = block.superblock
+            code = code_range(frame)
             rows = (row.pc for row in symtab.linetable() if row.line)
-            addresses |= {pc for pc in rows if everywhere or block.start <= pc < block.end}
+            addresses |= {pc for pc in rows if everywhere or pc in code}
     return addresses
 
 
@@ -173,8 +171,10 @@ def chase(kernel: Kernel, step: Step) -> None:
 
     lines = [Trap(f"*{pc:#x}", is_back, thread) for pc in line_addresses(kernel, step.command == "step")]
     others = [Trap("__ocldbg_found", wake, thread)] if focus.wanted is not None else []
-    caller = kernel.frames[-1].older()
-    if caller is not None:
+    outermost: gdb.Frame | None = kernel.frames[-1]
+    while outermost is not None and outermost.type() == gdb.INLINE_FRAME:
+        outermost = outermost.older()
+    if outermost is not None and (caller := outermost.older()) is not None:
         others.append(Trap(f"*{caller.pc():#x}", lambda: True, thread))
     try:
         quietly("with scheduler-locking on -- continue")

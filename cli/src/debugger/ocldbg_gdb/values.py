@@ -6,7 +6,7 @@ import re
 
 import gdb
 
-from . import pocl
+from . import intel, pocl
 from .frames import OURS, Kernel, Runtime, current_kernel, say, symbols
 
 # Literals and members are matched too, so that no name is found inside them.
@@ -14,7 +14,10 @@ TOKEN = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?:\.|->|\$)\s*\w+|\
 BETTER = "Intel's CPU runtime (-d intel-cpu) shows every variable"
 
 
-def slot(kernel: Kernel) -> str:
+def slot_of(kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> str:
+    """The subscripts, if any, that pick the current work-item's value out of a variable."""
+    if kernel.runtime is not Runtime.POCL or symbol.type is None or not pocl.is_per_item(kernel, frame, symbol.type):
+        return ""
     local = pocl.local_id(kernel)
     if local is None:
         raise gdb.GdbError(f"PoCL's code does not show which work-item is running. Try a local size of 1. {BETTER}.")
@@ -26,27 +29,6 @@ def require_sound_layout(kernel: Kernel) -> None:
         layout = pocl.layout(kernel)
         if layout is None or layout.size is None:
             raise gdb.GdbError(f"This code of PoCL's does not keep the work-items' variables apart. {BETTER}.")
-
-
-def doubt(kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> str | None:
-    """Why a variable's value may be another work-item's.
-
-    In a function with barriers, Intel's runtime moves variables out of the frame, into a slot for each work-item. It
-    leaves those that no later code reads, and then all work-items of the group write to the same place.
-    """
-    caller = frame.older()
-    if kernel.runtime is not Runtime.INTEL_CPU or caller is None or symbol.is_argument:
-        return None
-    own = range(int(frame.read_register("sp")) - 128, int(caller.read_register("sp")))
-
-    def in_frame(variable: gdb.Symbol) -> bool:
-        address = variable.value(frame).address
-        return address is None or int(address) in own
-
-    scalars = (other for other in visible(frame).values() if other.type and other.type.code != gdb.TYPE_CODE_ARRAY)
-    if in_frame(symbol) and symbol.value(frame).address is not None and not all(map(in_frame, scalars)):
-        return "shared by the work-group: after a barrier it holds the last work-item's value"
-    return None
 
 
 def visible(frame: gdb.Frame) -> dict[str, gdb.Symbol]:
@@ -64,39 +46,34 @@ def translate(expression: str, warn: bool = False) -> str:
     if kernel is None or frame is None or frame not in kernel.frames:
         return expression
     require_sound_layout(kernel)
-    variables = visible(frame)
+    variables, doubts = visible(frame), intel.repair(kernel)
 
     def replace(token: re.Match[str]) -> str:
         symbol = variables.get(token[2])
-        if symbol is None or symbol.type is None:
+        if symbol is None:
             return token[0]
-        if warn and (reason := doubt(kernel, frame, symbol)):
-            say(f"{symbol.name} is {reason}")
-        per_item = kernel.runtime is Runtime.POCL and pocl.is_per_item(kernel, frame, symbol.type)
-        return token[0] + slot(kernel) if per_item else token[0]
+        if warn and symbol.name in doubts:
+            say(f"{symbol.name} is {doubts[symbol.name]}")
+        return token[0] + slot_of(kernel, frame, symbol)
 
     return TOKEN.sub(replace, expression)
 
 
 def describe_locals(kernel: Kernel) -> list[str]:
     require_sound_layout(kernel)
-    frame = gdb.selected_frame()
+    frame, doubts = gdb.selected_frame(), intel.repair(kernel)
+    function, line = frame.function(), frame.find_sal().line
     lines = []
     for name, symbol in sorted(visible(frame).items(), key=lambda entry: (entry[1].line, entry[0])):
         try:
-            text = str(gdb.parse_and_eval(translate(name)))
-            reason = doubt(kernel, frame, symbol)
+            text = str(gdb.parse_and_eval(name + slot_of(kernel, frame, symbol)))
         except gdb.error as error:
-            text, reason = f"<{error}>", None
-        if not symbol.is_argument and symbol.line >= frame.find_sal().line and symbol.line > first_line(frame):
-            reason = "not set yet"
-        lines.append(f"{name} = {text}" + (f"  ({reason})" if reason else ""))
+            text = f"<{error}>"
+        # PoCL makes parameters into local variables.
+        if not symbol.is_argument and symbol.line >= line and function is not None and symbol.line > function.line:
+            doubts[name] = "not set yet" if symbol.line > line else "declared on this line"
+        lines.append(f"{name} = {text}" + (f"  ({doubts[name]})" if name in doubts else ""))
     return lines
-
-
-def first_line(frame: gdb.Frame) -> int:
-    function = frame.function()
-    return function.line if function else 0
 
 
 class ValueFunction(gdb.Function):
