@@ -7,7 +7,9 @@ mod support;
 
 mod capture_folder;
 mod check;
+mod debug;
 mod devices;
+mod doctor;
 mod prepare;
 mod replay;
 mod report;

@@ -105,7 +105,7 @@ pub fn load(script: &mut Script, settings: &Settings) {
 
 /// The command that runs `command` and drops its remarks, but not its errors.
 pub fn quietly(command: &str) -> String {
-    format!("python ocldbg_gdb.frames.quietly({})", literal(command))
+    format!("python ocldbg_gdb.frames.attempt({})", literal(command))
 }
 
 /// The command that starts the process quietly.

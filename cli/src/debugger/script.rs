@@ -119,8 +119,7 @@ impl Location {
         if name.chars().all(|c| c.is_alphanumeric() || "._/-".contains(c)) && !name.starts_with('-') {
             return Some(Self(format!("{name}:{line}")));
         }
-        let quote = ['"', '\''].into_iter().find(|&quote| !name.contains([quote, '\\']))?;
-        Some(Self(format!("-source {quote}{name}{quote} -line {line}")))
+        (!name.contains(['"', '\\'])).then(|| Self(format!("\"{name}\":{line}")))
     }
 
     /// Where a kernel's body begins. The folder is left out, as the kernel may be built from a copy.
@@ -179,7 +178,7 @@ mod tests {
         for (typed, location) in [
             ("./k.cl:3", "k.cl:3"),
             ("../src/k.cl:3", "src/k.cl:3"),
-            ("/src/my k.cl:3", "-source \"src/my k.cl\" -line 3"),
+            ("/src/my k.cl:3", "\"src/my k.cl\":3"),
             ("k.cl:3 if n > 1", "k.cl:3 if n > 1"),
             ("helper", "helper"),
         ] {

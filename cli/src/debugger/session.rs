@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::io::Write;
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
@@ -14,6 +15,7 @@ use rustix::process::{Pid, Signal};
 use rustix::termios::{self, OptionalActions};
 
 use super::extension::{self, Settings};
+use super::process::shell_words;
 use super::profile::COMMON;
 use super::script::{Location, Script, SourceMap};
 use super::{Debugger, Process};
@@ -172,7 +174,8 @@ impl Session {
             }
             if controls.in_editor && self.settings.launch.is_some() {
                 // The editor sets the arguments, and cannot know these.
-                script.command("set exec-wrapper", process.command_line());
+                let exec = OsString::from_vec([b"exec ", &process.command_line()[..]].concat());
+                script.command("set exec-wrapper /bin/sh -c", shell_words([exec]));
             }
         }
 

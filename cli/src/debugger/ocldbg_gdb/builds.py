@@ -10,11 +10,16 @@ from typing import Any
 
 import gdb
 
-from .focus import user_breakpoints
-from .frames import quietly, say
+from .focus import Trap, own_condition, user_breakpoints
+from .frames import attempt, is_kernel_code, say
 from .settings import settings
 
-FILE_AND_LINE = re.compile(r"""(?:-source ["']?(.*?)["']? -line |(.*):)(\d+)$""")
+FILE_AND_LINE = re.compile(r"""(?:-source (.*?) -line |"?(.*?)"?:)(\d+)$""")
+
+
+def is_in_host(function: str) -> bool:
+    places = gdb.decode_line(function)[1] or ()
+    return any(place.symtab is None or not is_kernel_code(place.symtab.objfile) for place in places)
 
 
 class Builds:
@@ -23,6 +28,16 @@ class Builds:
         self.read = 0
         self.bound: set[int] = set()
         self.first_lines: list[gdb.Breakpoint] = []
+
+    def watch(self) -> None:
+        """A kernel object is made after its program's build has been reported, and before any launch."""
+
+        def refresh() -> bool:
+            self.refresh()
+            return False
+
+        for function in ["clCreateKernel", "clCreateKernelsInProgram"]:
+            Trap(f"-qualified {function}", refresh)
 
     def refresh(self) -> None:
         """Takes in the programs that were built since the last call."""
@@ -44,13 +59,15 @@ class Builds:
                 continue
             known.add(location)
             if settings.stop_in_first_kernel:
-                quietly(f"tbreak {location}")
-                self.first_lines.append(user_breakpoints()[-1])
+                before = user_breakpoints()
+                attempt(f"tbreak {location}")
+                self.first_lines += [point for point in user_breakpoints() if point not in before]
             # Newer compilers give the kernel's name to a wrapper, which has none of its variables.
             for point in user_breakpoints():
-                if point.pending and point.location == kernel["name"] and not point.condition:
-                    quietly(f"{'tbreak' if point.temporary else 'break'} {location}")
-                    point.delete()
+                if point.location == kernel["name"] != location and not own_condition(point):
+                    attempt(f"{'tbreak' if point.temporary else 'break'} {location}")
+                    if point.pending or not is_in_host(kernel["name"]):
+                        point.delete()
 
     def note(self, point: gdb.Breakpoint) -> None:
         if not point.pending:
@@ -73,7 +90,9 @@ class Builds:
             say("no kernel with line tables ran in this process")
         for point in user_breakpoints():
             if point.pending and point.number not in self.bound and point not in self.first_lines:
-                say(f"breakpoint {point.number} never found its code: {self.why_unbound((point.location or '').replace('-qualified ', ''))}")
+                say(
+                    f"breakpoint {point.number} never found its code: {self.why_unbound((point.location or '').replace('-qualified ', ''))}"
+                )
 
     def why_unbound(self, location: str) -> str:
         if not self.all:

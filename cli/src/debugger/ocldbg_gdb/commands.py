@@ -98,7 +98,9 @@ class Command(gdb.Command):
     def __init__(self, name: str, action: Callable[[str], list[str]]) -> None:
         self.__doc__ = action.__doc__
         self.action = action
-        super().__init__(name, gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION if action is print_value else gdb.COMPLETE_NONE)
+        super().__init__(
+            name, gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION if action is print_value else gdb.COMPLETE_NONE
+        )
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         try:
@@ -142,8 +144,7 @@ def on_exit(event: gdb.ExitedEvent) -> None:
 
 def start() -> None:
     """`run`, without gdb's remarks on the command line and the thread library."""
-    quietly(f"python import {__name__}; {__name__}.trap_start()")
-    trap = _start.pop()
+    trap = Trap("-qualified __libc_start_main", lambda: True)
     try:
         printed = quietly("run")
         ours = is_stopped() and trap in getattr(stepper.stop, "breakpoints", ())
@@ -153,13 +154,6 @@ def start() -> None:
         gdb.execute("continue")
     else:
         gdb.write(printed)
-
-
-_start: list[Trap] = []
-
-
-def trap_start() -> None:
-    _start.append(Trap("__libc_start_main", lambda: True))
 
 
 def install(given: dict[str, Any]) -> None:
@@ -177,11 +171,12 @@ def install(given: dict[str, Any]) -> None:
 
     gdb.events.breakpoint_created.connect(on_breakpoint)
     gdb.events.breakpoint_modified.connect(on_breakpoint)
-    gdb.events.new_objfile.connect(lambda _: builds.refresh())
     gdb.events.stop.connect(on_stop)
     gdb.events.exited.connect(on_exit)
-    gdb.events.before_prompt.connect(stepper.abandon)
+    gdb.events.before_prompt.connect(lambda *_: stepper.abandon())
     for point in user_breakpoints():
         builds.note(point)
+    if settings.builds_file is not None:
+        builds.watch()
     if settings.work_item is not None:
         focus.choose(padded(settings.work_item, 0))

@@ -14,7 +14,7 @@ from contextlib import suppress
 import gdb
 
 from . import intel
-from .frames import Kernel, Runtime, current_kernel, objfile, quietly, say, show_frame, thread_number
+from .frames import Kernel, Runtime, current_kernel, is_kernel_code, objfile, quietly, say, show_frame, thread_number, without_output
 from .ids import Item, calls_marker, current_item, spell
 
 # A hit in our work-item's group spends 1 of this, as the runtime may come back to ours with no marker. Others spend more.
@@ -27,7 +27,8 @@ class Trap(gdb.Breakpoint):
     """A breakpoint of our own, which the user does not see."""
 
     def __init__(self, location: str, stops: Callable[[], bool], thread: int | None = None) -> None:
-        super().__init__(location, internal=True)
+        # gdb remarks on a pending breakpoint, even a hidden one.
+        without_output(lambda: gdb.Breakpoint.__init__(self, location, internal=True))
         self.silent = True
         self.stops = stops
         if thread is not None:
@@ -71,16 +72,12 @@ class Focus:
         self.wanted = wanted
         self.reset()
         if wanted is not None and self.marker is None:
-            # gdb remarks on a pending breakpoint, even a hidden one.
-            quietly(f"python import {__name__}; {__name__}.focus.set_marker()")
+            self.marker = Trap("__ocldbg_found", self.found)
         for point in user_breakpoints():
             self.restrict(point)
         for file in gdb.objfiles():
-            if (file.filename or "").startswith(("<in-memory", "memory://")) or "goffs" in (file.filename or ""):
+            if is_kernel_code(file):
                 self.tell_marker(file)
-
-    def set_marker(self) -> None:
-        self.marker = Trap("__ocldbg_found", self.found)
 
     def restrict(self, point: gdb.Breakpoint) -> None:
         """Gives a breakpoint our condition, or takes it away. A pending one has yet to parse its own."""
@@ -102,7 +99,7 @@ class Focus:
             return False
         try:
             words = struct.pack("<3Q", *(self.wanted or [2**64 - 1] * 3))
-            gdb.selected_inferior().write_memory(int(symbol.value().address), words)
+            gdb.selected_inferior().write_memory(int(symbol.value().address or 0), words)
         except (gdb.error, TypeError):
             return False
         return True
@@ -126,7 +123,11 @@ class Focus:
         self.spent += OTHER_GROUP if self.owner is None else thread == self.owner
         frame = kernel.frames[0]
         told = self.tell_marker(objfile(frame))
-        park = told and (self.spent >= PATIENCE or kernel.runtime is Runtime.GPU and self.owner is None) and calls_marker(kernel)
+        park = (
+            told
+            and (self.spent >= PATIENCE or kernel.runtime is Runtime.GPU and self.owner is None)
+            and calls_marker(kernel)
+        )
         if park or item.global_id is None:
             self.blind[number] = (frame.name(), frame.find_sal().line)
         elif number not in self.parked:

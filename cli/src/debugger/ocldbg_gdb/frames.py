@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 
@@ -13,6 +14,8 @@ MAX_DEPTH = 32
 OURS = "__ocldbg_"
 BODY = "__clang_ocl_kern_imp_"
 POCL_ENTRY = "_pocl_kernel_"
+# PoCL keeps each kernel's code in a folder named after the work-group's size.
+POCL_LIBRARY = re.compile(r"/([^/]+)/(\d+)-(\d+)-(\d+)(?:-[a-z0-9]+)*/\1\.so$")
 
 
 class Runtime(Enum):
@@ -44,8 +47,25 @@ def quietly(command: str) -> str:
     return gdb.execute(command, to_string=True) or ""
 
 
+_hushed: list[Callable[[], object]] = []
+
+
+def without_output(action: Callable[[], object]) -> None:
+    """gdb can capture only the output of a command, so the action is run as one."""
+    _hushed.append(action)
+    quietly(f"python {__name__}._hushed.pop()()")
+
+
 def say(text: str) -> None:
     gdb.write(f"ocldbg: {text}\n", gdb.STDERR)
+
+
+def attempt(command: str) -> None:
+    """As `quietly`, with an error as a message instead of a traceback."""
+    try:
+        quietly(command)
+    except gdb.error as error:
+        say(f"{command}: {error}")
 
 
 def show_frame() -> None:
@@ -83,12 +103,15 @@ def has_intel_ids(frame: gdb.Frame) -> bool:
 def current_kernel() -> Kernel | None:
     """The kernel that the selected thread is in."""
     frames: list[gdb.Frame] = []
-    intel = False
+    intel = pocl = False
     for frame in outwards():
         if not frames and frame.architecture().name().startswith(("amdgcn", "intelgt")):
             return Kernel(Runtime.GPU, list(outwards()))
-        if (frame.name() or "").startswith(POCL_ENTRY):
+        # PoCL's entry function may have left the stack by a tail call.
+        in_pocl = POCL_LIBRARY.search(gdb.solib_name(frame.pc()) or "") is not None
+        if pocl and not in_pocl or (frame.name() or "").startswith(POCL_ENTRY):
             return Kernel(Runtime.POCL, frames or [frame])
+        pocl = in_pocl
         has_ids = not (frame.name() or "").startswith(OURS) and has_intel_ids(frame)
         if intel and not has_ids:
             break
@@ -100,6 +123,11 @@ def current_kernel() -> Kernel | None:
 def objfile(frame: gdb.Frame) -> gdb.Objfile | None:
     symtab = frame.find_sal().symtab
     return symtab.objfile if symtab else None
+
+
+def is_kernel_code(file: gdb.Objfile) -> bool:
+    name = file.filename or ""
+    return name.startswith(("<in-memory", "memory://")) or POCL_LIBRARY.search(name) is not None
 
 
 def code_range(frame: gdb.Frame) -> range:

@@ -8,71 +8,93 @@ would, and set the pointer early. That changes nothing for the kernel.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from contextlib import suppress
+from typing import Tuple, Union
 
 import gdb
 
 from .frames import Kernel, Runtime, code_range, disassemble, objfile, quietly, symbols
 
-POINTER = re.compile(r"DW_OP_(?:breg\d+|fbreg) (-?\d+) \[\$(\w+)\]\s+\d+: DW_OP_deref\s*\.?\s*$")
-INSTRUCTION = re.compile(r"(\w+)\s+(?:(.*),)?(%\w+|(?:-?0x\w+)?\(%r[sb]p\)|.*)$")
+POINTER = re.compile(r"DW_OP_breg\d+ (-?\d+) \[\$(\w+)\]\s+\d+: DW_OP_deref\s*\.?\s*$")
+INSTRUCTION = re.compile(r"(\w+)\s+(\S+),(%\w+|[^,(]*\(.*\))$")
 IN_FRAME = re.compile(r"(-?0x\w+)?\(%(r[sb]p)\)$")
-KEPT = ("%rbx", "%r12", "%r13", "%r14", "%r15")
-# No work-group's buffer is larger.
-SPAN = 1 << 26
+INDEXED = re.compile(r"(-?0x\w+)?\((%\w+)(?:,(%\w+),1)?\)$")
 
-_sums: dict[tuple[str | None, int], dict[tuple[str, int], tuple[str, ...]]] = {}
+# A word of the frame: a register and an offset.
+Place = Tuple[str, int]
+# A sum of such words and of constants.
+Terms = Tuple[Union[Place, int], ...]
+_sums: dict[tuple[str | None, int], dict[Place, Terms]] = {}
 
 
-def place(operand: str) -> tuple[str, int] | None:
+def place(operand: str) -> Place | None:
     found = IN_FRAME.match(operand)
     return (found[2], int(found[1] or "0", 16)) if found else None
 
 
-def read_sums(frame: gdb.Frame) -> dict[tuple[str, int], tuple[str, ...]]:
-    """The places in the frame that are set to a sum of other places and constants, and each sum's operands."""
-    sums: dict[tuple[str, int], tuple[str, ...]] = {}
-    registers: dict[str, tuple[str, ...] | None] = {}
+def read_stores(frame: gdb.Frame) -> list[tuple[Place, Terms | None]]:
+    """Each write to the frame in the function's code, with what is written if that is a simple sum."""
+    stores: list[tuple[Place, Terms | None]] = []
+    registers: dict[str, Terms | None] = {}
 
-    def terms(operand: str) -> tuple[str, ...] | None:
-        if operand.startswith("%"):
-            return registers.get(operand, (operand,) if operand in KEPT else None)
-        return (operand,) if operand.startswith("$") or place(operand) else None
+    def terms(operand: str) -> Terms | None:
+        if operand.startswith("$"):
+            return (int(operand[1:], 16),)
+        return (at,) if (at := place(operand)) else registers.get(operand)
+
+    def total(*parts: Terms | None) -> Terms | None:
+        return None if None in parts else tuple(term for part in parts for term in part or ())
 
     for _, text in disassemble(frame, code_range(frame)):
         parts = INSTRUCTION.match(text.strip())
-        if parts is None or parts[2] is None:
+        if parts is None:
             registers.clear()
             continue
-        operation, source, target = parts[1], terms(parts[2]), parts[3]
+        operation, source, target = parts.groups()
+        value = None
+        if operation in ("mov", "movq"):
+            value = terms(source)
+        elif operation in ("add", "addq"):
+            value = total(terms(target), terms(source))
+        elif operation in ("sub", "subq") and source.startswith("$"):
+            value = total(terms(target), (-int(source[1:], 16),))
+        elif operation == "lea" and (indexed := INDEXED.match(source)):
+            value = total((int(indexed[1] or "0", 16),), *(terms(name) for name in indexed.groups()[1:] if name))
         if target.startswith("%"):
-            old = terms(target)
-            added = old + source if old and source and operation == "add" else None
-            # A write to %eax or %r8d spoils %rax or %r8.
-            registers[re.sub(r"(?<=\d)[dwb]$", "", target.replace("%e", "%r"))] = None
-            registers[target] = source if operation == "mov" else added
-        elif operation == "mov" and source and len(source) > 1 and (stored := place(target)):
-            # Operands in memory outlast those in registers.
-            if stored not in sums or not any(term in KEPT for term in source):
-                sums[stored] = source
+            # A write to %eax, %al or %r8d spoils %rax or %r8.
+            whole = re.sub(r"^%(?:e(\w\w)|([a-d])[lhx]|(si|di)l?|r(\d+)[dwb])$", widen, target)
+            registers[whole] = value if whole == target else None
+        elif not operation.startswith(("cmp", "test")) and (at := place(target)):
+            stores.append((at, value))
+    return stores
+
+
+def widen(name: re.Match[str]) -> str:
+    return "%r" + (name[1] or name[3] or name[4] or name[2] + "x")
+
+
+def read_sums(frame: gdb.Frame) -> dict[Place, Terms]:
+    """The words that are set to the buffer, plus the current work-item's offset in it, plus a constant."""
+    stores = read_stores(frame)
+    writes = Counter(at for at, _ in stores)
+    # The offset is the word that grows by a constant, and the buffer's address is written once.
+    growing = {at for at, value in stores if value and at in value}
+    sums = {}
+    for at, value in stores:
+        words = [term for term in value or () if not isinstance(term, int)]
+        kinds = {"offset" if word in growing else "buffer" if writes[word] == 1 else "other" for word in words}
+        if value and len(words) == 2 and kinds == {"offset", "buffer"}:
+            sums[at] = value
     return sums
 
 
-def word(frame: gdb.Frame, at: tuple[str, int]) -> int:
-    address = int(frame.read_register(at[0])) + at[1]
-    return int.from_bytes(bytes(gdb.selected_inferior().read_memory(address, 8)), "little")
+def address(frame: gdb.Frame, at: Place) -> int:
+    return int(frame.read_register(at[0])) + at[1]
 
 
-def evaluate(frame: gdb.Frame, term: str) -> int:
-    if at := place(term):
-        return word(frame, at)
-    return int(term[1:], 16) if term.startswith("$") else int(frame.read_register(term[1:]))
-
-
-def pointer_of(symbol: gdb.Symbol) -> tuple[str, int] | None:
-    """Where the selected frame holds the pointer to a variable, if it is reached through one."""
-    found = POINTER.search(quietly(f"info address {symbol.name}"))
-    return (found[2], int(found[1])) if found else None
+def word(frame: gdb.Frame, at: Place) -> int:
+    return int.from_bytes(bytes(gdb.selected_inferior().read_memory(address(frame, at), 8)), "little")
 
 
 def repair(kernel: Kernel) -> dict[str, str]:
@@ -81,29 +103,27 @@ def repair(kernel: Kernel) -> dict[str, str]:
     if kernel.runtime is not Runtime.INTEL_CPU or frame not in kernel.frames or frame.function() is None:
         return {}
     variables = {symbol.name: symbol for symbol in reversed(list(symbols(frame)))}
-    pointers = {name: at for name, symbol in variables.items() if (at := pointer_of(symbol))}
-    if not pointers:
+    places = {name: quietly(f"info address {name}") for name in variables}
+    # Those that move about are __local arrays, which the whole group shares anyway.
+    pointers = {name: POINTER.search(text) for name, text in places.items() if "multi-location" not in text}
+    if not any(pointers.values()):
         return {}
     file = objfile(frame)
-    key = (file and file.filename, code_range(frame).start)
+    key = (file.filename if file else None, code_range(frame).start)
     if key not in _sums:
         _sums[key] = read_sums(frame)
-    shared = "shared by the work-group: after a barrier it is the last work-item's"
-    doubts = {
-        name: shared
-        for name, symbol in variables.items()
-        if name not in pointers and not symbol.is_argument and "multi-location" not in quietly(f"info address {name}")
-    }
-    for name, at in pointers.items():
-        doubts[name] = "perhaps another work-item's, unless the kernel has used it since the last barrier"
-        with suppress(KeyError, gdb.error):
-            right = sum(evaluate(frame, term) for term in _sums[key][at]) % 2**64
-            # The buffer is on the stack, above the frame.
-            if 0 < right - int(frame.read_register("sp")) < SPAN:
-                if right != word(frame, at):
-                    address = int(frame.read_register(at[0])) + at[1]
-                    gdb.selected_inferior().write_memory(address, right.to_bytes(8, "little"))
-                del doubts[name]
+
+    doubts = {}
+    for name, pointer in pointers.items():
+        if pointer is None:
+            if not variables[name].is_argument:
+                doubts[name] = "not kept across barriers, after which it is another work-item's"
+        elif terms := _sums[key].get(at := (pointer[2], int(pointer[1]))):
+            right = sum(term if isinstance(term, int) else word(frame, term) for term in terms) % 2**64
+            if right != word(frame, at):
+                gdb.selected_inferior().write_memory(address(frame, at), right.to_bytes(8, "little"))
+        else:
+            doubts[name] = "perhaps another work-item's, unless the kernel has used it since the last barrier"
     return doubts
 
 

@@ -11,11 +11,9 @@ from dataclasses import dataclass
 
 import gdb
 
-from .frames import Kernel, code_range, disassemble, objfile
+from .frames import POCL_LIBRARY, Kernel, code_range, disassemble, objfile
 
 STORE = re.compile(r"movq\s+\$(0x[0-9a-f]+),(-?0x[0-9a-f]+)?\(%(r[sb]p)\)")
-# PoCL keeps each kernel's code in a folder named after the group's size.
-FOLDER = re.compile(r"/(\d+)-(\d+)-(\d+)(?:-[a-z0-9]+)*/[^/]+\.so$")
 
 
 @dataclass
@@ -45,8 +43,8 @@ def layout(kernel: Kernel) -> Layout | None:
 
 
 def read_layout(frame: gdb.Frame, path: str, code: range) -> Layout:
-    folder = FOLDER.search(path)
-    size = tuple(int(side) for side in folder.groups()) if folder else None
+    folder = POCL_LIBRARY.search(path)
+    size = tuple(int(side) for side in folder.groups()[1:]) if folder else None
     if size is not None and 0 in size:
         size = None
     listing = disassemble(frame, code)

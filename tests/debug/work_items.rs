@@ -1,0 +1,74 @@
+//! `--work-item`, the `ocl` commands, and stepping. Each test runs on both CPU runtimes.
+
+use super::batch;
+use crate::support::{Finished, On, Sandbox};
+
+fn on_both(kernel: &str, flags: &str, commands: &str, check: impl Fn(On, Finished)) {
+    need!(On::Intel, On::Pocl, "gdb");
+    for on in [On::Intel, On::Pocl] {
+        // Intel's runtime needs no help to print a variable.
+        let commands = commands.replace("PRINT", if on == On::Intel { "print" } else { "ocl print" });
+        check(on, Sandbox::with(&[kernel]).run(on, &format!("debug {kernel} {flags} {}", batch(&commands))).success());
+    }
+}
+
+#[test]
+fn one_work_item_stops_after_a_barrier_and_no_other() {
+    let flags = "--global 64 --local 8 --arg in=iota -b barrier.cl:9 --work-item 37";
+    on_both("barrier.cl", flags, "PRINT mirrored; ocl where; PRINT out[36]; continue", |_, session| {
+        let session = session.prints("$1 = 34\nkernel reverse_group at ").prints("exited normally");
+        let session = session.prints("barrier.cl:9\nglobal id 37\nlocal id 5\ngroup id 4\n$2 = 35\n");
+        assert_eq!(session.stdout.matches("Breakpoint 1").count(), 1);
+    });
+}
+
+#[test]
+fn a_distant_work_item_is_followed_from_its_first_line_to_its_end() {
+    let flags = "--global 1048576 --local 8 --arg in=iota --work-item 1000003";
+    let commands = "next; next; step; next; next; ocl locals; next; next; next";
+    // PoCL has no line for the closing brace and no wrapper, so there the last steps are too many, and fail.
+    on_both("barrier.cl", flags, &format!("{commands}; echo"), |_, session| {
+        (session.prints("4\t    int gid").prints("7\t    barrier(CLK_LOCAL_MEM_FENCE);\n8\t    float mirrored"))
+            .prints("gid = 1000003\nlid = 3\nmirrored = 1000004\n")
+            .says("the work-item has finished");
+    });
+}
+
+#[test]
+fn a_kernel_with_only_local_and_group_ids_keeps_its_values_in_a_loop_of_barriers() {
+    let flags = "--global 65536 --local 8 --arg in=iota --arg sums=local:32 -b reduce.cl:7 --work-item 60001";
+    let commands = "next; next; PRINT tag; PRINT group; continue; next; next; PRINT tag; PRINT sums[lid]; \
+                    delete; break reduce.cl:13; ocl item 60000; continue";
+    on_both("reduce.cl", flags, &format!("{commands}; PRINT sums[0]"), |_, session| {
+        (session.prints("9\t        if (lid < stride)\n$1 = 104\n$2 = 7500\n"))
+            .prints("$3 = 102\n$4 = 120006\n")
+            .prints("$5 = 480028\n");
+    });
+}
+
+#[test]
+fn two_dimensions_a_loop_and_a_helper_function() {
+    let flags = "-k grid --global 256,64 --local 4,2 --arg width=256 --work-item 201,53 \
+                 -b 'grid.cl:4 if weight == 3' -b grid.cl:14";
+    let commands = "PRINT product; ocl where; up; PRINT total; ocl print/x x; continue; ocl locals";
+    on_both("grid.cl", flags, commands, |_, session| {
+        (session.prints("$1 = 2193\nkernel grid at ").prints("global id 201,53\nlocal id 1,1\ngroup id 50,26\n"))
+            .prints("$2 = 2193\n$3 = 0xc9\n")
+            .prints("total = 4386\nx = 201\ny = 53\n");
+    });
+}
+
+#[test]
+fn the_work_item_can_be_chosen_and_dropped_in_the_session() {
+    let flags = "--global 65536 --local 8 --arg in=iota -b barrier.cl:9";
+    let commands = "PRINT gid; ocl item 65536; ocl item 50000; continue; PRINT gid; ocl item any; continue; PRINT gid";
+    on_both("barrier.cl", flags, commands, |_, session| {
+        session.prints("$1 = 0\n").says("go from 0 to 65535").prints("$2 = 50000\n").prints("$3 = 50001\n");
+    });
+}
+
+#[test]
+fn a_kernel_that_asks_for_no_id_still_stops_for_its_work_item() {
+    let flags = "-k anonymous --global 128 --local 128 -b grid.cl:20 --work-item 100";
+    on_both("grid.cl", flags, "PRINT turn", |_, session| _ = session.prints("$1 = 100\n"));
+}
