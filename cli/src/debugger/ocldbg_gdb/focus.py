@@ -14,7 +14,18 @@ from contextlib import suppress
 import gdb
 
 from . import intel
-from .frames import Kernel, Runtime, current_kernel, is_kernel_code, objfile, quietly, say, show_frame, thread_number, without_output
+from .frames import (
+    Kernel,
+    Runtime,
+    current_kernel,
+    is_kernel_code,
+    objfile,
+    quietly,
+    say,
+    show_frame,
+    thread_number,
+    without_output,
+)
 from .ids import Item, calls_marker, current_item, spell
 
 # A hit in our work-item's group spends 1 of this, as the runtime may come back to ours with no marker. Others spend more.
