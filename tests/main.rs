@@ -10,6 +10,8 @@ mod check;
 mod debug;
 mod devices;
 mod doctor;
+mod formats;
+mod manual;
 mod prepare;
 mod replay;
 mod report;

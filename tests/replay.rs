@@ -77,6 +77,22 @@ fn every_kind_of_argument_is_recorded_and_replays_after_a_move() {
 }
 
 #[test]
+fn units_compiled_apart_and_joined_strings_are_built_again() {
+    need!(On::Cpus, "cc");
+    let sandbox = Sandbox::with(&["vecadd.cl"]);
+    sandbox.compile_host("scenarios", &["-lOpenCL"]);
+    for (scenario, kernel) in [("linked", "summed"), ("joined", "vecadd")] {
+        sandbox.run(On::Pocl, &format!("run --record {kernel} -- ./scenarios {scenario}")).success();
+        for on in [On::Intel, On::Pocl] {
+            sandbox
+                .run(on, &format!("replay ocldbg-out/{kernel}.launch.json"))
+                .success()
+                .prints("c  float[64]  as recorded");
+        }
+    }
+}
+
+#[test]
 fn images_and_samplers() {
     need!(On::Cpus, "cc");
     let sandbox = launches();
@@ -220,6 +236,11 @@ fn a_hashcat_kernel_moves_from_pocl_to_intel() {
     let sandbox = Sandbox::with(&[]);
     sandbox.run(On::Pocl, &format!("run --only m00000_sxx --record m00000_sxx -- {HASHCAT}")).success().prints(":abc");
     let file = "ocldbg-out/m00000_sxx.launch.json";
+    // Intel's optimiser would take minutes over it.
+    edit(&sandbox, file, |launch| {
+        let options = &mut launch["program"]["units"][0]["options"];
+        *options = format!("{} -cl-opt-disable", options.as_str().unwrap()).into();
+    });
     let replayed = sandbox.run(On::Intel, &format!("replay {file} --format json")).success().json();
     assert!(replayed["outputs"].as_array().unwrap().iter().all(|output| output["comparison"]["differing"] == 0));
     // It is built from the launch's own headers, not from those that hashcat installs.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use crate::support::{Finish, On, Sandbox, fixture};
 
-/// MD5 of `abc`, by brute force.
-pub const HASHCAT: &str = "hashcat -m 0 -a 3 --quiet --force --potfile-disable --self-test-disable --restore-disable \
-    --logfile-disable --hwmon-disable -n 1 -u 1 900150983cd24fb0d6963f7d28e17f72 ?l?l?l";
+/// MD5 of `abc`, by brute force. PoCL would take a minute to optimise its kernels.
+pub const HASHCAT: &str = "env POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable hashcat -m 0 -a 3 --quiet --force --potfile-disable --self-test-disable --restore-disable \
+    --logfile-disable --hwmon-disable -n 1 -u 1 --backend-vector-width 1 900150983cd24fb0d6963f7d28e17f72 ?l?l?l";
 pub const PYTHON: &str = "/usr/bin/python3";
 
 /// Every file, link and folder in the user's cache, with its contents.

@@ -22,9 +22,17 @@ macro_rules! note {
     ($($format:tt)*) => { $crate::output::message(format_args!($($format)*)) };
 }
 
+/// `text` without its colour, unless stdout wants it. Dropping it while writing would take a system call for each line.
+pub fn for_stdout(text: &str) -> Cow<'_, str> {
+    match anstream::AutoStream::choice(&io::stdout()) {
+        anstream::ColorChoice::Never => anstream::adapter::strip_str(text).collect(),
+        _ => text.into(),
+    }
+}
+
 /// Writes to stdout, dropping colour where it is unwanted. A reader that has left changes no exit status.
 pub fn print(text: &str) -> io::Result<()> {
-    match anstream::stdout().write_all(text.as_bytes()) {
+    match io::stdout().write_all(for_stdout(text).as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }

@@ -1,12 +1,10 @@
 //! Long results on a terminal go through a pager, as git's do.
 
-use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anstream::{AutoStream, ColorChoice};
 use signal_hook::consts::SIGINT;
 
 use crate::output;
@@ -20,19 +18,14 @@ pub struct Pager {
 
 impl Pager {
     pub fn print(&self, text: &str) -> io::Result<()> {
-        // Dropping the colour while writing would take a system call for each line.
-        let text = match AutoStream::choice(&io::stdout()) {
-            ColorChoice::Never => Cow::Owned(anstream::adapter::strip_str(text).collect::<String>()),
-            _ => Cow::Borrowed(text),
-        };
         let Some(mut pager) = self.command().and_then(|mut command| command.spawn().ok()) else {
-            return output::print(&text);
+            return output::print(text);
         };
         // Ctrl-C is the pager's. If it ended us, the pager and the shell would both read the terminal.
         signal_hook::flag::register(SIGINT, Arc::new(AtomicBool::new(false)))?;
         if let Some(mut input) = pager.stdin.take() {
             // The user may quit before the end.
-            _ = input.write_all(text.as_bytes());
+            _ = input.write_all(output::for_stdout(text).as_bytes());
         }
         pager.wait().map(drop)
     }

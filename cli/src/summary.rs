@@ -51,7 +51,9 @@ impl<'a> Verdict<'a> {
             kernels.extend(
                 object.kernels.into_iter().map(|kernel| KernelLevel { name: kernel.name, level: kernel.level }),
             );
-            findings.extend(object.findings);
+            // Who keeps optimisation has asked for that one.
+            let expected = |finding: &Finding| build.keep_opt && finding.code == "variables-optimized-away";
+            findings.extend(object.findings.into_iter().filter(|finding| !expected(finding)));
         }
         let (program, device) = (build.program.as_str(), build.device.id.as_str());
         Self { build, program, device, status: build.status, passed, log: build.diagnostics(), kernels, findings }

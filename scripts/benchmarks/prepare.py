@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import DARKTABLE, KERNELS, OCLDBG, WITH_AMD, Row, compile_host, medians, run
+from harness import ASSETS, DARKTABLE, KERNELS, OCLDBG, WITH_AMD, Row, compile_host, medians, run
 
 DEBUG = "-O0 -g"
+LLVM_DIS = ASSETS / "packages/llvm-17/usr/lib/llvm-17/bin/llvm-dis"
 # By hand, the runtime dumps its stages into the working directory, and llvm-dis prints the two bitcode files.
 BY_HAND = """
     mkdir "$dir" && cd "$dir" && AMD_OCL_BUILD_OPTIONS_APPEND="{debug} -save-temps-all" {build} &&
-    for bitcode in *.bc; do llvm-dis-17 "$bitcode"; done
+    for bitcode in *.bc; do {llvm_dis} "$bitcode"; done
 """
 BARE = 'mkdir "$dir" && cd "$dir" && AMD_OCL_BUILD_OPTIONS_APPEND="{debug}" {build}'
 # Polls the high-water mark of the one process, as `time` would give that of its largest child.
@@ -33,7 +34,8 @@ def compare(work: Path, files: Sequence[Path], device: str, options: str, rounds
     def loop(step: str) -> None:
         build = f'{work}/build source "$file" "{options}" program.so'
         # A build that fails by hand is let off, though ocldbg must not fail on it.
-        shell(f'for file in {names}; do dir=${{file##*/}}; ({step.format(debug=DEBUG, build=build)}); done; true')
+        body = step.format(debug=DEBUG, build=build, llvm_dis=LLVM_DIS)
+        shell(f"for file in {names}; do dir=${{file##*/}}; ({body}); done; true")
 
     times = medians(
         rounds,
@@ -47,7 +49,7 @@ def compare(work: Path, files: Sequence[Path], device: str, options: str, rounds
 
 def measure(work: Path) -> Iterator[Row]:
     compile_host("build", work)
-    run([WITH_AMD, "llvm-dis-17", "--version"])
+    run([WITH_AMD, LLVM_DIS, "--version"])
     listed = [line.split()[0] for line in (DARKTABLE / "programs.conf").read_text().splitlines() if ".cl" in line]
     programs = [DARKTABLE / name for name in listed if not name.startswith("#")]
     options = f"-I {DARKTABLE} -D AMD=1"

@@ -17,7 +17,7 @@ use crate::device::Device;
 use crate::environment::{self, join};
 use crate::error::{Error, IoContext, Result};
 use crate::folder::{self, RelPath};
-use crate::runtime::{Found, Remains};
+use crate::runtime::{Found, Remains, SIGNATURE_OPTION};
 use crate::scratch::Scratch;
 use crate::{names, store};
 
@@ -172,7 +172,7 @@ impl Journal {
         let chosen = units.iter().any(|unit| unit.chosen);
         let variables = environment::variables(runtime, Some(&self.scratch), self.plan.wanted());
 
-        let recording = if self.plan.record.is_empty() { "" } else { "-cl-kernel-arg-info" };
+        let recording = if self.plan.record.is_empty() { "" } else { SIGNATURE_OPTION };
         let for_units = join([
             &runtime.debug_options(self.plan.keep_opt),
             &runtime.stage_options(&self.scratch).unwrap_or_default(),
@@ -180,6 +180,7 @@ impl Journal {
         ]);
         let added_options = match begin.step {
             Call::Build(_) | Call::Compile(_) if chosen => for_units.clone(),
+            Call::Link(_) if chosen && !recording.is_empty() => runtime.signature_link_options().into(),
             _ => String::new(),
         };
         let temp = variables.contains_key("TMPDIR").then(|| self.temp(number));

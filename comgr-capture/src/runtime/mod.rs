@@ -1,12 +1,6 @@
-//! What differs between OpenCL runtimes: one module each, behind [`Runtime`]. To add one, add its line to [`ALL`].
+//! What differs between OpenCL runtimes: one module each, behind [`Runtime`]. To add one, add its line to `runtimes!`.
 
-mod amd;
-mod intel_cpu;
-mod intel_gpu;
 mod llvm;
-pub(crate) mod oclgrind;
-mod other;
-mod pocl;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -18,9 +12,22 @@ use crate::capture::Stage;
 use crate::device::Device;
 use crate::scratch::Scratch;
 
-/// Every runtime. Among CPU runtimes, the one that debugs best comes first. The last claims any device.
-pub(crate) static ALL: &[&dyn Runtime] =
-    &[&amd::Amd, &intel_gpu::IntelGpu, &intel_cpu::IntelCpu, &pocl::Pocl, &oclgrind::Oclgrind, &other::Other];
+macro_rules! runtimes {
+    ($($module:ident::$runtime:ident,)*) => {
+        $(pub(crate) mod $module;)*
+        pub(crate) static ALL: &[&dyn Runtime] = &[$(&$module::$runtime),*];
+    };
+}
+
+// Among CPU runtimes, the one that debugs best comes first. The last claims any device.
+runtimes! {
+    amd::Amd,
+    intel_gpu::IntelGpu,
+    intel_cpu::IntelCpu,
+    pocl::Pocl,
+    oclgrind::Oclgrind,
+    other::Other,
+}
 
 pub(crate) fn claiming(device: &Device) -> &'static dyn Runtime {
     ALL.iter().copied().find(|runtime| runtime.claims(device)).unwrap_or(&other::Other)
@@ -45,6 +52,9 @@ pub(crate) fn harmful_variables() -> impl Iterator<Item = &'static str> {
 pub(crate) fn is_foreign_option(option: &str, device: &Device) -> bool {
     ALL.iter().any(|runtime| runtime.id() != device.runtime && runtime.owns_option(option))
 }
+
+/// The option that lets a kernel tell its parameters.
+pub(crate) const SIGNATURE_OPTION: &str = "-cl-kernel-arg-info";
 
 /// Environment variables, by name.
 pub type Variables = BTreeMap<String, String>;
@@ -98,6 +108,11 @@ pub(crate) trait Runtime: Sync {
     /// The options that give DWARF when put after the user's in `clBuildProgram`.
     fn debug_options(&self, keep_opt: bool) -> String {
         if keep_opt { "-g" } else { "-g -cl-opt-disable" }.into()
+    }
+
+    /// What `clLinkProgram` must be given for the kernels to keep the signatures that their units were compiled with.
+    fn signature_link_options(&self) -> &'static str {
+        ""
     }
 
     /// The variable, if any, through which options reach every build of a process, and what to put in it.

@@ -42,6 +42,10 @@ impl Runtime for Pocl {
         false
     }
 
+    fn signature_link_options(&self) -> &'static str {
+        super::SIGNATURE_OPTION
+    }
+
     fn options_variable(&self, keep_opt: bool) -> Option<(&'static str, String)> {
         Some(("POCL_EXTRA_BUILD_FLAGS", self.debug_options(keep_opt)))
     }

@@ -15,6 +15,7 @@ use super::opencl::{Session, failed};
 use crate::device::Device;
 use crate::environment::{Wanted, join};
 use crate::error::with_cause as text;
+use crate::runtime::SIGNATURE_OPTION;
 use crate::scratch::Scratch;
 use crate::source::options::{Item, is_plain};
 use crate::source::{Program, ProgramUnit, Recipe, Text, wrapper};
@@ -155,6 +156,9 @@ impl Job {
                 Err(_) => Err("a program has one unit, or several and \"link_options\"".into()),
             };
         };
+        let keep =
+            if more_options == SIGNATURE_OPTION { self.device.runtime_module().signature_link_options() } else { "" };
+        let options = &join([options, keep]);
         // SAFETY: the devices and the inputs belong to the context, and live through the call.
         let linked = unsafe {
             program::link_program(session.context.get(), &devices, &c_string(options)?, &inputs, None, ptr::null_mut())
@@ -167,7 +171,7 @@ impl Job {
 
     /// Builds so that the kernels can tell their parameters. A failed build is an error.
     pub(super) fn compile_with_signatures(&self, session: &Session) -> Result<Compiled, String> {
-        let built = self.compile(session, "-cl-kernel-arg-info", "")?;
+        let built = self.compile(session, SIGNATURE_OPTION, "")?;
         built.map_err(|log| format!("the program does not build on {}:\n{}", self.device, log.trim()))
     }
 

@@ -1,0 +1,60 @@
+//! The manual is true: the README's commands run, the documented launch file replays, and links lead somewhere.
+
+use std::fs;
+
+use regex_lite::Regex;
+
+use crate::run_applications::PYTHON;
+use crate::support::{On, Sandbox, entries, fixture, repo};
+
+/// The contents of a page's code blocks in one language.
+fn blocks(page: &str, language: &str) -> Vec<String> {
+    let text = fs::read_to_string(repo().join(page)).unwrap();
+    let block = |rest: &str| rest.split("```").next().unwrap().to_owned();
+    text.split(&format!("```{language}\n")).skip(1).map(block).collect()
+}
+
+#[test]
+fn the_readmes_commands_print_what_it_shows() {
+    need!(On::Amd, On::Cpus, "gdb");
+    let sandbox = Sandbox::with(&["vecadd.cl"]);
+    sandbox.write("app.py", fs::read(fixture("hosts/add_twice.py")).unwrap());
+    let transcript = format!("\n{}", blocks("README.md", "console").concat());
+    let steps: Vec<_> = transcript.split("\n$ ocldbg ").skip(1).collect();
+    assert!(steps.len() >= 9);
+    for step in steps {
+        let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
+        let on = if line.contains("mi300x") { On::Amd } else { On::Intel };
+        sandbox.run(on, &line.replace("python3", PYTHON)).success().prints(shown.trim());
+    }
+}
+
+#[test]
+fn the_documented_launch_file_runs() {
+    need!(On::Intel);
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("scale.launch.json", &blocks("docs/formats.md", "json")[0]);
+    sandbox.write(
+        "scale.cl",
+        "kernel void scale(global float *values, float factor) { values[get_global_id(0)] = N * factor; }",
+    );
+    sandbox.run(On::Intel, "replay scale.launch.json").success().prints("values  float[64]  6.0, 6.0");
+}
+
+#[test]
+fn every_link_leads_to_a_page_and_a_heading() {
+    let link = Regex::new(r"\]\(([^)#:]*)(?:#([^)]*))?\)").unwrap();
+    let docs = entries(&repo().join("docs")).into_iter().filter(|name| name.ends_with(".md"));
+    for page in docs.map(|name| repo().join("docs").join(name)).chain([repo().join("README.md")]) {
+        for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
+            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            assert!(target.exists(), "{}: {}", page.display(), &found[0]);
+            let Some(anchor) = found.get(2) else { continue };
+            let slug =
+                |line: &str| line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace('`', "");
+            let text = fs::read_to_string(target).unwrap();
+            let mut headings = text.lines().filter(|line| line.starts_with('#'));
+            assert!(headings.any(|line| slug(line) == anchor.as_str()), "{}: {}", page.display(), &found[0]);
+        }
+    }
+}
