@@ -25,6 +25,21 @@ fn a_pyopencl_kernel_stops_in_the_launch_that_has_the_work_item() {
 }
 
 #[test]
+fn a_launch_recorded_on_pocl_shows_its_values_on_intel() {
+    need!(On::Intel, On::Pocl, "gdb", "/usr/bin/python3");
+    let sandbox = Sandbox::with(&["vecadd.cl"]);
+    let mut record = sandbox.ocldbg(On::Pocl, "run --record vecadd:2 -- /usr/bin/python3");
+    record.arg(fixture("hosts/two_launches.py")).finish().success();
+    std::fs::remove_file(sandbox.path("vecadd.cl")).unwrap();
+    let manifest = sandbox.read("ocldbg-out/manifest.json");
+    let flags = format!("-b vecadd.cl:6 --work-item 37 {}", batch("print a[gid]; print b[gid]"));
+    (sandbox.run(On::Intel, &format!("debug ocldbg-out/vecadd.launch.json {flags}")).success())
+        .prints("6\t    c[gid] = a[gid] + b[gid];\n$1 = 37\n$2 = 200\n");
+    assert_eq!(sandbox.read("ocldbg-out/manifest.json"), manifest);
+    assert_eq!(crate::support::entries(&sandbox.temp()), [""; 0]);
+}
+
+#[test]
 fn a_work_item_that_no_launch_has_is_reported() {
     need!(On::Intel, "gdb", "/usr/bin/python3");
     (pyopencl(On::Intel, "-b vecadd.cl:6 -b missing.cl:2 --work-item 64 --batch").exits(1))

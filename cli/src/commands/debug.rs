@@ -7,7 +7,7 @@ mod program;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use comgr_capture::{Device, Launch};
 
 use super::run::RunArgs;
@@ -84,7 +84,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     } else if is_source {
         kernel::from_source(args, input)
     } else if Launch::is_launch_file(input) && !input.is_dir() {
-        bail!("a launch file cannot be debugged yet")
+        kernel::from_launch_file(args, input)
     } else {
         kernel::from_capture(args, input)
     }

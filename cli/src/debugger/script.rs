@@ -119,7 +119,10 @@ impl Location {
         if name.chars().all(|c| c.is_alphanumeric() || "._/-".contains(c)) && !name.starts_with('-') {
             return Some(Self(format!("{name}:{line}")));
         }
-        (!name.contains(['"', '\\'])).then(|| Self(format!("\"{name}\":{line}")))
+        // gdb has no escapes here. It takes a quote inside a pair of the same kind, but not inside the other.
+        let quote = if name.contains('\'') { '\'' } else { '"' };
+        let both = name.contains('\'') && name.contains('"');
+        (!both && !name.contains('\\')).then(|| Self(format!("{quote}{name}{quote}:{line}")))
     }
 
     /// Where a kernel's body begins. The folder is left out, as the kernel may be built from a copy.

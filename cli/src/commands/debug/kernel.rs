@@ -41,6 +41,27 @@ pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
     checked.launch(&launch, &device, Text::Originals)
 }
 
+pub fn from_launch_file(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
+    ensure!(
+        !args.launch.describes_launch() && args.launch.kernel.is_none(),
+        "a launch file names its own kernel, sizes and arguments; edit it to change them"
+    );
+    let (launch, patience) = (Launch::open(file)?, args.capture.patience()?);
+    let mut builder = Builder::start(args.capture.keep_opt, &patience)?;
+    let device = args.choose_device(builder.devices())?;
+    args.profile(&device)?;
+    // The launch file usually lies in the default capture, which must not be replaced.
+    let temp = tempfile::Builder::new().prefix("ocldbg-").tempdir().context("cannot make a temp folder")?;
+    let dir = args.capture.output.clone().unwrap_or_else(|| temp.path().join("capture"));
+    let capture = launch.prepare(&mut builder, &device, &dir)?;
+    drop(builder);
+    match Checked::new(args, &patience, &capture, &capture.builds()[0])? {
+        Some(checked) if device.offline => checked.read("is an offline target"),
+        Some(checked) => checked.launch(&launch, &device, Text::Copies),
+        None => Ok(Outcome::Failure),
+    }
+}
+
 pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
     ensure!(args.capture.output.is_none(), "-o names a capture to write, and {} is only read", dir.display());
     let (capture, patience) = (Capture::open(dir)?, args.capture.patience()?);
@@ -191,6 +212,10 @@ impl<'a> Checked<'a> {
             |inferior| anyhow::Ok(Process::new(inferior)?.with(launch_variables().into_iter().filter(|_| in_order)));
         let info = BuildInfo::new(self.build, &self.report);
         let first_line = info.first_line(launch.kernel()).cloned();
+        if first_line.is_none() {
+            output::error(format_args!("no kernel {} with line tables is in the program", clean(launch.kernel())));
+            return Ok(Outcome::Failure);
+        }
         let Some(debugger) = debugger else {
             let (address, flags) =
                 (args.listen.as_ref().expect("no debugger"), args.connect_flags(first_line.as_ref()));

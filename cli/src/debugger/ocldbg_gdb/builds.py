@@ -14,7 +14,7 @@ from .focus import Trap, own_condition, user_breakpoints
 from .frames import attempt, is_kernel_code, say
 from .settings import settings
 
-FILE_AND_LINE = re.compile(r"""(?:-source (.*?) -line |"?(.*?)"?:)(\d+)$""")
+FILE_AND_LINE = re.compile(r"""(?:-source (.*?) -line |["']?(.*?)["']?:)(\d+)$""")
 
 
 def is_in_host(function: str) -> bool:

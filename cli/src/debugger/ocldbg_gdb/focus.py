@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import gdb
 
-from . import intel
+from . import intel, pocl
 from .frames import (
     Kernel,
     Runtime,
@@ -26,7 +26,8 @@ from .frames import (
     thread_number,
     without_output,
 )
-from .ids import Item, calls_marker, current_item, spell
+from .ids import Item, calls_marker, current_item, padded, spell
+from .settings import settings
 
 # A hit in our work-item's group spends 1 of this, as the runtime may come back to ours with no marker. Others spend more.
 PATIENCE, OTHER_GROUP = 2048, 32
@@ -121,7 +122,8 @@ class Focus:
         if kernel is None or self.wanted is None:
             return True
         item, thread = current_item(kernel), thread_number()
-        if item.global_id == self.wanted or kernel.runtime is Runtime.GPU and thread == self.owner:
+        on_gpu = kernel.runtime is Runtime.GPU
+        if item.global_id == self.wanted or (on_gpu and thread == self.owner) or self.stands_in(kernel, item):
             self.arrive(item)
             self.stopped = True
             # The user's own condition comes next.
@@ -134,11 +136,7 @@ class Focus:
         self.spent += OTHER_GROUP if self.owner is None else thread == self.owner
         frame = kernel.frames[0]
         told = self.tell_marker(objfile(frame))
-        park = (
-            told
-            and (self.spent >= PATIENCE or kernel.runtime is Runtime.GPU and self.owner is None)
-            and calls_marker(kernel)
-        )
+        park = told and (self.spent >= PATIENCE or (on_gpu and self.owner is None)) and calls_marker(kernel)
         if park or item.global_id is None:
             self.blind[number] = (frame.name(), frame.find_sal().line)
         elif number not in self.parked:
@@ -147,6 +145,17 @@ class Focus:
             self.parked.add(number)
             next(point for point in user_breakpoints() if point.number == number).enabled = False
         return False
+
+    def stands_in(self, kernel: Kernel, item: Item) -> bool:
+        """Without a marker, PoCL's groups cannot be told apart, and the work-item's place in its group must do."""
+        layout = pocl.layout(kernel) if kernel.runtime is Runtime.POCL and not calls_marker(kernel) else None
+        if layout is None or layout.size is None or self.wanted is None:
+            return False
+        offset = padded(settings.launch["offset"] if settings.launch else None, 0)
+        local = tuple((self.wanted[axis] - offset[axis]) % layout.size[axis] for axis in range(3))
+        if item.local_id == local and not self.stopped:
+            say(f"this kernel asks for no id, so on PoCL it stops for local id {spell(local)} in every group")
+        return item.local_id == local
 
     def arrive(self, item: Item) -> None:
         self.reached, self.owner, self.spent = True, thread_number(), 0
