@@ -1,13 +1,14 @@
 """PoCL 3 runs a work-group as loops over its work-items, and makes each variable an array `[z][y][x]`.
 
 The loops' counters have no debug information. They are found from the kernel's first instructions, which store the
-group's size and then three zeros.
+group's size, if the kernel needs it, and then three zeros.
 """
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import dropwhile
 
 import gdb
 
@@ -48,11 +49,22 @@ def read_layout(frame: gdb.Frame, path: str, code: range) -> Layout:
     if size is not None and 0 in size:
         size = None
     listing = disassemble(frame, code)
-    stores = [(match, address) for address, text in listing if (match := STORE.match(text))][:6]
-    expected = size is not None and [int(match[1], 16) for match, _ in stores] == [*size, 0, 0, 0]
-    counters = [(match[3], int(match[2] or "0", 16), address) for match, address in stores[3:]] if expected else []
+    counters = find_counters(listing, size) if size else []
     first_marker = next((address for address, text in listing if "<__ocldbg_seen" in text), None)
     return Layout(code, size, counters, first_marker)
+
+
+def find_counters(listing: list[tuple[int, str]], size: tuple[int, ...]) -> list[tuple[str, int, int]]:
+    stores = [(match, address) for address, text in listing if (match := STORE.match(text))][:6]
+    zeros = list(dropwhile(lambda store: int(store[0][1], 16) in size, stores))[:3]
+    if [match[1] for match, _ in zeros] != ["0x0"] * 3:
+        return []
+    # Each loop ends by comparing its counter with the size.
+    code = {" ".join(text.split()) for _, text in listing}
+    for axis, (match, _) in enumerate(zeros):
+        if size[axis] > 1 and f"cmpq ${size[axis]:#x},{match[2] or ''}(%{match[3]})" not in code:
+            return []
+    return [(match[3], int(match[2] or "0", 16), address) for match, address in zeros]
 
 
 def local_id(kernel: Kernel) -> tuple[int, ...] | None:
