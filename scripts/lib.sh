@@ -53,7 +53,7 @@ once() {
 # debian_root RELEASE PACKAGE,... DIR: a minimal Debian system in DIR, from this machine's mirror.
 debian_root() {
   local mirror
-  apt_install mmdebstrap bubblewrap debian-archive-keyring
+  apt_install mmdebstrap mount bubblewrap debian-archive-keyring
   apt_update
   # shellcheck disable=SC2016 # apt expands these
   mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | grep -m1 '^http' || true)

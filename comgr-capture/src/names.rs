@@ -1,4 +1,4 @@
-//! File names made from users' text.
+//! Names made from users' text.
 
 use std::collections::BTreeSet;
 
@@ -9,6 +9,11 @@ pub(crate) fn safe(text: &str) -> String {
     let keep = |c: char| if c.is_alphanumeric() || "_-+.".contains(c) { c } else { '_' };
     let name: String = text.trim_start_matches(['.', '-']).chars().take(MAX_CHARS).map(keep).collect();
     if name.is_empty() { "program".into() } else { name }
+}
+
+/// The user's kernels in a runtime's `CL_PROGRAM_KERNEL_NAMES`.
+pub(crate) fn kernels(list: &str) -> Vec<String> {
+    list.split(';').filter(|name| !name.is_empty() && !name.starts_with("__ocldbg_")).map(Into::into).collect()
 }
 
 /// `name`, or else the first of `name-2`, `name-3` and so on that is not in `taken`, to which it is added.

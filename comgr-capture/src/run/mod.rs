@@ -12,6 +12,8 @@ mod naming;
 mod protocol;
 mod recorder;
 mod server;
+mod step;
+mod texts;
 mod unattended;
 mod unit;
 #[path = "../../inject/wire.rs"]
@@ -231,6 +233,10 @@ impl Run {
         crew::share(workers.iter_mut(), builds.iter_mut(), |worker, build| store::complete(staging, build, worker))?;
         Ok(Finished { capture: Ok(journal.writer.finish(builds)?), recorded, warnings })
     }
+}
+
+fn unknown() -> Error {
+    Error::Runtime("the injected library named something that it was never given".into())
 }
 
 const UNATTENDED: &str = "ocldbg's library could not be loaded into the program, so the capture comes from the \

@@ -59,15 +59,13 @@ impl Named {
 
         let reserved = pieces.iter().any(|piece| piece.file.is_none()).then(|| reserve(&name));
         let ours = reserved.as_ref().map(|(_, path)| path.as_path()).unwrap_or(Path::new(""));
+        // Once the file is included, a header beside it is found before the one that the program means.
+        let has_neighbours = |file: &SourceFile| {
+            let headers = headers::find(std::slice::from_ref(file), &Options::default());
+            headers.iter().any(|header| file.name.parent().is_some_and(|dir| header.name.starts_with(dir)))
+        };
         let include = match &pieces[..] {
-            // A header beside the file would be found before the one that the program means.
-            [Piece { file: Some(file), .. }]
-                if headers::find(std::slice::from_ref(file), &Options::default())
-                    .iter()
-                    .all(|h| h.name.parent() != file.name.parent()) =>
-            {
-                wrapper::include(&file.name)
-            }
+            [Piece { file: Some(file), .. }] if !has_neighbours(file) => wrapper::include(&file.name),
             _ => None,
         };
         let numbered = |piece: &Piece| match &piece.file {

@@ -71,10 +71,10 @@ fn serve(mut socket: UnixStream, state: &State) -> Option<()> {
 
 fn answer(request: Request, journal: &mut Journal, recorder: &mut Recorder, reply: &mut Vec<u8>) -> Result<()> {
     match request {
-        Request::Source(source) => journal.source(source).put(reply),
-        Request::Spirv(bytes) => journal.spirv(bytes).put(reply),
+        Request::Source(source) => journal.source(source)?.put(reply),
+        Request::Spirv(bytes) => journal.texts.add_spirv(bytes).put(reply),
         Request::Begin(begin) => journal.begin(begin)?.put(reply),
-        Request::Log(log) => journal.log(&log)?.put(reply),
+        Request::Log(log) => journal.texts.get(log.source)?.log_for_program(&log.log).put(reply),
         Request::Launching(kernel) => recorder.launching(&kernel, journal.writer.staging())?.put(reply),
         Request::End(end) => journal.end(end)?,
         Request::ReadBack(step) => journal.note_read_back(step),

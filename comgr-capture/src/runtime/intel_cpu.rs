@@ -53,10 +53,10 @@ impl Runtime for IntelCpu {
 
         // All builds of a process dump under one prefix. Ours is the newest that defines our kernels.
         let defines = |text: &[u8], kernel| memchr::memmem::find(text, format!("\n{kernel}:").as_bytes()).is_some();
-        let mut dumps = children(remains.dumps);
+        let mut dumps = if found.is_empty() { Vec::new() } else { children(remains.dumps) };
         dumps.sort_by_key(|path| path.metadata().and_then(|metadata| metadata.modified()).ok());
         let mut texts = dumps.iter().rev().filter_map(|path| fs::read(path).ok());
-        let ours = texts.find(|text| !found.is_empty() && remains.kernels.iter().all(|kernel| defines(text, kernel)));
+        let ours = texts.find(|text| remains.kernels.iter().all(|kernel| defines(text, kernel)));
         found.extend(ours.map(|text| Found::new(Stage::Asm, "Intel code generator", text)));
         found
     }

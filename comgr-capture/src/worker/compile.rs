@@ -58,8 +58,7 @@ pub(super) struct Compiled {
 impl Compiled {
     pub fn kernel_names(&self) -> Vec<String> {
         let names = program::get_program_info(self.program.get(), program::CL_PROGRAM_KERNEL_NAMES);
-        let names = names.map(String::from).unwrap_or_default();
-        names.split(';').filter(|name| !name.is_empty() && !name.starts_with("__ocldbg_")).map(Into::into).collect()
+        crate::names::kernels(&names.map(String::from).unwrap_or_default())
     }
 
     pub fn kernel(&self, name: &str) -> Result<Kernel, String> {
