@@ -9,12 +9,13 @@ const VECADD: &str = "debug vecadd.cl --global 64 --local 8 --arg a=iota --arg b
 fn stops_at_a_line_on_intel_quietly_and_leaves_no_trace() {
     need!(On::Cpus, "gdb");
     let sandbox = Sandbox::with(&["vecadd.cl"]);
-    let commands = batch("print a[37]; print b[1]; ocl kernels; ocl help");
+    let commands = batch("print a[37]; print b[1]; ocl kernels; ocl help; condition 1 gid > 4 && a[gid] < 9; c; p gid");
     (sandbox.run(On::Cpus, &format!("{VECADD} -b vecadd.cl:6 {commands}")).success())
         .says("device: intel-cpu")
         .prints("6\t    c[gid] = a[gid] + b[gid];\n$1 = 37\n$2 = 100\n")
         .prints(&format!("vecadd  intel-cpu  variables   {}:5", sandbox.path("vecadd.cl").display()))
         .prints("ocl item X[,Y,Z]")
+        .prints("$3 = 5\n")
         .never("warning")
         .never("auto-load")
         .never("libthread_db")

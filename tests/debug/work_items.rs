@@ -38,7 +38,7 @@ fn a_distant_work_item_is_followed_from_its_first_line_to_its_end() {
 fn a_kernel_with_only_local_and_group_ids_keeps_its_values_in_a_loop_of_barriers() {
     let flags = "--global 65536 --local 8 --arg in=iota --arg sums=local:32 -b reduce.cl:7 --work-item 60001";
     let commands = "next; next; PRINT tag; PRINT group; continue; next; next; PRINT tag; PRINT sums[lid]; \
-                    delete; break reduce.cl:13; ocl item 60000; continue";
+                    delete; break reduce.cl:13 if 1; ocl item 60000; continue";
     on_both("reduce.cl", flags, &format!("{commands}; PRINT sums[0]"), |_, session| {
         (session.prints("9\t        if (lid < stride)\n$1 = 104\n$2 = 7500\n"))
             .prints("$3 = 102\n$4 = 120006\n")
@@ -49,12 +49,13 @@ fn a_kernel_with_only_local_and_group_ids_keeps_its_values_in_a_loop_of_barriers
 #[test]
 fn two_dimensions_a_loop_and_a_helper_function() {
     let flags = "-k grid --global 256,64 --local 4,2 --arg width=256 --work-item 201,53 \
-                 -b 'grid.cl:4 if weight == 3' -b grid.cl:14";
-    let commands = "PRINT product; ocl where; up; PRINT total; ocl print/x x; continue; ocl locals";
+                 -b 'grid.cl:4 if weight > 2 && value > 0' -b grid.cl:14";
+    let commands =
+        "PRINT product; ocl where; up; PRINT total; ocl print/x x; continue; ocl locals; ocl print x > 0 && y < 0";
     on_both("grid.cl", flags, commands, |_, session| {
         (session.prints("$1 = 2193\nkernel grid at ").prints("global id 201,53\nlocal id 1,1\ngroup id 50,26\n"))
             .prints("$2 = 2193\n$3 = 0xc9\n")
-            .prints("total = 4386\nx = 201\ny = 53\n");
+            .prints("total = 4386\nx = 201\ny = 53\n$4 = 0\n");
     });
 }
 
@@ -62,7 +63,8 @@ fn two_dimensions_a_loop_and_a_helper_function() {
 fn the_work_item_can_be_chosen_and_dropped_in_the_session() {
     let flags = "--global 65536 --local 8 --arg in=iota -b barrier.cl:9";
     let commands = "PRINT gid; ocl item 65536; ocl item 50000; continue; PRINT gid; ocl item any; continue; PRINT gid";
-    on_both("barrier.cl", flags, commands, |_, session| {
+    on_both("barrier.cl", flags, &format!("{commands}; ocl item 7; run; PRINT gid"), |_, session| {
+        let session = session.prints("$4 = 7\n").never("Error in re-setting");
         session.prints("$1 = 0\n").says("go from 0 to 65535").prints("$2 = 50000\n").prints("$3 = 50001\n");
     });
 }

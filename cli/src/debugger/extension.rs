@@ -12,7 +12,7 @@ macro_rules! modules {
 
 /// Each comes after those that it imports.
 const MODULES: &[(&str, &str)] =
-    &modules!["settings", "frames", "pocl", "intel", "ids", "values", "focus", "steps", "builds", "commands"];
+    &modules!["settings", "frames", "pocl", "intel", "ids", "values", "focus", "steps", "builds", "reload", "commands"];
 
 const LOADER: &str = r#"import json, sys, types
 ocldbg_gdb = sys.modules["ocldbg_gdb"] = types.ModuleType("ocldbg_gdb")

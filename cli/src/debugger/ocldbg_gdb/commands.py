@@ -8,10 +8,10 @@ from typing import Any
 
 import gdb
 
-from . import intel
+from . import intel, reload
 from .builds import builds
 from .focus import ItemFunction, Trap, focus, user_breakpoints
-from .frames import Kernel, Runtime, current_kernel, is_stopped, quietly, thread_number
+from .frames import Kernel, Runtime, current_kernel, in_c, is_stopped, quietly, thread_number
 from .ids import current_item, padded, spell
 from .settings import settings
 from .steps import stepper
@@ -46,7 +46,7 @@ def print_value(argument: str) -> list[str]:
     words = re.match(r"(/\w*)?\s*(.*)", argument, re.DOTALL)
     if words is None or not words[2]:
         raise gdb.GdbError("Usage: ocl print[/FMT] EXPR")
-    gdb.execute(f"print{words[1] or ''} -- {translate(words[2], warn=True)}".replace(" --", "", bool(words[1])))
+    gdb.execute(in_c(f"print{words[1] or ' --'} {translate(words[2], warn=True)}"))
     return []
 
 
@@ -171,6 +171,7 @@ def install(given: dict[str, Any]) -> None:
 
     gdb.events.breakpoint_created.connect(on_breakpoint)
     gdb.events.breakpoint_modified.connect(on_breakpoint)
+    reload.install()
     gdb.events.stop.connect(on_stop)
     gdb.events.exited.connect(on_exit)
     gdb.events.before_prompt.connect(lambda *_: stepper.abandon())

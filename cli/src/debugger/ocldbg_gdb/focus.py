@@ -6,6 +6,7 @@ other work-items keep hitting is parked: disabled until the marker compiled into
 
 from __future__ import annotations
 
+import json
 import re
 import struct
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from .frames import (
     Kernel,
     Runtime,
     current_kernel,
+    in_c,
     is_kernel_code,
     objfile,
     quietly,
@@ -32,7 +34,7 @@ from .settings import settings
 # A hit in our work-item's group spends 1 of this, as the runtime may come back to ours with no marker. Others spend more.
 PATIENCE, OTHER_GROUP = 2048, 32
 NOT_REACHED = "was never reached: it is outside the range of every launch with a breakpoint, or had run already"
-CONDITION = re.compile(r"\$_ocl_item\(\d+\)(?: && \((.*)\))?$", re.DOTALL)
+CONDITION = re.compile(r'\$_ocl_item\(\d+(?:, (".*"))?\)$')
 
 
 class Trap(gdb.Breakpoint):
@@ -56,7 +58,7 @@ def user_breakpoints() -> list[gdb.Breakpoint]:
 
 def own_condition(point: gdb.Breakpoint) -> str | None:
     wrapped = CONDITION.match(point.condition or "")
-    return wrapped[1] if wrapped else point.condition
+    return json.loads(wrapped[1] or "null") if wrapped else point.condition
 
 
 class Focus:
@@ -70,6 +72,9 @@ class Focus:
         self.reset()
 
     def reset(self) -> None:
+        if self.late is not None and self.late[0].is_valid():
+            self.late[0].delete()
+        self.late = None
         self.reached = self.stopped = False
         # The thread that runs our work-item, the item's group, and on a GPU its lane.
         self.owner: int | None = None
@@ -84,20 +89,25 @@ class Focus:
         self.wanted = wanted
         self.reset()
         if wanted is not None and self.marker is None:
-            self.marker = Trap("__ocldbg_found", self.found)
+            self.set_marker()
         for point in user_breakpoints():
             self.restrict(point)
         for file in gdb.objfiles():
             if is_kernel_code(file):
                 self.tell_marker(file)
 
+    def set_marker(self) -> None:
+        self.marker = Trap("__ocldbg_found", self.found)
+
     def restrict(self, point: gdb.Breakpoint) -> None:
         """Gives a breakpoint our condition, or takes it away. A pending one has yet to parse its own."""
         if self.editing or not point.visible or point.type != gdb.BP_BREAKPOINT or point.pending:
             return
         condition = own_condition(point)
-        if self.wanted is not None:
-            condition = f"$_ocl_item({point.number})" + (f" && ({condition})" if condition else "")
+        if self.wanted is not None or "&&" in (condition or ""):
+            # The user's condition rides along as text, since `&&` cannot be trusted: see `in_c`.
+            text = f", {json.dumps(condition, ensure_ascii=False)}" if condition else ""
+            condition = f"$_ocl_item({point.number}{text})"
         if condition != point.condition:
             self.editing = True
             try:
@@ -126,9 +136,6 @@ class Focus:
         if item.global_id == self.wanted or (on_gpu and thread == self.owner) or self.stands_in(kernel, item):
             self.arrive(item)
             self.stopped = True
-            # The user's own condition comes next.
-            if any(own_condition(point) for point in user_breakpoints() if point.number == number):
-                intel.repair(kernel)
             return True
 
         if thread == self.owner and None not in (item.group_id, self.group) and item.group_id != self.group:
@@ -206,27 +213,32 @@ class Focus:
         if self.wanted is not None and not self.stopped:
             reason = "ran, but came to no breakpoint" if self.reached else NOT_REACHED
             say(f"work-item {spell(self.wanted)} {reason}")
-        if self.late is not None:
-            self.late[0].delete()
-            self.late = None
-        self.reset()
 
 
 def holds(point: gdb.Breakpoint) -> bool:
-    try:
-        return point.is_valid() and bool(gdb.parse_and_eval(own_condition(point) or "1"))
-    except gdb.error:
+    """Whether the user's own condition holds. As in gdb, one that cannot be tested stops."""
+    condition = own_condition(point) if point.is_valid() else "0"
+    if condition is None:
         return True
+    try:
+        if kernel := current_kernel():
+            intel.repair(kernel)
+        quietly(in_c(f"set var $_ocl_holds = ({condition})"))
+    except gdb.error as error:
+        say(f"the condition of breakpoint {point.number} cannot be tested: {error}")
+        return True
+    return bool(gdb.convenience_variable("_ocl_holds"))
 
 
 focus = Focus()
 
 
 class ItemFunction(gdb.Function):
-    """$_ocl_item(N): whether breakpoint N is hit by the work-item that `ocl item` chose, or by host code."""
+    """$_ocl_item(N[, "CONDITION"]): whether breakpoint N stops, given the work-item that `ocl item` chose."""
 
     def __init__(self) -> None:
         super().__init__("_ocl_item")
 
     def invoke(self, *arguments: gdb.Value) -> int:
-        return int(focus.admits(int(arguments[0])))
+        number = int(arguments[0])
+        return int(focus.admits(number) and all(holds(p) for p in user_breakpoints() if p.number == number))

@@ -68,6 +68,11 @@ def attempt(command: str) -> None:
         say(f"{command}: {error}")
 
 
+def in_c(command: str) -> str:
+    """In gdb's OpenCL language, `&&` gives the opposite of the right answer. So a command that has one runs as C."""
+    return f"with language c -- {command}" if "&&" in command and current_kernel() else command
+
+
 def show_frame() -> None:
     """Prints the function and the line, as at a stop."""
     gdb.write(quietly("frame").partition("  ")[2])
