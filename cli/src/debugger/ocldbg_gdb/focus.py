@@ -76,8 +76,9 @@ class Focus:
             self.late[0].delete()
         self.late = None
         self.reached = self.stopped = False
-        # The thread that runs our work-item, the item's group, and on a GPU its lane.
+        # The thread that runs our work-item, the item's kernel and group, and on a GPU its lane.
         self.owner: int | None = None
+        self.kernel: str | None = None
         self.group: tuple[int, ...] | None = None
         self.lane: int | None = None
         self.spent = 0
@@ -134,11 +135,15 @@ class Focus:
         item, thread = current_item(kernel), thread_number()
         on_gpu = kernel.runtime is Runtime.GPU
         if item.global_id == self.wanted or (on_gpu and thread == self.owner) or self.stands_in(kernel, item):
-            self.arrive(item)
+            self.arrive(kernel, item)
             self.stopped = True
             return True
 
+        # Our work-item has ended if its thread is in another group.
         if thread == self.owner and None not in (item.group_id, self.group) and item.group_id != self.group:
+            self.owner = None
+        # So it has if another kernel runs, or if its thread begins a group.
+        if kernel.name != self.kernel or (thread == self.owner and item == Item(local_id=(0, 0, 0))):
             self.owner = None
         self.spent += OTHER_GROUP if self.owner is None else thread == self.owner
         frame = kernel.frames[0]
@@ -164,9 +169,9 @@ class Focus:
             say(f"this kernel asks for no id, so on PoCL it stops for local id {spell(local)} in every group")
         return item.local_id == local
 
-    def arrive(self, item: Item) -> None:
+    def arrive(self, kernel: Kernel, item: Item) -> None:
         self.reached, self.owner, self.spent = True, thread_number(), 0
-        self.group = item.group_id
+        self.kernel, self.group = kernel.name, item.group_id
         self.blind.clear()
         self.unpark()
 
@@ -179,9 +184,9 @@ class Focus:
     def found(self) -> bool:
         kernel = current_kernel()
         if kernel is not None and self.wanted is not None:
-            if self.owner is None:
+            if self.owner != thread_number():
                 self.stop_late(kernel)
-            self.arrive(current_item(kernel))
+            self.arrive(kernel, current_item(kernel))
             with suppress(gdb.error):
                 self.lane = int(gdb.parse_and_eval("$_lane")) if kernel.runtime is Runtime.GPU else None
         return False
