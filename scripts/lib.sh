@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck disable=SC2034 # the scripts use it
 target_dir=${CARGO_TARGET_DIR:-$repo/target}
 
 # Runtimes and third-party inputs live outside the checkout, so every clone shares them.

@@ -56,6 +56,22 @@ fn amd_gives_every_stage_and_gdb_lists_the_source() {
 }
 
 #[test]
+fn ir_printed_on_a_spare_core_is_that_printed_afterwards() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&["vecadd.cl"]);
+    let code = |jobs| {
+        sandbox.run(On::Amd, &format!("prepare vecadd.cl -d gfx942 -j {jobs}")).success();
+        let texts =
+            ["3-ir-frontend", "4-ir"].map(|name| sandbox.read(format!("ocldbg-out/vecadd/gfx942/vecadd.{name}.ll")));
+        // The other lines name temp files.
+        texts.map(|text| text.lines().filter(|line| line.starts_with("  ")).collect::<String>())
+    };
+    let (alone, helped) = (code(1), code(2));
+    assert!(alone[0].contains("fadd float") && alone[0].len() < alone[1].len());
+    assert_eq!(alone, helped);
+}
+
+#[test]
 fn the_same_build_without_ocldbg_has_no_line_table() {
     need!(On::Amd, "cc", "readelf");
     let sandbox = Sandbox::with(&["vecadd.cl"]);

@@ -16,8 +16,8 @@ use crate::runtime::{Found, Remains};
 use crate::source::headers::{self, MAX_SOURCE};
 use crate::source::options::{Item, Options};
 use crate::source::{Program, ProgramUnit, Recipe, SourceFile, Text, Unit};
-use crate::store;
 use crate::worker::{Built, Failure, Job, Patience, Request, Worker, crew};
+use crate::{ahead, store};
 
 /// What to build, and how.
 #[derive(Clone, Debug, Default)]
@@ -124,13 +124,17 @@ impl Builder {
         // Largest first, so that no core is left alone with a long build.
         queue.sort_by_key(|(_, (input, _))| Reverse(input.sources.iter().map(|file| file.text.len()).sum::<usize>()));
 
+        let has_spare_cores = crew::size(jobs, usize::MAX) >= 2 * queue.len();
         let more = (1..crew::size(jobs, queue.len())).map(|_| Worker::new(self.worker.wanted, &self.patience));
         let mut more = more.collect::<Result<Vec<_>>>()?;
         let mut done = crew::share(
             [&mut self.worker].into_iter().chain(&mut more),
             queue.into_iter(),
             |worker, (order, (input, device))| {
-                build(worker, writer.staging(), input, device).inspect(&progress).map(|build| (order, build))
+                let mut helper = has_spare_cores.then(|| Worker::new(Wanted::NOTHING, &self.patience)).transpose()?;
+                build(worker, helper.as_mut(), writer.staging(), input, device)
+                    .inspect(&progress)
+                    .map(|build| (order, build))
             },
         )?;
         if self.patience.stopped() {
@@ -200,7 +204,13 @@ fn vet(file: &Path) -> Result<PathBuf> {
     Ok(source.name)
 }
 
-fn build(worker: &mut Worker, dir: &Path, input: &Input, device: &Device) -> Result<Build> {
+fn build(
+    worker: &mut Worker,
+    helper: Option<&mut Worker>,
+    dir: &Path,
+    input: &Input,
+    device: &Device,
+) -> Result<Build> {
     let runtime = device.runtime_module();
     worker.scratch.clear();
     let job = Job::new(&input.recipe, dir, Text::Originals, device, worker.wanted, &worker.scratch)?;
@@ -217,7 +227,10 @@ fn build(worker: &mut Worker, dir: &Path, input: &Input, device: &Device) -> Res
 
     let (temp, dumps) = (worker.scratch.temp(), worker.scratch.dumps());
     let binary_file = temp.join("program-binary");
-    let (status, log) = match worker.call(&Request::Build(job, binary_file.clone())) {
+    let so_far = Remains { temp: &temp, dumps: &dumps, binary: &[], kernels: &[] };
+    let (answer, printed) =
+        ahead::during(helper, device, &so_far, || worker.call(&Request::Build(job, binary_file.clone())));
+    let (status, log) = match answer {
         Ok(Built { success, log, kernels }) => {
             build.kernels = kernels;
             (if success { Status::Built } else { Status::Failed }, log)
@@ -232,9 +245,9 @@ fn build(worker: &mut Worker, dir: &Path, input: &Input, device: &Device) -> Res
     let binary = fs::read(binary_file).unwrap_or_default();
     let mut found: Vec<_> =
         input.sources.iter().map(|file| Found::new(Stage::Source, "the user's file", file.text.clone())).collect();
-    found.extend(runtime.harvest(&Remains { temp: &temp, dumps: &dumps, binary: &binary, kernels: &build.kernels }));
+    found.extend(runtime.harvest(&Remains { binary: &binary, kernels: &build.kernels, ..so_far }));
     store::captured(dir, &mut build, found, &binary)?;
     store::missed_sources(dir, &mut build, &worker.scratch)?;
-    store::complete(dir, &mut build, worker)?;
+    store::complete(dir, &mut build, worker, &printed)?;
     Ok(build)
 }

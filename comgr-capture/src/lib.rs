@@ -33,6 +33,7 @@
 //! ```
 #![deny(missing_docs)]
 
+mod ahead;
 mod builder;
 mod capture;
 mod device;

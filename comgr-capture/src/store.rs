@@ -5,6 +5,7 @@ use std::path::Path;
 
 use object::{Object, ObjectSection};
 
+use crate::ahead::{self, Printed};
 use crate::capture::{Build, FileFormat, Origin, SOURCES, SourceCopies, Stage, StageFile, Status};
 use crate::device::Device;
 use crate::error::{Error, Result};
@@ -117,7 +118,7 @@ fn compiler(object: &[u8]) -> Option<String> {
 }
 
 /// Derives what text can be derived from the captured bitcode, and gives every stage still missing its reason.
-pub(crate) fn complete(dir: &Path, build: &mut Build, worker: &mut Worker) -> Result<()> {
+pub(crate) fn complete(dir: &Path, build: &mut Build, worker: &mut Worker, printed: &[Printed]) -> Result<()> {
     let runtime = build.device.runtime_module();
     let bitcode: Vec<_> = build.stages.iter().filter(|file| file.format == FileFormat::Bc).cloned().collect();
     for file in bitcode {
@@ -130,7 +131,9 @@ pub(crate) fn complete(dir: &Path, build: &mut Build, worker: &mut Worker) -> Re
         }
         for (what, stage, format, path) in wanted {
             let (from, to) = (dir.join(from.as_path()), dir.join(path.as_path()));
-            let (path, origin) = match worker.call(&Request::Derive { device: build.device.clone(), what, from, to }) {
+            let ready = (what == Derivation::IrText).then(|| ahead::take(printed, &from, &to)).flatten();
+            let request = Request::Derive { device: build.device.clone(), what, from, to };
+            let (path, origin) = match ready.map_or_else(|| worker.call(&request), Ok) {
                 Ok(how) => (Some(path), Origin::Derived { how }),
                 Err(Failure::Interrupted) => return Err(Error::Interrupted),
                 Err(failure) => (None, Origin::Unavailable { why: Error::from(failure).to_string() }),

@@ -230,7 +230,9 @@ impl Run {
         let staging = journal.writer.staging();
         let workers = (0..crew::size(None, builds.len())).map(|_| Worker::new(Wanted::NOTHING, &patience));
         let mut workers = workers.collect::<Result<Vec<_>>>()?;
-        crew::share(workers.iter_mut(), builds.iter_mut(), |worker, build| store::complete(staging, build, worker))?;
+        crew::share(workers.iter_mut(), builds.iter_mut(), |worker, build| {
+            store::complete(staging, build, worker, &[])
+        })?;
         Ok(Finished { capture: Ok(journal.writer.finish(builds)?), recorded, warnings })
     }
 }

@@ -161,6 +161,10 @@ impl Worker {
         self.receive::<Result<T, String>>()?.map_err(Failure::Refused)
     }
 
+    pub fn stop(&mut self) {
+        self.process = None;
+    }
+
     /// The file that takes the process's standard output and error.
     pub fn output_file(&self) -> PathBuf {
         self.scratch.path().join("output")
