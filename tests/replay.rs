@@ -129,8 +129,10 @@ fn what_cannot_be_recorded_is_named() {
         .run(On::Intel, "run --record increment -- ./launches svm")
         .success()
         .says("values is not recorded: it is an SVM");
-    sandbox.run(On::Intel, "replay ocldbg-out/increment.launch.json").exits(2).says("SVM pointer");
+    sandbox.run(On::Intel, "replay ocldbg-out").exits(2).says("SVM pointer");
     sandbox.run(On::Intel, "run --record mixed:2 -- ./launches mixed").exits(2).says("never happened").says("mixed: 1");
+    sandbox.run(On::Intel, "run --record mixed -- ./launches mixed").success();
+    sandbox.run(On::Intel, "replay ocldbg-out").exits(2).says("increment.launch.json").says("mixed.launch.json");
 }
 
 #[test]

@@ -97,8 +97,10 @@ impl Device {
 
     /// The device to use when none is named: among those that pass `usable`, a real GPU, else the best CPU runtime.
     pub fn preferred(devices: &[Self], usable: impl Fn(&Self) -> bool) -> Result<&Self> {
+        let targets = devices.iter().filter(|device| device.offline && !device.id.contains(':'));
+        let example = targets.max_by_key(|device| device.products().len());
         devices.iter().find(|device| !device.offline && usable(device)).ok_or_else(|| {
-            Error::Device(match devices.iter().find(|device| device.offline) {
+            Error::Device(match example {
                 Some(offline) => format!(
                     "no device here can run a kernel; name a target to build for, such as -d {} (see `ocldbg devices`)",
                     offline.id

@@ -22,7 +22,7 @@ Examples:
   ocldbg replay ocldbg-out/blur_x.launch.json -d intel-cpu --save outputs
   ocldbg replay shift.cl --global 64 --arg in=iota --sanitize")]
 pub struct Args {
-    /// A launch file, or a kernel to launch with the flags below
+    /// A launch file, a folder that holds one, or a kernel to launch with the flags below
     #[arg(value_name = "NAME.launch.json|KERNEL.cl")]
     input: PathBuf,
     /// The device to run on
@@ -80,7 +80,7 @@ struct Compared {
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let patience = args.capture.patience()?;
-    let from_file = Launch::is_launch_file(&args.input).then(|| open(args)).transpose()?;
+    let from_file = (Launch::is_launch_file(&args.input) || args.input.is_dir()).then(|| open(args)).transpose()?;
     let mut replayer = match args.sanitize {
         true => Replayer::sanitizing(args.capture.keep_opt, &patience)?,
         false => Replayer::start(&patience)?,
@@ -136,7 +136,20 @@ fn open(args: &Args) -> anyhow::Result<Launch> {
     if building || args.launch.describes_launch() || args.launch.kernel.is_some() {
         bail!("a launch file has its own kernel, sizes, arguments and options; edit {} instead", args.input.display());
     }
-    Ok(Launch::open(&args.input)?)
+    Ok(Launch::open(if args.input.is_dir() { only_recording(&args.input)? } else { args.input.clone() })?)
+}
+
+/// The one launch that is recorded in a folder.
+fn only_recording(dir: &Path) -> anyhow::Result<PathBuf> {
+    let entries = std::fs::read_dir(dir).with_context(|| format!("cannot read {}", dir.display()))?;
+    let paths = entries.flatten().map(|entry| entry.path().display().to_string());
+    let mut files: Vec<_> = paths.filter(|path| path.ends_with(".launch.json")).collect();
+    files.sort();
+    match &files[..] {
+        [] => bail!("{} holds no launch; record one with `ocldbg run --record KERNEL -- PROGRAM`", dir.display()),
+        [file] => Ok(file.into()),
+        _ => bail!("{} holds several launches; name one:\n  {}", dir.display(), files.join("\n  ")),
+    }
 }
 
 /// Makes the launch of a `.cl` file, in a capture. `None` if the file does not build.

@@ -70,7 +70,10 @@ pub fn check_all(paths: &[PathBuf], policy: &Policy) -> Result<Results> {
 fn nothing_in(path: &Path) -> String {
     let reason = match path.extension().and_then(|extension| extension.to_str()) {
         _ if path.is_dir() => "no file in it holds kernels",
-        _ if disk::starts_like_elf(path) => "it holds no kernels; --host judges the host code's own line tables",
+        _ if disk::starts_like_elf(path) => {
+            "it holds no kernels. If it builds them as it runs, capture them with `ocldbg run -- PROGRAM`; \
+             --host judges the host code's own line tables"
+        }
         Some("cl") => "it is source, not a binary; `ocldbg prepare` builds and checks it",
         _ => "it holds no compiled kernels; `ocldbg check --help` lists what can be checked",
     };
