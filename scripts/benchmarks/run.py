@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,10 +16,13 @@ def measure(work: Path) -> Iterator[Row]:
 
     # The host times its own loop, so the build is left out. On one core the loop is not at the scheduler's mercy.
     core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
-    loops: list[Command] = [[*core, OCLDBG, "run", "--keep-opt", "--", host, "many"], [*core, host, "many"]]
-    samples = [[float(run(command, work, env)) for command in loops] for _ in range(15)]
-    ours, plain = (statistics.median(column) for column in zip(*samples, strict=True))
-    yield Row("100,000 launches under `run --keep-opt`", ours, "without ocldbg", plain, 1.03)
+    plain: Command = [*core, host, "many"]
+    loops: list[Command] = [[*core, OCLDBG, "run", "--keep-opt", "--", host, "many"], plain, plain]
+    samples = [[min(map(float, run(command, work, env).split())) for command in loops] for _ in range(10)]
+    # Single loops vary by far more than the target, and only ever upwards, so each side gives its fastest.
+    ours, without, again = (min(column) for column in zip(*samples, strict=True))
+    yield Row("100,000 launches under `run --keep-opt`", ours, "without ocldbg", without, 1.03)
+    yield Row("The same without ocldbg, as a measure of the noise", again, "without ocldbg", without)
 
     def timed(command: Command) -> None:
         run(command, work, env)
