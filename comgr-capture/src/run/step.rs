@@ -73,8 +73,7 @@ impl Step {
     pub fn added_options(&self, plan: &RunPlan, scratch: &Scratch) -> String {
         match self.call {
             _ if !self.is_chosen() => String::new(),
-            Call::Link(_) if plan.record.is_empty() => String::new(),
-            Call::Link(_) => self.runtime().signature_link_options().into(),
+            Call::Link(_) if !self.runtime().needs_options_at_link() => String::new(),
             _ => self.unit_options(plan, scratch),
         }
     }

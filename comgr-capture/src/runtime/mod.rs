@@ -110,9 +110,9 @@ pub(crate) trait Runtime: Sync {
         if keep_opt { "-g" } else { "-g -cl-opt-disable" }.into()
     }
 
-    /// What `clLinkProgram` must be given for the kernels to keep the signatures that their units were compiled with.
-    fn signature_link_options(&self) -> &'static str {
-        ""
+    /// Whether `clLinkProgram` must be given our options again, or else drops what they gave the units.
+    fn needs_options_at_link(&self) -> bool {
+        false
     }
 
     /// The variable, if any, through which options reach every build of a process, and what to put in it.

@@ -42,8 +42,9 @@ impl Runtime for Pocl {
         false
     }
 
-    fn signature_link_options(&self) -> &'static str {
-        super::SIGNATURE_OPTION
+    fn needs_options_at_link(&self) -> bool {
+        // Without them, 3.1 forgets the kernels' signatures, and 7.1 strips their debug information.
+        true
     }
 
     fn options_variable(&self, keep_opt: bool) -> Option<(&'static str, String)> {

@@ -155,9 +155,8 @@ impl Job {
                 Err(_) => Err("a program has one unit, or several and \"link_options\"".into()),
             };
         };
-        let keep =
-            if more_options == SIGNATURE_OPTION { self.device.runtime_module().signature_link_options() } else { "" };
-        let options = &join([options, keep]);
+        let ours = if self.device.runtime_module().needs_options_at_link() { more_options } else { "" };
+        let options = &join([options, ours]);
         // SAFETY: the devices and the inputs belong to the context, and live through the call.
         let linked = unsafe {
             program::link_program(session.context.get(), &devices, &c_string(options)?, &inputs, None, ptr::null_mut())
