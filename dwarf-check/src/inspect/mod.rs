@@ -107,6 +107,47 @@ impl CodeMap {
     }
 }
 
+/// How far an ELF file has come on its way to being loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ElfKind {
+    /// An object, which is yet to be linked.
+    Relocatable,
+    /// A shared object, which is what runtimes load.
+    Linked,
+}
+
+/// The kind of ELF file that starts with `head`. Anything else, such as the ELF wrapper of a program binary, has none.
+///
+/// ```
+/// use dwarf_check::inspect::{ElfKind, elf_kind};
+///
+/// # let bytes = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/binaries/recorded/amd-clang21.bin"))?;
+/// assert_eq!(elf_kind(&bytes), Some(ElfKind::Linked));
+/// assert_eq!(elf_kind(b"kernel void k() {}"), None);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub fn elf_kind(head: &[u8]) -> Option<ElfKind> {
+    match crate::elf::kind(head)?.0 {
+        kind if kind == object::elf::ET_REL.0 => Some(ElfKind::Relocatable),
+        kind if kind == object::elf::ET_DYN.0 => Some(ElfKind::Linked),
+        _ => None,
+    }
+}
+
+/// The name of the compiler that made an ELF file, from the string that it leaves in `.comment` or in the DWARF.
+///
+/// ```
+/// # let bytes = std::fs::read(concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/binaries/recorded/amd-clang21.bin"))?;
+/// assert!(dwarf_check::inspect::producer(&bytes).is_some_and(|name| name.contains("clang version 21")));
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub fn producer(bytes: &[u8]) -> Option<String> {
+    let elf = Elf::parse(bytes).ok()?;
+    let sections = [".comment", ".debug_str"].into_iter().filter_map(|name| elf.section(name));
+    let mut strings = sections.flat_map(|section| section.data.split(|&byte| byte == 0)).map(String::from_utf8_lossy);
+    strings.find(|text| text.contains("clang ") || text.contains(" Compiler ")).map(Into::into)
+}
+
 /// The kernel that `symbol` is the code of, among those that `is_kernel` accepts.
 ///
 /// Compilers make several functions of one kernel: its body, an entry point, launchers and vectorised variants.
