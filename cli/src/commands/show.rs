@@ -8,11 +8,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use comgr_capture::{Build, Capture, Stage};
+use kernel_listing::{Item, Kind, Line, Place};
 use serde_json::{Value, json};
 
 use crate::args::{DEFAULT_CAPTURE, Format, Selection};
 use crate::listing::render::Printer;
-use crate::listing::{Item, Kind, Line, Listing, Place, View, facts};
+use crate::listing::{View, facts};
 use crate::outcome::Outcome;
 use crate::output::{self, clean, shell_word};
 use crate::pager::Pager;
@@ -136,7 +137,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     }
 
     if let Some(place) = place.filter(|_| !found) {
-        note!("{}", clean(&nothing_at(place, &items, &listing, &view)));
+        note!("{}", clean(&nothing_at(place, &items, stage, &view)));
     }
     match args.format {
         Format::Text => args.pager.print(&printer.text)?,
@@ -172,12 +173,12 @@ fn find_line(view: &View<'_>, name: &str, line: u32) -> Result<Place> {
     Ok(Place { file, line })
 }
 
-fn nothing_at(place: Place, items: &[Item<'_>], listing: &Listing, view: &View<'_>) -> String {
+fn nothing_at(place: Place, items: &[Item<'_>], stage: Stage, view: &View<'_>) -> String {
     let traces = items.iter().flat_map(|item| item.lines).filter_map(|line| line.trace.as_ref());
     let others = traces.flat_map(|trace| trace.places()).filter(|other| other.file == place.file);
     let nearest = others.min_by_key(|other| (other.line.abs_diff(place.line), other.line < place.line));
     let hint = nearest.map(|other| format!("; the nearest line that did is {}", other.line)).unwrap_or_default();
-    format!("{} became no code in this {}{hint}", view.sources.label(place), listing.stage)
+    format!("{} became no code in this {stage}{hint}", view.sources.label(place))
 }
 
 fn definition_json(item: &Item<'_>, view: &View<'_>, all: bool, is_wanted: impl Fn(&Line) -> bool) -> Value {

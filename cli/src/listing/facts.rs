@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use comgr_capture::{Origin, Stage, StageFile};
 use dwarf_check::inspect::Resources;
 use dwarf_check::{Level, Report};
+use kernel_listing::Program;
 use serde::Serialize;
 
 use super::View;

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use comgr_capture::Stage;
+use kernel_listing::{Item, Kind, Language, Line, Listing, Program, Trace};
 
-use super::{Item, Kind, Line, Listing, Trace, View};
+use super::View;
 use crate::findings::names;
 use crate::output::{FAINT, STRONG, clean};
 
@@ -114,7 +114,7 @@ impl<'v> Printer<'v> {
     }
 
     fn line(&mut self, item: &Item<'_>, line: &Line) {
-        let is_machine = matches!(self.listing.stage, Stage::Object | Stage::Binary);
+        let is_machine = self.listing.language == Language::Machine;
         let text = code(if self.raw && !is_machine { item.raw(line) } else { &line.text });
         _ = match line.kind {
             Kind::Noise | Kind::Data => writeln!(self.text, "    {FAINT}{text}{FAINT:#}"),

@@ -6,18 +6,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use comgr_capture::{Build, Capture};
+use kernel_listing::{Place, Text};
 
-use super::text::Text;
 use crate::output;
-
-/// A line of the user's source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
-    /// An index into [`Build::sources`].
-    pub file: usize,
-    /// Counted from 1.
-    pub line: u32,
-}
 
 pub struct Sources<'a> {
     capture: &'a Capture,
@@ -52,10 +43,6 @@ impl<'a> Sources<'a> {
         let file = self.build.sources.iter().position(|source| Some(source) == copy);
         self.found.borrow_mut().insert(path.to_owned(), file);
         file
-    }
-
-    pub fn place(&self, path: &Path, line: u32) -> Option<Place> {
-        Some(Place { file: self.find(path).filter(|_| line > 0)?, line })
     }
 
     /// The files that a user may mean by `name`: a short name as we print it, any end of a path, or a whole one.

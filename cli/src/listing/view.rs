@@ -1,16 +1,16 @@
 //! One build of a capture, read no further than is asked for.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow, bail};
-use comgr_capture::{Build, Capture, FileFormat, Origin, RelPath, Stage};
-use dwarf_check::inspect::{self, CodeMap, Function};
+use comgr_capture::{Build, Capture, FileFormat, Origin, Stage};
+use dwarf_check::inspect::CodeMap;
+use kernel_listing::{Code, Language, Listing, Part, Place, Program, Text};
 
 use super::sources::Sources;
-use super::text::Text;
-use super::{Inlining, Listing, Part, Place, Trace, asm, c, ir, machine};
 use crate::output;
 
 pub struct View<'a> {
@@ -20,21 +20,6 @@ pub struct View<'a> {
     /// Runtimes list them in an order of their own.
     pub kernels: BTreeSet<&'a str>,
     final_code: OnceCell<Result<Vec<Rc<Code>>, String>>,
-}
-
-/// A code object of the build.
-pub struct Code {
-    pub path: RelPath,
-    /// The kernel that it is for, if it is not for all.
-    pub kernel: Option<String>,
-    pub map: CodeMap,
-    by_name: HashMap<String, usize>,
-}
-
-impl Code {
-    pub fn function(&self, name: &str) -> Option<&Function> {
-        Some(&self.map.functions()[*self.by_name.get(name)?])
-    }
 }
 
 /// An error with its causes, on one line.
@@ -51,10 +36,6 @@ impl<'a> View<'a> {
     /// `blur for gfx942`
     pub fn title(&self) -> String {
         format!("{} for {}", self.build.program, self.build.device.id)
-    }
-
-    pub fn kernel_of<'s>(&self, symbol: &'s str) -> Option<&'s str> {
-        inspect::kernel_of(symbol, |name| self.kernels.contains(name))
     }
 
     /// Whether the stage has a file that can be listed.
@@ -88,24 +69,26 @@ impl<'a> View<'a> {
     pub fn listing(&self, stage: Stage) -> Result<Listing> {
         self.require(stage)?;
         let parts = match stage {
-            Stage::Source => (0..self.build.sources.len()).map(|file| c::source(file, self)).collect(),
-            Stage::Object | Stage::Binary => self.code(stage)?.into_iter().map(machine::index).collect(),
+            Stage::Source => {
+                (0..self.build.sources.len()).map(|file| Part::source(self.sources.text(file).clone(), file)).collect()
+            }
+            Stage::Object | Stage::Binary => self.code(stage)?.into_iter().map(Part::machine).collect(),
             _ => {
                 let mut parts = Vec::new();
                 for file in self.build.files(stage, readable(stage)) {
                     let Some(path) = &file.path else { continue };
                     let text = Rc::new(Text::new(self.capture.read(path)?));
                     let part = match stage {
-                        Stage::Preprocessed => c::preprocessed(text, self),
-                        Stage::Asm => asm::index(text, matches!(file.origin, Origin::Captured { .. }), self),
-                        _ => ir::index(text),
+                        Stage::Preprocessed => Part::preprocessed(text, self),
+                        Stage::Asm => Part::assembly(text, matches!(file.origin, Origin::Captured { .. }), self),
+                        _ => Part::ir(text),
                     };
-                    parts.push(Part { kernel: file.kernel.clone(), ..part });
+                    parts.push(part.for_kernel(file.kernel.clone()));
                 }
                 parts
             }
         };
-        Ok(Listing::new(stage, parts, self))
+        Ok(Listing::new(language(stage), parts, self))
     }
 
     /// The code objects of the `object` or the `binary` stage.
@@ -116,8 +99,7 @@ impl<'a> View<'a> {
             let Some(path) = file.path.clone() else { continue };
             let map = CodeMap::parse(&self.capture.read(&path)?)
                 .map_err(|error| anyhow!("{path} is damaged: {error}; make the capture again"))?;
-            let by_name = map.functions().iter().enumerate().map(|(index, f)| (f.name.clone(), index)).collect();
-            all.push(Rc::new(Code { path, kernel: file.kernel.clone(), map, by_name }));
+            all.push(Rc::new(Code::new(path.to_string(), file.kernel.clone(), map)));
         }
         Ok(all)
     }
@@ -125,15 +107,6 @@ impl<'a> View<'a> {
     /// The stage whose code objects the runtime loads.
     pub fn final_stage(&self) -> Stage {
         if self.has(Stage::Binary) { Stage::Binary } else { Stage::Object }
-    }
-
-    /// The code objects that the runtime loads. If they cannot be read, that is reported once and there are none.
-    pub fn final_code(&self) -> &[Rc<Code>] {
-        let read = || match self.final_stage() {
-            stage if self.has(stage) => self.code(stage).map_err(|error| format!("{error:#}")),
-            _ => Ok(Vec::new()),
-        };
-        self.final_code.get_or_init(|| read().inspect_err(|error| output::warning(error))).as_deref().unwrap_or(&[])
     }
 
     /// Whether the code objects are there but cannot be read.
@@ -146,30 +119,26 @@ impl<'a> View<'a> {
     pub fn breakpoints(&self) -> Option<BTreeSet<Place>> {
         let code = Some(self.final_code()).filter(|code| !code.is_empty())?;
         let rows = code.iter().flat_map(|code| code.map.rows(0..u64::MAX)).filter(|row| row.is_statement);
-        Some(rows.filter_map(|row| self.sources.place(&row.file, row.line)).collect())
+        Some(rows.filter_map(|row| self.place(&row.file, row.line)).collect())
+    }
+}
+
+impl Program for View<'_> {
+    fn source_file(&self, path: &Path) -> Option<usize> {
+        self.sources.find(path)
     }
 
-    /// The user's part of an inline stack, given innermost first. Library code counts for the line that calls it.
-    pub(super) fn trace(&self, frames: &[(&str, Option<Place>)]) -> Option<Rc<Trace>> {
-        let frames = &frames[frames.iter().position(|(_, place)| place.is_some())?..];
-        // That a kernel's body was inlined into its own entry point is the compiler's business.
-        let calls = frames.windows(2).filter(|pair| {
-            let kernel = self.kernel_of(pair[0].0);
-            kernel.is_none() || kernel != self.kernel_of(pair[1].0)
-        });
-        let inlined = calls
-            .map(|pair| Inlining { function: self.kernel_of(pair[0].0).unwrap_or(pair[0].0).into(), call: pair[1].1 });
-        Some(Rc::new(Trace { place: frames[0].1?, inlined: inlined.collect() }))
+    fn is_kernel(&self, name: &str) -> bool {
+        self.kernels.contains(name)
     }
 
-    /// The source behind an address of a code object.
-    pub(super) fn trace_at(&self, code: &Code, address: u64) -> Option<Rc<Trace>> {
-        let frames = code.map.frames(address).ok()?;
-        let frames = frames.iter().map(|frame| {
-            let place = frame.file.as_ref().and_then(|file| self.sources.place(file, frame.line));
-            (frame.function.as_deref().unwrap_or("?"), place)
-        });
-        self.trace(&frames.collect::<Vec<_>>())
+    /// If they cannot be read, that is reported once and there are none.
+    fn final_code(&self) -> &[Rc<Code>] {
+        let read = || match self.final_stage() {
+            stage if self.has(stage) => self.code(stage).map_err(|error| format!("{error:#}")),
+            _ => Ok(Vec::new()),
+        };
+        self.final_code.get_or_init(|| read().inspect_err(|error| output::warning(error))).as_deref().unwrap_or(&[])
     }
 }
 
@@ -182,5 +151,14 @@ fn readable(stage: Stage) -> FileFormat {
         Stage::Object => FileFormat::O,
         Stage::Binary => FileFormat::So,
         _ => FileFormat::Ll,
+    }
+}
+
+fn language(stage: Stage) -> Language {
+    match stage {
+        Stage::Source | Stage::Preprocessed => Language::C,
+        Stage::Asm => Language::Assembly,
+        Stage::Object | Stage::Binary => Language::Machine,
+        _ => Language::Ir,
     }
 }

@@ -6,11 +6,12 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use comgr_capture::Stage;
+use kernel_listing::{Item, Kind, Place, Trace, c};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::listing::facts::{self, MEASURES};
-use crate::listing::{self, Item, Kind, Place, Trace, View, render};
+use crate::listing::{View, render};
 use crate::output::{self, clean};
 
 /// The stages that have a pane, beside the source.
@@ -104,7 +105,7 @@ fn files(view: &View<'_>) -> Vec<File> {
         let lines = Place { file, line: 0 }..=Place { file, line: u32::MAX };
         let stops: BTreeSet<_> =
             breakpoints.iter().flat_map(|all| all.range(lines.clone())).map(|at| at.line).collect();
-        let mut skips = listing::statement_lines(text);
+        let mut skips = c::statement_lines(text);
         skips.retain(|line| breakpoints.is_some() && !stops.contains(line));
         let lines = text.lines().map(|(_, line)| render::code(line)).collect();
         File { name: clean(name).into(), lines, stops: stops.into_iter().collect(), skips }

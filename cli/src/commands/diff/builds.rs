@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, bail};
 use comgr_capture::{Build, Stage};
+use kernel_listing::compare::{self, Change, stable_name};
+use kernel_listing::{Item, Kind, Listing, Program};
 use serde::Serialize;
 
 use super::STAGES;
-use crate::listing::compare::{self, Change, stable_name};
+use crate::listing::View;
 use crate::listing::facts::{self, Kernel, MEASURES};
-use crate::listing::{Item, Kind, Listing, View};
 
 /// What the user asked to have compared.
 pub struct Scope<'a> {
@@ -90,7 +91,12 @@ impl Comparison {
         let mut stages = STAGES.iter().copied().filter(|&stage| !is_built || stage > Stage::Preprocessed);
         let stage = scope.stage.or_else(|| stages.find(|&stage| a.has(stage) && b.has(stage)));
         let listings = stage.map(|stage| anyhow::Ok([a.listing(stage)?, b.listing(stage)?])).transpose()?;
-        let mut code = listings.as_ref().map(|listings| Code { views: [a, b], listings, seen: HashMap::new() });
+        let mut code = stage.zip(listings.as_ref()).map(|(stage, listings)| Code {
+            stage,
+            views: [a, b],
+            listings,
+            seen: HashMap::new(),
+        });
         let left = facts::kernels(a, a.capture.check(a.build)?.as_ref());
         let right = facts::kernels(b, b.capture.check(b.build)?.as_ref());
         if a.is_damaged() || b.is_damaged() {
@@ -204,6 +210,7 @@ fn sources(a: &View<'_>, b: &View<'_>) -> Vec<String> {
 
 /// One stage of both builds.
 struct Code<'c> {
+    stage: Stage,
     views: [&'c View<'c>; 2],
     listings: &'c [Listing; 2],
     /// What came of each pair of definitions that has been compared, without the hunks.
@@ -218,7 +225,7 @@ impl<'c> Code<'c> {
         let (mut pairs, mut slots) = (Vec::new(), HashMap::new());
         for (side, (items, view)) in sides.into_iter().zip(self.views).enumerate() {
             if items.is_empty() {
-                let stage = self.listings[side].stage;
+                let stage = self.stage;
                 bail!("the {stage} of {} does not define {kernel}; try another --stage", view.title());
             }
             let mut times = HashMap::new();

@@ -9,12 +9,13 @@ use std::str::FromStr;
 use anyhow::{Result, anyhow, bail};
 use comgr_capture::Stage;
 use dwarf_check::inspect::{Frame, Function};
+use kernel_listing::{Code, Line, Listing, Program};
 use serde_json::{Value, json};
 
 use super::Args;
 use crate::args::Format;
+use crate::listing::View;
 use crate::listing::render::{self, PLACE, Printer, SOURCE};
-use crate::listing::{Code, Line, Listing, View};
 use crate::outcome::Outcome;
 use crate::output::{self, FAINT, STRONG, clean, shell_word};
 
@@ -91,7 +92,7 @@ fn find<'c>(wanted: &Address, objects: &'c [Rc<Code>], view: &View<'_>) -> Resul
             bail!("each kernel has a code object of its own, and several hold {wanted}; choose one:{choices}");
         }
     };
-    let frames = code.map.frames(address).map_err(|error| anyhow!("{} is damaged: {error}", code.path))?;
+    let frames = code.map.frames(address).map_err(|error| anyhow!("{} is damaged: {error}", code.name))?;
     Ok(Found { address, code, function: &code.map.functions()[index], kernels: kernels(code, index, view), frames })
 }
 
@@ -140,7 +141,7 @@ impl Found<'_> {
         };
         json!({
             "address": self.address,
-            "object": self.code.path,
+            "object": self.code.name,
             "symbol": self.function.name,
             "offset": self.offset(),
             "kernels": self.kernels,
@@ -163,7 +164,7 @@ impl Found<'_> {
         }
         for (depth, frame) in self.frames.iter().enumerate() {
             let path = frame.file.as_deref().unwrap_or("?".as_ref());
-            let place = view.sources.place(path, frame.line);
+            let place = view.place(path, frame.line);
             let file =
                 view.sources.find(path).map_or(path.to_string_lossy(), |file| (&view.sources.names()[file]).into());
             let at = match (frame.line, frame.column) {

@@ -3,31 +3,34 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Body, Code, Definition, Kind, Line, Part, Syntax, Trace, View};
-use crate::output::count;
+use crate::{Body, Code, Definition, Kind, Line, Part, Program, Syntax, Trace};
 
 struct Machine(Rc<Code>);
 
-pub fn index(code: Rc<Code>) -> Part {
-    let functions = code.map.functions().iter();
-    let definitions = functions.map(|f| Definition { name: f.name.clone(), lines: 0..0, is_function: true }).collect();
-    Part { text: Rc::default(), kernel: code.kernel.clone(), definitions, syntax: Box::new(Machine(code)) }
+impl Part {
+    /// A code object.
+    pub fn machine(code: Rc<Code>) -> Self {
+        let functions = code.map.functions().iter();
+        let definitions = functions.map(|f| Definition { name: f.name.clone(), lines: 0..0, is_function: true });
+        Self::new(Rc::default(), definitions.collect(), Machine(code.clone())).for_kernel(code.kernel.clone())
+    }
 }
 
 impl Syntax for Machine {
-    fn parse(&self, _part: &Part, definition: &Definition, view: &View<'_>) -> Body {
+    fn parse(&self, _part: &Part, definition: &Definition, program: &dyn Program) -> Body {
         let Self(code) = self;
         let Some(function) = code.function(&definition.name) else { return Body::default() };
         let mut runs: Vec<(Range<u64>, Option<Rc<Trace>>)> = vec![(function.code.clone(), None)];
         for row in code.map.rows(function.code.clone()).iter().filter(|row| !row.code.is_empty()) {
-            let trace = view.trace_at(code, row.code.start);
+            let trace = code.trace(row.code.start, program);
             if let Some((last, _)) = runs.last_mut().filter(|(_, last)| *last != trace) {
                 last.end = row.code.start;
                 runs.push((row.code.start..function.code.end, trace));
             }
         }
         let lines = runs.into_iter().filter(|(run, _)| !run.is_empty()).map(|(run, trace)| {
-            let text = format!("{:#x}..{:#x}  {}", run.start, run.end, count((run.end - run.start) as usize, "byte"));
+            let size = run.end - run.start;
+            let text = format!("{:#x}..{:#x}  {size} byte{}", run.start, run.end, if size == 1 { "" } else { "s" });
             Line { trace, row: Some(run), ..Line::new(Kind::Code, 0, text) }
         });
         let mentions = function.calls.iter().map(|&callee| code.map.functions()[callee].name.clone());

@@ -7,8 +7,8 @@ use std::collections::{HashMap, HashSet};
 
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices, group_diff_ops};
 
-use super::text::words;
-use super::{Item, Kind, Line, Listing, ir};
+use crate::text::words;
+use crate::{Item, Kind, Line, Listing, ir};
 
 /// Lines of context around a change.
 const CONTEXT: usize = 3;

@@ -8,8 +8,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::text::{Text, c_strings, words};
-use super::{Body, Code, Definition, Inlining, Kind, Line, Part, Place, Syntax, Trace, View};
+use crate::text::{Text, c_strings, words};
+use crate::{Body, Code, Definition, Inlining, Kind, Line, Part, Place, Program, Syntax, Trace};
 
 const DATA: &[&str] = &[
     ".byte", ".short", ".hword", ".value", ".long", ".word", ".quad", ".xword", ".zero", ".fill", ".space", ".ascii",
@@ -45,7 +45,14 @@ fn label(line: &str) -> Option<&str> {
     split(line).0.strip_suffix(':').filter(|_| !line.starts_with([' ', '\t'])).map(|name| name.trim_matches('"'))
 }
 
-pub fn index(text: Rc<Text>, captured: bool, view: &View<'_>) -> Part {
+impl Part {
+    /// Assembly. It is `captured` if the runtime made it, and so it is the code of the code object.
+    pub fn assembly(text: Rc<Text>, captured: bool, program: &dyn Program) -> Self {
+        index(text, captured, program)
+    }
+}
+
+fn index(text: Rc<Text>, captured: bool, program: &dyn Program) -> Part {
     let mut asm = Asm { files: HashMap::new(), is_amd: false, captured };
     let mut definitions: Vec<Definition> = Vec::new();
     let (mut declared, mut last_label) = (None, None);
@@ -58,7 +65,7 @@ pub fn index(text: Rc<Text>, captured: bool, view: &View<'_>) -> Part {
         match split(line) {
             (".file", rest) => {
                 let path: PathBuf = c_strings(rest).into_iter().take(2).collect();
-                asm.files.extend(split(rest).0.parse().ok().zip(view.sources.find(&path)));
+                asm.files.extend(split(rest).0.parse().ok().zip(program.source_file(&path)));
             }
             (".amdgcn_target", _) => asm.is_amd = true,
             (".type", rest) if rest.ends_with("function") => {
@@ -95,7 +102,7 @@ pub fn index(text: Rc<Text>, captured: bool, view: &View<'_>) -> Part {
             },
         }
     }
-    Part { text, kernel: None, definitions, syntax: Box::new(asm) }
+    Part::new(text, definitions, asm)
 }
 
 impl Asm {
@@ -122,17 +129,17 @@ impl Asm {
     }
 
     /// Matches the `.loc`s of a function with its rows in the code object.
-    fn locate(&self, locs: &[Loc], found: Option<(&Code, Range<u64>)>, view: &View<'_>) -> Vec<Located> {
+    fn locate(&self, locs: &[Loc], found: Option<(&Code, Range<u64>)>, program: &dyn Program) -> Vec<Located> {
         let plain = |loc: &Loc| loc.place.map(Trace::at);
         let Some((code, addresses)) = found else { return locs.iter().map(|loc| (plain(loc), None)).collect() };
         let rows = code.map.rows(addresses).iter().map(|row| {
-            let loc = Loc { place: view.sources.place(&row.file, row.line), line: row.line, column: row.column };
+            let loc = Loc { place: program.place(&row.file, row.line), line: row.line, column: row.column };
             (loc, row.code.clone())
         });
         let rows: Vec<_> = rows.collect();
         if rows.iter().map(|(loc, _)| loc).eq(locs) {
             let locate = |(loc, row): (Loc, Range<u64>)| {
-                let trace = if row.is_empty() { None } else { view.trace_at(code, row.start) };
+                let trace = if row.is_empty() { None } else { code.trace(row.start, program) };
                 (trace.or_else(|| plain(&loc)), Some(row).filter(|_| self.captured))
             };
             return rows.into_iter().map(locate).collect();
@@ -141,7 +148,7 @@ impl Asm {
         // The assembly was generated again and came out differently. Keep what all rows of one column agree on.
         let mut stacks = HashMap::<Loc, Rc<Trace>>::new();
         for (loc, row) in rows.into_iter().filter(|(loc, row)| loc.line > 0 && !row.is_empty()) {
-            let Some(trace) = view.trace_at(code, row.start) else { continue };
+            let Some(trace) = code.trace(row.start, program) else { continue };
             let known = stacks.entry(loc).or_insert_with(|| trace.clone());
             if *known != trace {
                 let same = known.inlined.iter().zip(&trace.inlined).take_while(|(a, b)| a == b).count();
@@ -155,7 +162,7 @@ impl Asm {
 }
 
 impl Syntax for Asm {
-    fn parse(&self, part: &Part, definition: &Definition, view: &View<'_>) -> Body {
+    fn parse(&self, part: &Part, definition: &Definition, program: &dyn Program) -> Body {
         let (mut lines, mut locs, mut mentions) = (Vec::new(), Vec::new(), Vec::new());
         // For each line, how many `.loc`s have come by then.
         let mut after = Vec::new();
@@ -190,10 +197,10 @@ impl Syntax for Asm {
             after.push(locs.len());
         }
 
-        let objects = if locs.is_empty() { &[] } else { view.final_code() };
+        let objects = if locs.is_empty() { &[] } else { program.final_code() };
         let mut objects = objects.iter().filter(|code| code.kernel == part.kernel);
         let found = objects.find_map(|code| Some((&**code, code.function(&definition.name)?.code.clone())));
-        let located = self.locate(&locs, found, view);
+        let located = self.locate(&locs, found, program);
         let targets: HashSet<_> = mentions.iter().copied().filter(|name| *name != definition.name).collect();
         for (line, after) in lines.iter_mut().zip(after) {
             let name = line.text.trim_end_matches(':');
@@ -204,5 +211,39 @@ impl Syntax for Asm {
             }
         }
         Body { lines, mentions: mentions.into_iter().map(|name| name.trim_end_matches("$local").into()).collect() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Example, shown, text};
+    use crate::{Language, Listing};
+
+    fn listing(assembly: &str) -> Listing {
+        Listing::new(Language::Assembly, vec![Part::assembly(text(assembly), true, &Example)], &Example)
+    }
+
+    #[test]
+    fn instructions_get_the_users_lines_and_keep_only_spill_comments() {
+        let listing = listing(
+            "\t.amdgcn_target \"gfx942\"\n\t.file\t1 \"/src\" \"k.cl\"\n\t.file\t2 \"/lib\" \"ocml.cl\"\n\
+            \t.type\tk,@function\nk: ; @k\n\t.loc\t1 4 2\n.Ltmp0:\n\ts_mov_b32 s0, 1 ; implicit\n.LBB0_1:\n\
+            \t.loc\t2 70 0\n\tscratch_store_dword off, v0 ; 4-byte Folded Spill\n\t.size\tk, .-k\n",
+        );
+        let expected =
+            [("s_mov_b32 s0, 1", 4), (".LBB0_1:", 0), ("scratch_store_dword off, v0 ; 4-byte Folded Spill", 0)];
+        assert_eq!(shown(&listing.kernel("k", &Example)[0]), expected);
+    }
+
+    #[test]
+    fn a_kernel_uses_the_symbols_that_it_names_and_no_register() {
+        let function =
+            |name: &str, code: &str| format!("\t.type\t{name},@function\n{name}:\n\t{code}\n\t.size\t{name}, 1\n");
+        let functions = [("rax", "retq"), ("f", "movl .LCPI0_0(%rip), %eax"), ("k", "movq $f, %rax")];
+        let listing =
+            listing(&(functions.map(|(name, code)| function(name, code)).concat() + ".LCPI0_0:\n\t.long\t7\n"));
+        let names: Vec<_> = listing.kernel("k", &Example).iter().map(|item| item.name).collect();
+        assert_eq!(names, ["k", "f", ".LCPI0_0"]);
     }
 }

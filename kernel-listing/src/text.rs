@@ -35,6 +35,15 @@ impl Text {
         self.lines.len()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    /// All of it, as UTF-8.
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+
     /// Counted from 0, and without its end.
     pub fn get(&self, index: usize) -> Option<&str> {
         Some(&self.text[self.lines.get(index)?.clone()])

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::text::{Text, is_word};
-use super::{Body, Definition, Kind, Line, Part, Place, Syntax, Trace, View};
+use crate::text::{Text, is_word};
+use crate::{Body, Definition, Kind, Line, Part, Place, Program, Syntax, Trace};
 
 /// How far a chain of scopes or inlined calls is followed. In a damaged file it may be a circle.
 const MAX_CHAIN: usize = 256;
@@ -17,7 +17,14 @@ struct Ir {
     traces: RefCell<HashMap<u32, Option<Rc<Trace>>>>,
 }
 
-pub fn index(text: Rc<Text>) -> Part {
+impl Part {
+    /// LLVM IR as text.
+    pub fn ir(text: Rc<Text>) -> Self {
+        index(text)
+    }
+}
+
+fn index(text: Rc<Text>) -> Part {
     let mut nodes = HashMap::new();
     let mut definitions: Vec<Definition> = Vec::new();
     let mut in_function = false;
@@ -36,7 +43,7 @@ pub fn index(text: Rc<Text>) -> Part {
             definitions.push(Definition { name, lines: index..index + 1, is_function: false });
         }
     }
-    Part { text, kernel: None, definitions, syntax: Box::new(Ir { nodes, traces: RefCell::default() }) }
+    Part::new(text, definitions, Ir { nodes, traces: RefCell::default() })
 }
 
 /// Whether `text` starts with the name of a type, and not of a value.
@@ -111,28 +118,29 @@ impl Ir {
     }
 
     /// The function and the place of a `DILocation` or a `DISubprogram`.
-    fn frame(&self, text: &Text, node: &str, view: &View<'_>) -> (String, Option<Place>) {
+    fn frame(&self, text: &Text, node: &str, program: &dyn Program) -> (String, Option<Place>) {
         let scopes = || std::iter::successors(Some(node), |node| self.follow(text, node, "scope")).take(MAX_CHAIN);
         let function = scopes().find(|node| node.contains("!DISubprogram("));
         let file = scopes().find_map(|node| self.follow(text, node, "file"));
         let path: PathBuf = ["directory", "filename"].iter().filter_map(|key| field(file?, key).map(name)).collect();
-        let place = field(node, "line").and_then(number).and_then(|line| view.sources.place(&path, line));
+        let place = field(node, "line").and_then(number).and_then(|line| program.place(&path, line));
         (function.and_then(|node| field(node, "name")).map(name).unwrap_or_default(), place)
     }
 
-    fn trace(&self, text: &Text, line: &str, view: &View<'_>) -> Option<Rc<Trace>> {
+    fn trace(&self, text: &Text, line: &str, program: &dyn Program) -> Option<Rc<Trace>> {
         let id = number(line.rsplit_once("!dbg !")?.1)?;
         let trace = || {
             let calls = std::iter::successors(self.node(text, id), |node| self.follow(text, node, "inlinedAt"));
-            let frames: Vec<_> = calls.take(MAX_CHAIN).map(|node| self.frame(text, node, view)).collect();
-            view.trace(&frames.iter().map(|(function, place)| (function.as_str(), *place)).collect::<Vec<_>>())
+            let frames: Vec<_> = calls.take(MAX_CHAIN).map(|node| self.frame(text, node, program)).collect();
+            let frames: Vec<_> = frames.iter().map(|(function, place)| (function.as_str(), *place)).collect();
+            Trace::of_frames(&frames, program)
         };
         self.traces.borrow_mut().entry(id).or_insert_with(trace).clone()
     }
 }
 
 impl Syntax for Ir {
-    fn parse(&self, part: &Part, definition: &Definition, view: &View<'_>) -> Body {
+    fn parse(&self, part: &Part, definition: &Definition, program: &dyn Program) -> Body {
         let mut body = Body::default();
         let mut switch = None;
         for (index, raw) in part.text.range(definition.lines.clone()) {
@@ -148,7 +156,7 @@ impl Syntax for Ir {
                 _ => Line::new(Kind::Label, index, code.split(';').next().unwrap_or_default().trim_ascii()),
             };
             if matches!(line.kind, Kind::Code | Kind::Label) {
-                line.trace = self.trace(&part.text, code, view);
+                line.trace = self.trace(&part.text, code, program);
             }
             // A `switch` takes several lines, of which the last has its place.
             if line.kind == Kind::Code && code.ends_with('[') {
@@ -166,6 +174,34 @@ impl Syntax for Ir {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::{Example, shown, text};
+    use crate::{Inlining, Language, Listing};
+
+    #[test]
+    fn instructions_are_traced_through_inlined_calls() {
+        let ir = r#"@table = constant i32 1
+define void @unused() {
+}
+define void @k() !dbg !2 {
+  %1 = load i32, ptr @table, !dbg !5
+  call void @llvm.dbg.value(metadata i32 %1), !dbg !4
+  ret void, !dbg !4
+}
+!0 = !DIFile(filename: "k.cl", directory: "/src")
+!1 = !DIFile(filename: "/src/k.h", directory: "/elsewhere")
+!2 = distinct !DISubprogram(name: "k", file: !0, line: 3)
+!3 = distinct !DISubprogram(name: "get", file: !1, line: 8)
+!4 = !DILocation(line: 4, scope: !2)
+!5 = !DILocation(line: 9, scope: !3, inlinedAt: !4)
+"#;
+        let listing = Listing::new(Language::Ir, vec![Part::ir(text(ir))], &Example);
+        let items = listing.kernel("k", &Example);
+        assert_eq!(items.iter().map(|item| item.name).collect::<Vec<_>>(), ["k", "table"]);
+        let expected = [("define void @k() {", 3), ("%1 = load i32, ptr @table", 9), ("ret void", 4), ("}", 0)];
+        assert_eq!(shown(&items[0]), expected);
+        let inlined = vec![Inlining { function: "get".into(), call: Some(Place { file: 0, line: 4 }) }];
+        assert_eq!(items[0].lines[1].trace.as_deref(), Some(&Trace { place: Place { file: 1, line: 9 }, inlined }));
+    }
 
     #[test]
     fn metadata_and_attribute_groups_are_dropped() {
