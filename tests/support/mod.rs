@@ -154,6 +154,11 @@ impl Sandbox {
         path
     }
 
+    /// Copies a file or folder of `fixtures` into the working directory.
+    pub fn copy(&self, from: &str, to: &str) {
+        Command::new("cp").args(["-r", "--no-preserve=mode"]).arg(fixture(from)).arg(self.path(to)).finish().success();
+    }
+
     pub fn read(&self, name: impl AsRef<Path>) -> String {
         let path = self.path(name);
         String::from_utf8_lossy(&fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))).into()
