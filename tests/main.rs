@@ -13,6 +13,7 @@ mod doctor;
 mod formats;
 mod manual;
 mod prepare;
+mod release;
 mod replay;
 mod report;
 mod run;
