@@ -7,7 +7,7 @@ use object::elf;
 
 use crate::elf::Elf;
 use crate::evidence::Functions;
-use crate::failure::Result;
+use crate::read_error::Result;
 
 /// For each function, the indexes of those that it calls.
 pub type CallGraph = Vec<Vec<usize>>;

@@ -5,19 +5,19 @@ use std::path::PathBuf;
 
 use object::Endian;
 
+use crate::checker::{Checker, Part};
 use crate::dwarf::{self, DebugSections};
 use crate::elf::{Elf, Symbol};
 use crate::evidence::{Evidence, Functions, Presence};
-use crate::failure::{Failure, Result};
-use crate::session::{Input, Session};
-use crate::verdict::{self, Entry, Toolchain};
+use crate::read_error::{ReadError, Result};
+use crate::verdict::{self, KernelEntry, Toolchain};
 use crate::{Object, calls};
 
 pub struct CodeObject<'e, 'a> {
     pub elf: &'e Elf<'a>,
     pub target: String,
     pub toolchain: &'static Toolchain,
-    pub kernels: Vec<Entry>,
+    pub kernels: Vec<KernelEntry>,
     /// The name and extent of every function, kernels included.
     pub functions: Vec<(&'a [u8], Range<u64>)>,
 }
@@ -28,13 +28,13 @@ pub fn functions<'a>(symbols: &[Symbol<'a>]) -> Vec<(&'a [u8], Range<u64>)> {
 }
 
 impl CodeObject<'_, '_> {
-    pub fn judge(mut self, input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
-        if !verdict::select(&self.target, &mut self.kernels, session.options) {
+    pub fn judge(mut self, input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
+        if !verdict::select(&self.target, &mut self.kernels, checker.options) {
             return Ok(Vec::new());
         }
         let link = debug_link(self.elf)?.filter(|_| !has(self.elf, "info"));
         let linked_bytes = link.as_ref().and_then(|(name, checksum)| {
-            session.options.sources?.debug_file(name, &|bytes| crc32fast::hash(bytes) == *checksum)
+            checker.options.sources?.debug_file(name, &|bytes| crc32fast::hash(bytes) == *checksum)
         });
         let linked = linked_bytes.as_deref().map(Elf::parse).transpose()?;
         let mut all_functions = self.functions;
@@ -50,8 +50,8 @@ impl CodeObject<'_, '_> {
             _ => presence(debug),
         };
         if evidence.presence == Presence::Present {
-            match DebugSections::load(debug, &session.unpacker) {
-                Ok(sections) => dwarf::read(&sections, &mut evidence, session),
+            match DebugSections::load(debug, &checker.unpacker) {
+                Ok(sections) => dwarf::read(&sections, &mut evidence, checker),
                 Err(failure) => evidence.entry_fault = Some(failure),
             }
         }
@@ -61,7 +61,7 @@ impl CodeObject<'_, '_> {
         let kernels_with_rows = self.kernels.iter().filter_map(|kernel| evidence.functions.at(kernel.address));
         let only_kernels = kernels_with_rows.filter(|&index| evidence.functions.0[index].rows > 0).count() >= with_rows;
         let calls = if only_kernels { Vec::new() } else { calls::find(self.elf, &evidence.functions)? };
-        Ok(vec![verdict::judge(input, self.target, self.toolchain, self.kernels, &evidence, &calls, session)])
+        Ok(vec![verdict::judge(input, self.target, self.toolchain, self.kernels, &evidence, &calls, checker)])
     }
 }
 
@@ -87,5 +87,5 @@ fn debug_link(elf: &Elf<'_>) -> Result<Option<(PathBuf, u32)>> {
         let checksum = section.data.get((length + 1).next_multiple_of(4)..)?.first_chunk()?;
         Some((dwarf::path_from(&section.data[..length]), elf.endian.read_u32(*checksum)))
     };
-    parse().map(Some).ok_or_else(|| Failure::damaged(".gnu_debuglink is cut short"))
+    parse().map(Some).ok_or_else(|| ReadError::damaged(".gnu_debuglink is cut short"))
 }

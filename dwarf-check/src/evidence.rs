@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use crate::Share;
-use crate::failure::Failure;
+use crate::read_error::ReadError;
 
 /// Since LLVM 21 an OpenCL kernel is a stub that calls a function with this prefix, which holds the body.
 pub const BODY_PREFIX: &[u8] = b"__clang_ocl_kern_imp_";
@@ -16,7 +16,7 @@ pub const HELPER_PREFIX: &[u8] = b"__ocldbg_";
 pub type FileId = usize;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct SourceFile {
+pub struct ListedFile {
     pub path: PathBuf,
     pub md5: Option<[u8; 16]>,
     pub embedded: bool,
@@ -25,14 +25,14 @@ pub struct SourceFile {
 /// The distinct source files of all line tables.
 #[derive(Default)]
 pub struct Files {
-    pub list: Vec<SourceFile>,
+    pub list: Vec<ListedFile>,
     /// For each file, whether it belongs to the toolchain or to ocldbg.
     pub foreign: Vec<bool>,
-    ids: HashMap<SourceFile, FileId>,
+    ids: HashMap<ListedFile, FileId>,
 }
 
 impl Files {
-    pub fn intern(&mut self, file: SourceFile) -> FileId {
+    pub fn intern(&mut self, file: ListedFile) -> FileId {
         *self.ids.entry(file).or_insert_with_key(|file| {
             self.foreign.push(crate::sources::is_toolchain_file(&file.path));
             self.list.push(file.clone());
@@ -42,21 +42,21 @@ impl Files {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Place {
+pub struct FileLine {
     pub file: FileId,
     pub line: u64,
 }
 
 /// A line-table row that names a line.
 #[derive(Clone, Copy)]
-pub struct Row {
-    pub place: Place,
+pub struct SourceRow {
+    pub place: FileLine,
     pub is_statement: bool,
     pub ends_prologue: bool,
 }
 
 #[derive(Default)]
-pub struct Function<'a> {
+pub struct FunctionEvidence<'a> {
     /// Its symbol.
     pub name: &'a [u8],
     pub code: Range<u64>,
@@ -67,7 +67,7 @@ pub struct Function<'a> {
     pub fully_described: bool,
     /// Whether that entry comes from a compiler that was told to optimise.
     pub expects_optimiser: bool,
-    pub declared_at: Option<Place>,
+    pub declared_at: Option<FileLine>,
     /// Its own parameters and locals.
     pub variables: Share,
     /// Those of the user's functions that were inlined into it.
@@ -79,7 +79,7 @@ pub struct Function<'a> {
     pub covered: u64,
     /// The files that its rows name. One may appear more than once.
     pub files: Vec<FileId>,
-    pub first_row: Option<Row>,
+    pub first_row: Option<SourceRow>,
     /// How many rows name its own file, and the lowest and highest line among them.
     own_rows: u64,
     own_lines: (u64, u64),
@@ -88,19 +88,19 @@ pub struct Function<'a> {
     statements: [Option<u64>; 2],
 }
 
-impl<'a> Function<'a> {
+impl<'a> FunctionEvidence<'a> {
     pub fn new(name: &'a [u8], code: Range<u64>) -> Self {
         Self { name, code, ..Self::default() }
     }
 
     /// Where the function is written.
-    pub fn home(&self) -> Option<Place> {
+    pub fn home(&self) -> Option<FileLine> {
         self.declared_at.or(self.first_row.map(|row| row.place))
     }
 
     /// Takes in a row that begins inside the function and holds for `addresses`.
     #[inline]
-    pub fn add_row(&mut self, row: Row, addresses: Range<u64>) {
+    pub fn add_row(&mut self, row: SourceRow, addresses: Range<u64>) {
         self.rows += 1;
         self.covered = self.covered.saturating_add(addresses.end.min(self.code.end).saturating_sub(addresses.start));
         if !self.files.iter().rev().take(16).any(|&file| file == row.place.file) {
@@ -126,14 +126,14 @@ impl<'a> Function<'a> {
     }
 
     /// Where a debugger should stop on entering the function.
-    pub fn first_statement(&self) -> Option<Place> {
+    pub fn first_statement(&self) -> Option<FileLine> {
         let line = match self.statements {
             // Some compilers put set-up code under the closing brace.
             [Some(first), Some(second)] if first == self.own_lines.1 => second,
             [Some(first), _] => first,
             _ => return self.first_row.map(|row| row.place),
         };
-        self.home().map(|home| Place { line, ..home })
+        self.home().map(|home| FileLine { line, ..home })
     }
 
     /// Whether there are several steps to its code, yet all on one line.
@@ -145,16 +145,16 @@ impl<'a> Function<'a> {
 
 /// The functions of a code object, in address order and without overlap.
 #[derive(Default)]
-pub struct Functions<'a>(pub Vec<Function<'a>>);
+pub struct Functions<'a>(pub Vec<FunctionEvidence<'a>>);
 
 impl<'a> Functions<'a> {
     /// Of symbols that overlap, the first and largest stays: the others are aliases or labels inside it.
     pub fn new(mut symbols: Vec<(&'a [u8], Range<u64>)>) -> Self {
         symbols.sort_by_key(|(_, code)| (code.start, std::cmp::Reverse(code.end)));
-        let mut functions: Vec<Function<'a>> = Vec::with_capacity(symbols.len());
+        let mut functions: Vec<FunctionEvidence<'a>> = Vec::with_capacity(symbols.len());
         for (name, code) in symbols {
             if !code.is_empty() && functions.last().is_none_or(|last| last.code.end <= code.start) {
-                functions.push(Function::new(name, code));
+                functions.push(FunctionEvidence::new(name, code));
             }
         }
         Self(functions)
@@ -187,9 +187,9 @@ pub struct Evidence<'a> {
     /// Whether any row names a line, inside a function or not.
     pub any_rows: bool,
     /// The first fault in the line tables.
-    pub line_fault: Option<Failure>,
+    pub line_fault: Option<ReadError>,
     /// The first fault in the debugging entries.
-    pub entry_fault: Option<Failure>,
+    pub entry_fault: Option<ReadError>,
     /// The split-DWARF files that are not at hand.
     pub missing_split_files: Vec<PathBuf>,
 }

@@ -33,17 +33,17 @@
 // The way the data goes: `formats` opens containers until it holds a code object, `dwarf` fills in the `evidence`
 // for each of its functions, `verdict` sums that up for each kernel, and `rules` turn the sums into findings.
 mod calls;
+mod checker;
 mod code_object;
 mod dwarf;
 mod elf;
 mod evidence;
-mod failure;
 mod formats;
 pub mod inspect;
 mod options;
+mod read_error;
 mod report;
 mod rules;
-mod session;
 mod sources;
 mod unpack;
 mod verdict;
@@ -59,6 +59,6 @@ pub use sources::Sources;
 /// This does not panic and does not fail: damage is a finding, and whatever lies beside it is still checked. Bytes
 /// in no known format give an empty report, which has not [passed](Report::passed).
 pub fn check(name: &str, bytes: &[u8], options: &Options<'_>) -> Report {
-    let session = session::Session::new(name, bytes.len(), options);
-    Report { objects: session.check(&session::Input::new(name, bytes)) }
+    let checker = checker::Checker::new(name, bytes.len(), options);
+    Report { objects: checker.check(&checker::Part::new(name, bytes)) }
 }

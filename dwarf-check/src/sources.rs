@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use md5::{Digest, Md5};
 
 use crate::SourceState;
-use crate::evidence::SourceFile;
+use crate::evidence::ListedFile;
 
 /// Where the files that a binary refers to are looked up.
 ///
@@ -38,7 +38,7 @@ impl<'a> SourceCache<'a> {
         Self { sources, digests: Mutex::default() }
     }
 
-    pub fn state(&self, file: &SourceFile) -> SourceState {
+    pub fn state(&self, file: &ListedFile) -> SourceState {
         if file.embedded {
             return SourceState::Embedded;
         }

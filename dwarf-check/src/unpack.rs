@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 
 const MAX_PART: u64 = 4 << 30;
 const FREE_ALLOWANCE: u64 = 64 << 20;
@@ -38,7 +38,7 @@ impl Unpacker {
         match method {
             Method::Zlib => Ok(packed.len() - self.read(method, packed, size)?.1.len()),
             Method::Zstd => zstd::zstd_safe::find_frame_compressed_size(packed)
-                .map_err(|_| Failure::damaged("compressed data is cut short or malformed")),
+                .map_err(|_| ReadError::damaged("compressed data is cut short or malformed")),
         }
     }
 
@@ -58,8 +58,8 @@ impl Unpacker {
         };
         match result {
             Ok(length) if length as u64 == size => Ok((bytes, packed)),
-            Ok(_) => Err(Failure::Damaged(format!("compressed data does not unpack to the stated {size} bytes"))),
-            Err(error) => Err(Failure::Damaged(format!("compressed data does not unpack: {error}"))),
+            Ok(_) => Err(ReadError::Damaged(format!("compressed data does not unpack to the stated {size} bytes"))),
+            Err(error) => Err(ReadError::Damaged(format!("compressed data does not unpack: {error}"))),
         }
     }
 
@@ -71,6 +71,6 @@ impl Unpacker {
         } else {
             return Ok(());
         };
-        Err(Failure::Limit(format!("unpacking {size} more bytes would pass the limit of {} MiB", limit >> 20)))
+        Err(ReadError::Limit(format!("unpacking {size} more bytes would pass the limit of {} MiB", limit >> 20)))
     }
 }

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::calls::CallGraph;
-use crate::evidence::{BODY_PREFIX, Evidence, FileId, Function, HELPER_PREFIX};
+use crate::checker::{Checker, Part};
+use crate::evidence::{BODY_PREFIX, Evidence, FileId, FunctionEvidence, HELPER_PREFIX};
 use crate::rules::{Rule, Subject};
-use crate::session::{Input, Session};
 use crate::{Kernel, Level, Location, Object, Options, Share, SourceState};
 
 /// The share of variables, in percent, that must have a location for [`Level::Variables`].
 pub const VARIABLES_NEEDED: u8 = 90;
 
 /// A kernel, as its format lists it.
-pub struct Entry {
+pub struct KernelEntry {
     pub name: String,
     /// Any address in its code.
     pub address: u64,
@@ -20,7 +20,7 @@ pub struct Entry {
     pub optimised_by_runtime: bool,
 }
 
-impl Entry {
+impl KernelEntry {
     pub fn new(name: &[u8], address: u64) -> Self {
         Self { name: String::from_utf8_lossy(name).into_owned(), address, optimised_by_runtime: false }
     }
@@ -46,27 +46,27 @@ pub struct Judged {
 }
 
 /// Drops the kernels that the options leave out, and says whether the object is still to be checked.
-pub fn select(target: &str, kernels: &mut Vec<Entry>, options: &Options<'_>) -> bool {
+pub fn select(target: &str, kernels: &mut Vec<KernelEntry>, options: &Options<'_>) -> bool {
     let had_none = kernels.is_empty();
     kernels.retain(|kernel| options.wants_kernel(&kernel.name));
     options.wants_target(target) && (had_none || !kernels.is_empty())
 }
 
 pub fn judge(
-    input: &Input<'_>,
+    input: &Part<'_>,
     target: String,
     toolchain: &'static Toolchain,
-    mut entries: Vec<Entry>,
+    mut entries: Vec<KernelEntry>,
     evidence: &Evidence<'_>,
     calls: &CallGraph,
-    session: &Session<'_>,
+    checker: &Checker<'_>,
 ) -> Object {
     entries.sort_by_key(|entry| entry.address);
     let functions = evidence.functions.0.iter().enumerate();
     let mut judge = Judge {
         evidence,
         calls,
-        session,
+        checker,
         bodies: functions
             .filter_map(|(index, function)| Some((function.name.strip_prefix(BODY_PREFIX)?, index)))
             .collect(),
@@ -75,7 +75,7 @@ pub fn judge(
     };
     let kernels: Vec<_> = entries.into_iter().enumerate().map(|(number, entry)| judge.kernel(number, entry)).collect();
 
-    let options = session.options;
+    let options = checker.options;
     let subject = Subject { evidence, toolchain, kernels: &kernels, sources: &judge.sources, options };
     let rules = Rule::all().iter().filter(|rule| !options.ignores(rule.code));
     let findings = rules.filter_map(|rule| (rule.check)(&subject)).collect();
@@ -93,7 +93,7 @@ pub fn judge(
 struct Judge<'j> {
     evidence: &'j Evidence<'j>,
     calls: &'j CallGraph,
-    session: &'j Session<'j>,
+    checker: &'j Checker<'j>,
     /// The functions that hold the bodies of kernels, by the kernel's name.
     bodies: HashMap<&'j [u8], usize>,
     /// For each function, the last kernel that reached it.
@@ -103,7 +103,7 @@ struct Judge<'j> {
 }
 
 impl<'j> Judge<'j> {
-    fn kernel(&mut self, number: usize, entry: Entry) -> Judged {
+    fn kernel(&mut self, number: usize, entry: KernelEntry) -> Judged {
         let functions = &self.evidence.functions;
         let mut kernel = Kernel {
             name: entry.name,
@@ -162,7 +162,7 @@ impl<'j> Judge<'j> {
 
             let named = users_callees().chain([&entry]).flat_map(|function| &function.files);
             let states = named.filter(|&&file| is_users(file)).map(|&file| {
-                *self.sources.entry(file).or_insert_with(|| self.session.sources.state(&self.evidence.files.list[file]))
+                *self.sources.entry(file).or_insert_with(|| self.checker.sources.state(&self.evidence.files.list[file]))
             });
             kernel.source = states.min().unwrap_or(SourceState::Unchecked);
         }
@@ -170,7 +170,7 @@ impl<'j> Judge<'j> {
     }
 
     /// Every function that kernel `number`, which is function `start`, can reach.
-    fn callees(&mut self, number: usize, start: usize) -> Vec<&'j Function<'j>> {
+    fn callees(&mut self, number: usize, start: usize) -> Vec<&'j FunctionEvidence<'j>> {
         let mut found = Vec::new();
         let mut pending = vec![start];
         self.seen_by[start] = number;

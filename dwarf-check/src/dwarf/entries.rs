@@ -4,8 +4,8 @@ use gimli::{Abbreviation, AttributeValue, EntriesRaw, Section as _};
 
 use super::{Dwarf, Fuel, Reader, Unit};
 use crate::Share;
-use crate::evidence::{BODY_PREFIX, Evidence, FileId, Functions, HELPER_PREFIX, Place};
-use crate::failure::{Failure, Result};
+use crate::evidence::{BODY_PREFIX, Evidence, FileId, FileLine, Functions, HELPER_PREFIX};
+use crate::read_error::{ReadError, Result};
 
 /// An offset in `.debug_info`.
 type Offset = usize;
@@ -101,7 +101,7 @@ impl Subprograms {
         for scope in &mut self.scopes[first_scope..] {
             scope.fully_described |= has_types;
         }
-        if outer.len() > 1 { Err(Failure::damaged("it ends in the middle of an entry's children")) } else { Ok(()) }
+        if outer.len() > 1 { Err(ReadError::damaged("it ends in the middle of an entry's children")) } else { Ok(()) }
     }
 
     fn add_variable(&mut self, scope: usize, offset: Offset, variable: Variable) {
@@ -141,7 +141,7 @@ impl Subprograms {
             if !scope.inlined {
                 if !function.described {
                     let line = chain().find_map(|scope| scope.line);
-                    function.declared_at = file.zip(line).map(|(file, line)| Place { file, line });
+                    function.declared_at = file.zip(line).map(|(file, line)| FileLine { file, line });
                 }
                 function.described = true;
                 function.fully_described |= chain().any(|scope| scope.fully_described);
@@ -295,7 +295,7 @@ impl<'a> Walk<'_, 'a> {
             _ => return Ok(&[]),
         };
         let rest = self.dwarf.debug_str.reader().slice().get(offset.0..).filter(|rest| !rest.is_empty());
-        rest.ok_or_else(|| Failure::damaged("a name lies outside .debug_str"))
+        rest.ok_or_else(|| ReadError::damaged("a name lies outside .debug_str"))
     }
 
     fn reference(&self, value: AttributeValue<Reader<'a>>) -> Option<Offset> {

@@ -1,20 +1,33 @@
 //! Line tables (DWARF 5, section 6.2).
 
+use std::ops::Range;
 use std::path::{Component, PathBuf};
 
 use gimli::{AttributeValue, DebugLineOffset, IncompleteLineProgram};
 
 use super::{Dwarf, Fuel, Reader, Unit, path_from};
-use crate::evidence::{Evidence, FileId, Files, Place, Row, SourceFile};
-use crate::failure::{Failure, Result};
+use crate::evidence::{Evidence, FileId, FileLine, Files, ListedFile, SourceRow};
+use crate::read_error::{ReadError, Result};
 
-pub struct Table<'a> {
+pub struct LineTable<'a> {
     program: IncompleteLineProgram<Reader<'a>>,
     /// By the number that rows and entries use. Before DWARF 5 there is no file 0.
     pub files: Vec<Option<FileId>>,
 }
 
-impl<'a> Table<'a> {
+/// A row, with the addresses up to the next one.
+pub struct TableRow {
+    pub code: Range<u64>,
+    /// Only a row without a line may lack it.
+    pub file: Option<FileId>,
+    /// 0 marks code that belongs to no line.
+    pub line: u64,
+    pub column: u64,
+    pub is_statement: bool,
+    pub ends_prologue: bool,
+}
+
+impl<'a> LineTable<'a> {
     /// Reads the header of the table at `offset`, and adds its files to `all_files`.
     pub fn open(
         dwarf: &Dwarf<'a>,
@@ -45,7 +58,7 @@ impl<'a> Table<'a> {
             for part in [base, directory, Some(file.path_name())].into_iter().flatten() {
                 path.push(path_from(text(part)?));
             }
-            files.push(Some(all_files.intern(SourceFile {
+            files.push(Some(all_files.intern(ListedFile {
                 path: path.components().filter(|part| *part != Component::CurDir).collect(),
                 md5: Some(*file.md5()).filter(|md5| header.file_has_md5() && *md5 != [0; 16]),
                 // A file without text gets an empty string, or a lone newline from some versions of clang.
@@ -55,38 +68,52 @@ impl<'a> Table<'a> {
         Ok(Self { program, files })
     }
 
-    /// Credits each row to the function in which it begins.
+    /// Calls `each` with every row, in the order of the table.
+    #[inline]
+    pub fn rows(self, mut each: impl FnMut(TableRow)) -> Result<()> {
+        let mut rows = self.program.rows();
+        let mut open: Option<TableRow> = None;
+        while let Some((_, next)) = rows.next_row()? {
+            if let Some(row) = open.take() {
+                each(TableRow { code: row.code.start..next.address().max(row.code.start), ..row });
+            }
+            if next.end_sequence() {
+                continue;
+            }
+            let file = self.files.get(next.file_index() as usize).copied().flatten();
+            if file.is_none() && next.line().is_some() {
+                return Err(ReadError::Damaged(format!("a row names file {}, which is not listed", next.file_index())));
+            }
+            open = Some(TableRow {
+                code: next.address()..next.address(),
+                file,
+                line: next.line().map_or(0, u64::from),
+                column: match next.column() {
+                    gimli::ColumnType::Column(column) => column.get(),
+                    gimli::ColumnType::LeftEdge => 0,
+                },
+                is_statement: next.is_stmt(),
+                ends_prologue: next.prologue_end(),
+            });
+        }
+        if open.is_some() { Err(ReadError::damaged("its last sequence has no end")) } else { Ok(()) }
+    }
+
+    /// Credits each row that names a line to the function in which it begins.
     ///
     /// A row that merely runs on into the next function says nothing about that one, so it is cut off there.
     pub fn read(self, evidence: &mut Evidence<'_>) -> Result<()> {
-        let mut rows = self.program.rows();
-        let mut open: Option<(u64, Row)> = None;
-        let mut in_sequence = false;
         let mut current = 0;
-        while let Some((_, next)) = rows.next_row()? {
-            if let Some((start, row)) = open.take() {
-                evidence.any_rows = true;
-                let functions = &mut evidence.functions;
-                if !functions.0.get(current).is_some_and(|function| function.code.contains(&start)) {
-                    current = functions.at(start).unwrap_or(usize::MAX);
-                }
-                if let Some(function) = functions.0.get_mut(current) {
-                    function.add_row(row, start..next.address());
-                }
+        self.rows(|TableRow { code, file, line, is_statement, ends_prologue, .. }| {
+            let Some(file) = file.filter(|_| line > 0) else { return };
+            evidence.any_rows = true;
+            let functions = &mut evidence.functions;
+            if !functions.0.get(current).is_some_and(|function| function.code.contains(&code.start)) {
+                current = functions.at(code.start).unwrap_or(usize::MAX);
             }
-            in_sequence = !next.end_sequence();
-            // Line 0 marks code that belongs to no line.
-            let Some(line) = next.line().filter(|_| in_sequence) else { continue };
-            let Some(&Some(file)) = self.files.get(next.file_index() as usize) else {
-                return Err(Failure::Damaged(format!("a row names file {}, which is not listed", next.file_index())));
-            };
-            let row = Row {
-                place: Place { file, line: line.get() },
-                is_statement: next.is_stmt(),
-                ends_prologue: next.prologue_end(),
-            };
-            open = Some((next.address(), row));
-        }
-        if in_sequence { Err(Failure::damaged("its last sequence has no end")) } else { Ok(()) }
+            if let Some(function) = functions.0.get_mut(current) {
+                function.add_row(SourceRow { place: FileLine { file, line }, is_statement, ends_prologue }, code);
+            }
+        })
     }
 }

@@ -13,23 +13,24 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use entries::Subprograms;
+pub use lines::LineTable;
 pub use sections::{DebugSections, short_name};
 pub use units::Units;
 
+use crate::checker::Checker;
 use crate::evidence::Evidence;
-use crate::failure::{Failure, Result};
-use crate::session::Session;
+use crate::read_error::{ReadError, Result};
 
 pub type Reader<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;
 pub type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
 pub type Unit<'a> = gimli::Unit<Reader<'a>>;
 
 /// Adds all that `sections` say to `evidence`. A fault in one unit is noted, and the next unit is still read.
-pub fn read(sections: &DebugSections<'_>, evidence: &mut Evidence<'_>, session: &Session<'_>) {
+pub fn read(sections: &DebugSections<'_>, evidence: &mut Evidence<'_>, checker: &Checker<'_>) {
     let dwarf = sections.dwarf();
     let mut fuel = Fuel::new(sections.size());
     let mut subprograms = Subprograms::default();
-    let split_files = split::SplitFiles::new(sections, session);
+    let split_files = split::SplitFiles::new(sections, checker);
     let mut tables = BTreeMap::new();
 
     let mut units = Units::new(&dwarf);
@@ -44,7 +45,7 @@ pub fn read(sections: &DebugSections<'_>, evidence: &mut Evidence<'_>, session: 
         // An emptied section is a finding of its own.
         let table = table.filter(|_| sections.has(".debug_line"));
         if let Some(offset) = table.filter(|offset| !tables.contains_key(&offset.0)) {
-            let table = lines::Table::open(&dwarf, &unit, offset, &mut evidence.files, &mut fuel);
+            let table = LineTable::open(&dwarf, &unit, offset, &mut evidence.files, &mut fuel);
             tables.insert(offset.0, table);
         }
         let table = table.and_then(|offset| tables.get(&offset.0)?.as_ref().ok());
@@ -68,9 +69,9 @@ pub fn read(sections: &DebugSections<'_>, evidence: &mut Evidence<'_>, session: 
 }
 
 /// Says where in its section a fault lies.
-fn at(what: &str, offset: usize, failure: Failure) -> Failure {
+fn at(what: &str, offset: usize, failure: ReadError) -> ReadError {
     match failure {
-        Failure::Damaged(fault) => Failure::Damaged(format!("{what} at offset {offset:#x}: {fault}")),
+        ReadError::Damaged(fault) => ReadError::Damaged(format!("{what} at offset {offset:#x}: {fault}")),
         other => other,
     }
 }
@@ -98,8 +99,8 @@ impl Fuel {
     }
 
     #[cold]
-    fn spent() -> Failure {
-        Failure::Limit("the DWARF refers to the same data far more often than any compiler would".into())
+    fn spent() -> ReadError {
+        ReadError::Limit("the DWARF refers to the same data far more often than any compiler would".into())
     }
 }
 

@@ -9,7 +9,7 @@ use object::{Endian, Endianness, elf};
 
 use super::Reader;
 use crate::elf::{Elf, Section};
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 use crate::unpack::{Method, Unpacker};
 
 /// The sections that a verdict needs, after `.debug_`. The rest are not worth unpacking.
@@ -63,7 +63,7 @@ impl<'a> DebugSections<'a> {
             let data = &mut sections.entry(name.to_vec()).or_default().to_mut()[piece.clone()];
             for relocation in elf.relocations(table)? {
                 let symbol =
-                    symbols.get(relocation.symbol).ok_or_else(|| Failure::damaged("a relocation names no symbol"))?;
+                    symbols.get(relocation.symbol).ok_or_else(|| ReadError::damaged("a relocation names no symbol"))?;
                 let base = symbol.section.and_then(|section| pieces.get(&section)).map_or(0, |(_, piece)| piece.start);
                 elf.relocate(data, &relocation, symbol.address.wrapping_add(base as u64))?;
             }
@@ -138,11 +138,11 @@ where
     H: CompressionHeader<Endian = Endianness>,
 {
     let (header, packed) =
-        object::pod::from_bytes::<H>(data).map_err(|()| Failure::damaged("a compressed section has no header"))?;
+        object::pod::from_bytes::<H>(data).map_err(|()| ReadError::damaged("a compressed section has no header"))?;
     let method = match header.ch_type(endian) {
         elf::ELFCOMPRESS_ZLIB => Method::Zlib,
         elf::ELFCOMPRESS_ZSTD => Method::Zstd,
-        other => return Err(Failure::Damaged(format!("a section is compressed by the unknown method {}", other.0))),
+        other => return Err(ReadError::Damaged(format!("a section is compressed by the unknown method {}", other.0))),
     };
     Ok((method, header.ch_size(endian).into(), packed))
 }

@@ -6,21 +6,21 @@ use std::path::Path;
 use gimli::{DwoId, Section as _};
 
 use super::{DebugSections, Dwarf, Fuel, Subprograms, Unit, Units, path_from};
+use crate::checker::Checker;
 use crate::elf::Elf;
 use crate::evidence::{Evidence, FileId};
-use crate::failure::Result;
-use crate::session::Session;
+use crate::read_error::Result;
 
 /// Finds the other half of skeleton units: in the binary itself, in its `.dwp` package, or in a `.dwo` file.
 pub struct SplitFiles<'s> {
     own: &'s DebugSections<'s>,
-    session: &'s Session<'s>,
+    checker: &'s Checker<'s>,
     package: OnceCell<Option<DebugSections<'static>>>,
 }
 
 impl<'s> SplitFiles<'s> {
-    pub fn new(own: &'s DebugSections<'s>, session: &'s Session<'s>) -> Self {
-        Self { own, session, package: OnceCell::new() }
+    pub fn new(own: &'s DebugSections<'s>, checker: &'s Checker<'s>) -> Self {
+        Self { own, checker, package: OnceCell::new() }
     }
 
     pub fn read(
@@ -65,7 +65,7 @@ impl<'s> SplitFiles<'s> {
 
     fn package(&self, fuel: &mut Fuel) -> Option<&DebugSections<'static>> {
         let load = || {
-            let mut name = Path::new(self.session.name).file_name()?.to_owned();
+            let mut name = Path::new(self.checker.name).file_name()?.to_owned();
             name.push(".dwp");
             let package = self.load(name.as_ref(), &|sections| sections.has(".debug_cu_index"))?;
             fuel.add(package.size());
@@ -76,8 +76,8 @@ impl<'s> SplitFiles<'s> {
 
     fn load(&self, name: &Path, matches: &dyn Fn(&DebugSections<'_>) -> bool) -> Option<DebugSections<'static>> {
         let found = OnceCell::new();
-        self.session.options.sources?.debug_file(name, &|bytes| {
-            let sections = Elf::parse(bytes).and_then(|elf| DebugSections::load(&elf, &self.session.unpacker));
+        self.checker.options.sources?.debug_file(name, &|bytes| {
+            let sections = Elf::parse(bytes).and_then(|elf| DebugSections::load(&elf, &self.checker.unpacker));
             sections.is_ok_and(|sections| matches(&sections) && found.set(sections.into_owned()).is_ok())
         })?;
         found.into_inner()

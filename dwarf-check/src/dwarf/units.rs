@@ -9,7 +9,7 @@ use std::sync::Arc;
 use gimli::{AttributeValue, DebugAbbrev, DebugAbbrevOffset, DebugLineOffset, Section as _, UnitHeader, UnitType};
 
 use super::{Dwarf, Fuel, Reader, Unit, at};
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 
 pub struct Units<'d, 'a> {
     dwarf: &'d Dwarf<'a>,
@@ -34,7 +34,9 @@ impl<'d, 'a> Units<'d, 'a> {
             fuel.burn(0).ok()?;
             let header = match self.headers.next() {
                 Ok(header) => header?,
-                Err(error) => return Some(Err(Failure::Damaged(format!("a unit header: {}", Failure::from(error))))),
+                Err(error) => {
+                    return Some(Err(ReadError::Damaged(format!("a unit header: {}", ReadError::from(error)))));
+                }
             };
             if !matches!(header.type_(), UnitType::Type { .. } | UnitType::SplitType { .. }) {
                 let offset = header.offset().0;

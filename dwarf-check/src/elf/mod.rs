@@ -8,7 +8,7 @@ use std::ops::Range;
 use object::read::elf::{FileHeader, SectionHeader, Sym};
 use object::{Endianness, ReadRef, elf};
 
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 
 pub const MAGIC: &[u8] = b"\x7fELF";
 
@@ -69,22 +69,22 @@ impl<'a> Elf<'a> {
         match bytes.strip_prefix(MAGIC).and_then(<[u8]>::first) {
             Some(1) => Self::parse_as::<elf::FileHeader32<Endianness>>(bytes),
             Some(2) => Self::parse_as::<elf::FileHeader64<Endianness>>(bytes),
-            _ => Err(Failure::damaged("the ELF header is not valid")),
+            _ => Err(ReadError::damaged("the ELF header is not valid")),
         }
     }
 
     fn parse_as<H: FileHeader<Endian = Endianness>>(bytes: &'a [u8]) -> Result<Self> {
         // Not `H::parse`: Intel's program binaries leave the version field zero.
-        let header: &H = bytes.read_at(0).map_err(|()| Failure::damaged("the file ends inside its ELF header"))?;
+        let header: &H = bytes.read_at(0).map_err(|()| ReadError::damaged("the file ends inside its ELF header"))?;
         let endian = header.endian()?;
         let headers = header.section_headers(endian, bytes).map_err(|_| {
-            Failure::damaged("the ELF section table is not where the header says; the file may be cut short")
+            ReadError::damaged("the ELF section table is not where the header says; the file may be cut short")
         })?;
         let contents = |section: &H::SectionHeader| match section.sh_type(endian) {
             elf::SHT_NOBITS => Ok(&[][..]),
             _ => bytes
                 .read_bytes_at(section.sh_offset(endian).into(), section.sh_size(endian).into())
-                .map_err(|()| Failure::damaged("an ELF section lies past the end of the file")),
+                .map_err(|()| ReadError::damaged("an ELF section lies past the end of the file")),
         };
         let mut names = match headers {
             [] => Names::new(&[]),
@@ -108,7 +108,7 @@ impl<'a> Elf<'a> {
             let data = if index == 0 { &[] } else { contents(section)? };
             stored += data.len();
             if stored > bytes.len() {
-                return Err(Failure::damaged("ELF sections overlap"));
+                return Err(ReadError::damaged("ELF sections overlap"));
             }
             sections.push(Section {
                 name: names.get(section.sh_name(endian))?,
@@ -180,7 +180,7 @@ impl<'a> Elf<'a> {
 }
 
 fn entries<T: object::Pod>(table: &[u8]) -> Result<&[T]> {
-    object::pod::slice_from_all_bytes(table).map_err(|()| Failure::damaged("an ELF table ends inside an entry"))
+    object::pod::slice_from_all_bytes(table).map_err(|()| ReadError::damaged("an ELF table ends inside an entry"))
 }
 
 /// A string table that notices when its names overlap so much that reading them all would take quadratic time.
@@ -199,9 +199,9 @@ impl<'a> Names<'a> {
             return Ok(&[]);
         }
         let rest = self.table.get(offset as usize..).unwrap_or_default();
-        let length = memchr::memchr(0, rest).ok_or_else(|| Failure::damaged("an ELF name lies outside its table"))?;
+        let length = memchr::memchr(0, rest).ok_or_else(|| ReadError::damaged("an ELF name lies outside its table"))?;
         self.allowance = (self.allowance.checked_sub(length))
-            .ok_or_else(|| Failure::Limit("the ELF names add up to far more than the file's size".into()))?;
+            .ok_or_else(|| ReadError::Limit("the ELF names add up to far more than the file's size".into()))?;
         Ok(&rest[..length])
     }
 }

@@ -4,7 +4,7 @@ use object::read::elf::{Rel, Rela};
 use object::{Endian, Endianness, elf};
 
 use super::{Elf, Section, entries};
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 
 pub struct Relocation {
     /// From the start of the section that it applies to.
@@ -42,7 +42,7 @@ impl Elf<'_> {
 
     /// Applies `relocation` to `data`, given the address of its symbol.
     pub fn relocate(&self, data: &mut [u8], relocation: &Relocation, symbol: u64) -> Result<()> {
-        let outside = || Failure::damaged("a relocation lies outside its section");
+        let outside = || ReadError::damaged("a relocation lies outside its section");
         let place = usize::try_from(relocation.offset).ok().and_then(|at| data.get_mut(at..)).ok_or_else(outside)?;
         let value = |stored: u64| symbol.wrapping_add(relocation.addend.map_or(stored, i64::cast_unsigned));
         match self.field(relocation.kind)? {
@@ -73,7 +73,7 @@ impl Elf<'_> {
             (EM_AMDGPU, 2) | (EM_INTELGT, 3) => Field::High32,
             (_, 0) | (EM_X86_64, 17 | 21) | (EM_386, 32) | (EM_ARM, 106) | (EM_PPC64, 78) => Field::Irrelevant,
             (machine, _) => {
-                return Err(Failure::Unsupported(format!(
+                return Err(ReadError::Unsupported(format!(
                     "its debug sections use relocation type {kind} of ELF machine {}, which is not known",
                     machine.0
                 )));

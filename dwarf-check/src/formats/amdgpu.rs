@@ -5,16 +5,16 @@ use std::collections::HashMap;
 use memchr::memmem;
 use object::elf;
 
-use super::Format;
+use super::FormatReader;
 use crate::Object;
+use crate::checker::{Checker, Part};
 use crate::code_object::{CodeObject, functions};
 use crate::elf::{Elf, Symbol};
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 use crate::rules::stripped;
-use crate::session::{Input, Session};
-use crate::verdict::{Entry, Toolchain};
+use crate::verdict::{KernelEntry, Toolchain};
 
-pub static FORMAT: Format = Format {
+pub static FORMAT: FormatReader = FormatReader {
     recognises: |head| crate::elf::kind(head).is_some_and(|(_, machine)| machine == elf::EM_AMDGPU.0),
     check,
     program_binary: Some(super::no_members),
@@ -35,11 +35,11 @@ static HIP: Toolchain = Toolchain {
 /// Code object version 2 marks kernels with this symbol type. Later ones give each a descriptor, `NAME.kd`.
 const STT_AMDGPU_HSA_KERNEL: elf::SymbolType = elf::SymbolType(10);
 
-fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
+fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let elf = Elf::parse(input.bytes)?;
     let target = target(&elf).or_else(|| input.target.clone());
     let target = target.unwrap_or_else(|| format!("amdgcn-{:#x}", elf.flags & 0xff));
-    if !session.options.wants_target(&target) {
+    if !checker.options.wants_target(&target) {
         return Ok(Vec::new());
     }
     if elf.sections.is_empty() {
@@ -54,29 +54,29 @@ fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
     let listed = memmem::find_iter(metadata, b"\xa7.symbol").count();
     if listed > kernels.len() {
         let found = kernels.len();
-        return Err(Failure::Damaged(format!("its metadata lists {listed} kernels, but its symbols only {found}")));
+        return Err(ReadError::Damaged(format!("its metadata lists {listed} kernels, but its symbols only {found}")));
     }
     let toolchain = if is_opencl(metadata) { &OPENCL } else { &HIP };
-    CodeObject { elf: &elf, target, toolchain, kernels, functions: functions(&symbols) }.judge(input, session)
+    CodeObject { elf: &elf, target, toolchain, kernels, functions: functions(&symbols) }.judge(input, checker)
 }
 
-fn kernels(symbols: &mut [Symbol<'_>]) -> Result<Vec<Entry>> {
+fn kernels(symbols: &mut [Symbol<'_>]) -> Result<Vec<KernelEntry>> {
     let mut kernels = Vec::new();
     for symbol in symbols.iter_mut().filter(|symbol| symbol.kind == STT_AMDGPU_HSA_KERNEL) {
         symbol.kind = elf::STT_FUNC;
-        kernels.push(Entry::new(symbol.name, symbol.address));
+        kernels.push(KernelEntry::new(symbol.name, symbol.address));
     }
     let code: HashMap<_, _> =
         symbols.iter().filter(|symbol| symbol.is_function()).map(|symbol| (symbol.name, symbol.address)).collect();
     for descriptor in symbols.iter().filter(|symbol| symbol.kind == elf::STT_OBJECT && symbol.section.is_some()) {
         let Some(name) = descriptor.name.strip_suffix(b".kd") else { continue };
         match code.get(name) {
-            Some(&address) => kernels.push(Entry::new(name, address)),
+            Some(&address) => kernels.push(KernelEntry::new(name, address)),
             // A `__local` variable called `kd` is also named `KERNEL.kd`.
             None if descriptor.size != 64 => {}
             None => {
                 let name = String::from_utf8_lossy(name);
-                return Err(Failure::Damaged(format!("kernel {name} has a descriptor but no code")));
+                return Err(ReadError::Damaged(format!("kernel {name} has a descriptor but no code")));
             }
         }
     }

@@ -1,37 +1,38 @@
 //! Offload bundles, as clang's "Clang Offload Bundler" describes them: one code object for each target.
 
 use super::cursor::Cursor;
-use super::{Format, compressed_bundle};
+use super::{FormatReader, compressed_bundle};
 use crate::Object;
-use crate::failure::{Failure, Result};
-use crate::session::{Input, Session};
+use crate::checker::{Checker, Part};
+use crate::read_error::{ReadError, Result};
 
-pub static FORMAT: Format = Format { recognises: |head| head.starts_with(MAGIC), check, program_binary: None };
+pub static FORMAT: FormatReader =
+    FormatReader { recognises: |head| head.starts_with(MAGIC), check, program_binary: None };
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
 /// Checks one bundle, or several joined back to back as a linker leaves them. Any of them may be compressed.
-pub fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
-    let mut bundles = split(input.bytes, session);
+pub fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
+    let mut bundles = split(input.bytes, checker);
     if let [Ok(only)] = bundles[..] {
-        return if only.starts_with(MAGIC) { open(input, session) } else { compressed_bundle::open(input, session) };
+        return if only.starts_with(MAGIC) { open(input, checker) } else { compressed_bundle::open(input, checker) };
     }
     if let [Err(_)] = bundles[..] {
         return bundles.remove(0).map(|_| Vec::new());
     }
     let part = |index: usize, bytes| input.member(&format!("bundle {}", index + 1), bytes);
     let sound = bundles.iter().enumerate().filter_map(|(index, bundle)| Some(part(index, bundle.as_ref().ok()?)));
-    let mut objects = session.check_all(&sound.collect::<Vec<_>>());
+    let mut objects = checker.check_all(&sound.collect::<Vec<_>>());
     for (index, bundle) in bundles.iter().enumerate() {
         if let Err(failure) = bundle {
-            objects.extend(session.refuse(&part(index, &[]), failure));
+            objects.extend(checker.refuse(&part(index, &[]), failure));
         }
     }
     Ok(objects)
 }
 
 /// The bundles in `bytes`. After a damaged one, the search goes on at the next magic string.
-fn split<'a>(mut bytes: &'a [u8], session: &Session<'_>) -> Vec<Result<&'a [u8]>> {
+fn split<'a>(mut bytes: &'a [u8], checker: &Checker<'_>) -> Vec<Result<&'a [u8]>> {
     /// After this many damaged bundles the rest is given up, as each attempt may read far ahead.
     const MAX_FAILURES: usize = 16;
     let mut bundles = Vec::new();
@@ -41,9 +42,9 @@ fn split<'a>(mut bytes: &'a [u8], session: &Session<'_>) -> Vec<Result<&'a [u8]>
         let size = if bytes.starts_with(MAGIC) {
             size(bytes)
         } else if compressed_bundle::recognises(bytes) {
-            compressed_bundle::size(bytes, session)
+            compressed_bundle::size(bytes, checker)
         } else {
-            Err(Failure::damaged("there is no offload bundle where one should start"))
+            Err(ReadError::damaged("there is no offload bundle where one should start"))
         };
         let next = size.clone().unwrap_or_else(|_| {
             failures += 1;
@@ -57,21 +58,21 @@ fn split<'a>(mut bytes: &'a [u8], session: &Session<'_>) -> Vec<Result<&'a [u8]>
     bundles
 }
 
-struct Entry<'a> {
+struct BundleEntry<'a> {
     id: &'a [u8],
     start: u64,
     size: u64,
 }
 
 /// The entries of the bundle that starts `bytes`, and the size of its header.
-fn entries(bytes: &[u8]) -> Result<(Vec<Entry<'_>>, usize)> {
+fn entries(bytes: &[u8]) -> Result<(Vec<BundleEntry<'_>>, usize)> {
     let mut cursor = Cursor::new(bytes, "the header of the offload bundle");
     cursor.take(MAGIC.len() as u64)?;
     let mut entries = Vec::new();
     for _ in 0..cursor.number(8)? {
-        let entry = Entry { start: cursor.number(8)?, size: cursor.number(8)?, id: cursor.counted(8)? };
+        let entry = BundleEntry { start: cursor.number(8)?, size: cursor.number(8)?, id: cursor.counted(8)? };
         if !(1..=256).contains(&entry.id.len()) {
-            return Err(Failure::damaged("an entry of the offload bundle has no valid ID"));
+            return Err(ReadError::damaged("an entry of the offload bundle has no valid ID"));
         }
         entries.push(entry);
     }
@@ -81,16 +82,16 @@ fn entries(bytes: &[u8]) -> Result<(Vec<Entry<'_>>, usize)> {
 /// How much of `bytes` the bundle at their start takes. One that is cut short takes them all.
 fn size(bytes: &[u8]) -> Result<usize> {
     let (entries, header) = entries(bytes)?;
-    let end = |entry: &Entry<'_>| usize::try_from(entry.start.saturating_add(entry.size)).unwrap_or(usize::MAX);
+    let end = |entry: &BundleEntry<'_>| usize::try_from(entry.start.saturating_add(entry.size)).unwrap_or(usize::MAX);
     let size = entries.iter().map(end).fold(header, usize::max);
     let followed = || memchr::memmem::find(&bytes[header..], MAGIC).is_some();
     if size > bytes.len() && followed() {
-        return Err(Failure::damaged("an entry of the offload bundle lies past the end of the file"));
+        return Err(ReadError::damaged("an entry of the offload bundle lies past the end of the file"));
     }
     Ok(size.min(bytes.len()))
 }
 
-fn open(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
+fn open(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let mut parts = Vec::new();
     let mut refused = Vec::new();
     let mut room = input.bytes.len();
@@ -98,20 +99,21 @@ fn open(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
         let mut cursor = Cursor::new(input.bytes, "the offload bundle");
         match cursor.take(entry.start).and_then(|_| cursor.take(entry.size)) {
             Ok(bytes) => {
-                room = room.checked_sub(bytes.len()).ok_or_else(|| Failure::damaged("the bundle's entries overlap"))?;
+                room =
+                    room.checked_sub(bytes.len()).ok_or_else(|| ReadError::damaged("the bundle's entries overlap"))?;
                 parts.push(part(input, entry.id, bytes));
             }
-            Err(failure) => refused.extend(session.refuse(&part(input, entry.id, &[]), &failure)),
+            Err(failure) => refused.extend(checker.refuse(&part(input, entry.id, &[]), &failure)),
         }
     }
     parts.retain(|part| part.target.is_some() || !part.bytes.is_empty());
-    let mut objects = session.check_all(&parts);
+    let mut objects = checker.check_all(&parts);
     objects.append(&mut refused);
     Ok(objects)
 }
 
 /// The part of `input` with the bundle entry ID `id`, such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`.
-pub fn part<'a>(input: &Input<'_>, id: &[u8], bytes: &'a [u8]) -> Input<'a> {
+pub fn part<'a>(input: &Part<'_>, id: &[u8], bytes: &'a [u8]) -> Part<'a> {
     let id = String::from_utf8_lossy(id);
     if id.starts_with("host-") {
         return input.member("host", bytes);

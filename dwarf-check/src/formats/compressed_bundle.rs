@@ -3,13 +3,13 @@
 use md5::{Digest, Md5};
 
 use super::cursor::Cursor;
-use super::{Format, bundle};
+use super::{FormatReader, bundle};
 use crate::Object;
-use crate::failure::{Failure, Result};
-use crate::session::{Input, Session};
+use crate::checker::{Checker, Part};
+use crate::read_error::{ReadError, Result};
 use crate::unpack::Method;
 
-pub static FORMAT: Format = Format { recognises, check: bundle::check, program_binary: None };
+pub static FORMAT: FormatReader = FormatReader { recognises, check: bundle::check, program_binary: None };
 
 pub const MAGIC: &[u8] = b"CCOB";
 
@@ -35,37 +35,37 @@ fn header(bytes: &[u8]) -> Result<Header<'_>> {
     let method = match cursor.number(2)? {
         0 => Method::Zlib,
         1 => Method::Zstd,
-        other => return Err(Failure::Unsupported(format!("the bundle is compressed by the unknown method {other}"))),
+        other => return Err(ReadError::Unsupported(format!("the bundle is compressed by the unknown method {other}"))),
     };
     let (total_size, unpacked_size) = match version {
         1 => (None, cursor.number(4)?),
         2 => (Some(cursor.number(4)?), cursor.number(4)?),
         3 => (Some(cursor.number(8)?), cursor.number(8)?),
-        _ => return Err(Failure::Unsupported(format!("the compressed bundle has the unknown version {version}"))),
+        _ => return Err(ReadError::Unsupported(format!("the compressed bundle has the unknown version {version}"))),
     };
     Ok(Header { method, total_size, unpacked_size, hash: cursor.take(8)?, rest: cursor.rest })
 }
 
 /// How much of `bytes` the compressed bundle at their start takes.
-pub fn size(bytes: &[u8], session: &Session<'_>) -> Result<usize> {
+pub fn size(bytes: &[u8], checker: &Checker<'_>) -> Result<usize> {
     let header = header(bytes)?;
     let header_size = bytes.len() - header.rest.len();
     match header.total_size {
         Some(size) if (header_size as u64..=bytes.len() as u64).contains(&size) => Ok(size as usize),
-        Some(_) => Err(Failure::damaged("the compressed bundle is cut short")),
-        None => Ok(header_size + session.unpacker.packed_size(header.method, header.rest, header.unpacked_size)?),
+        Some(_) => Err(ReadError::damaged("the compressed bundle is cut short")),
+        None => Ok(header_size + checker.unpacker.packed_size(header.method, header.rest, header.unpacked_size)?),
     }
 }
 
-pub fn open(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
+pub fn open(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let header = header(input.bytes)?;
-    let bytes = session.unpacker.unpack(header.method, header.rest, header.unpacked_size)?;
+    let bytes = checker.unpacker.unpack(header.method, header.rest, header.unpacked_size)?;
     // clang's zstd streams carry no checksum of their own.
     if Md5::digest(&bytes)[..8] != *header.hash {
-        return Err(Failure::damaged("the compressed bundle does not match its hash"));
+        return Err(ReadError::damaged("the compressed bundle does not match its hash"));
     }
     if super::recognise(&bytes).is_none() {
         return Err(super::not_machine_code(&bytes));
     }
-    Ok(session.check(&input.inner(&bytes)))
+    Ok(checker.check(&input.inner(&bytes)))
 }

@@ -1,6 +1,6 @@
 //! Reads the little-endian fields of container headers.
 
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 
 pub struct Cursor<'a> {
     pub rest: &'a [u8],
@@ -15,7 +15,7 @@ impl<'a> Cursor<'a> {
 
     pub fn take(&mut self, length: u64) -> Result<&'a [u8]> {
         let taken = usize::try_from(length).ok().and_then(|length| self.rest.split_off(..length));
-        taken.ok_or_else(|| Failure::Damaged(format!("{} is cut short", self.what)))
+        taken.ok_or_else(|| ReadError::Damaged(format!("{} is cut short", self.what)))
     }
 
     /// The next `length` bytes, to be read field by field.

@@ -1,13 +1,13 @@
 //! Formats that hold kernels and that we do not read. Naming them keeps them from being skipped as mere data.
 
-use super::Format;
-use crate::failure::Failure;
+use super::FormatReader;
+use crate::read_error::ReadError;
 
-pub static FORMAT: Format = Format {
+pub static FORMAT: FormatReader = FormatReader {
     recognises: |head| describe(head).is_some(),
     check: |input, _| {
         let what = describe(input.bytes).unwrap_or("in an unknown format");
-        Err(Failure::Unsupported(format!("it is {what}, whose kernels cannot be checked")))
+        Err(ReadError::Unsupported(format!("it is {what}, whose kernels cannot be checked")))
     },
     program_binary: None,
 };

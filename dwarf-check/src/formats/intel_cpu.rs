@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::{Format, Member};
+use super::{FormatReader, Member};
 use crate::Object;
+use crate::checker::{Checker, Part};
 use crate::code_object::{CodeObject, functions};
 use crate::elf::Elf;
 use crate::evidence::BODY_PREFIX;
-use crate::failure::{Failure, Result};
-use crate::session::{Input, Session};
-use crate::verdict::{Entry, Toolchain};
+use crate::read_error::{ReadError, Result};
+use crate::verdict::{KernelEntry, Toolchain};
 
-pub static FORMAT: Format = Format { recognises, check, program_binary: Some(members) };
+pub static FORMAT: FormatReader = FormatReader { recognises, check, program_binary: Some(members) };
 
 static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "pass \"-g -cl-opt-disable\" to clBuildProgram, or build with `ocldbg prepare`",
@@ -32,15 +32,15 @@ fn members(bytes: &[u8]) -> Vec<Member<'_>> {
     [".ocl.ir", ".ocl.obj"].into_iter().filter_map(member).collect()
 }
 
-fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
-    if !session.options.wants_target(TARGET) {
+fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
+    if !checker.options.wants_target(TARGET) {
         return Ok(Vec::new());
     }
     let wrapper = Elf::parse(input.bytes)?;
     let (code, metadata) = match (wrapper.section(".ocl.obj"), wrapper.section(".ocl.meta")) {
         (Some(code), Some(metadata)) => (code, metadata),
-        (None, None) => return Err(Failure::Unsupported("this Intel program binary has not been linked".into())),
-        _ => return Err(Failure::damaged("this Intel program binary lacks its code or its metadata")),
+        (None, None) => return Err(ReadError::Unsupported("this Intel program binary has not been linked".into())),
+        _ => return Err(ReadError::damaged("this Intel program binary lacks its code or its metadata")),
     };
     let elf = Elf::parse(code.data)?;
     let symbols = elf.symbols()?;
@@ -51,10 +51,10 @@ fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
         .iter()
         .filter(|symbol| symbol.is_function() && listed.contains(symbol.name))
         .filter(|symbol| !symbol.name.starts_with(b"_ZGV") && !symbol.name.starts_with(BODY_PREFIX))
-        .map(|symbol| Entry::new(symbol.name, symbol.address))
+        .map(|symbol| KernelEntry::new(symbol.name, symbol.address))
         .collect();
     CodeObject { elf: &elf, target: TARGET.into(), toolchain: &TOOLCHAIN, kernels, functions: functions(&symbols) }
-        .judge(input, session)
+        .judge(input, checker)
 }
 
 /// The strings in the metadata: each is a 32-bit length, then that many bytes, of which the last is NUL.

@@ -5,13 +5,13 @@ mod cursor;
 use std::borrow::Cow;
 
 use crate::Object;
-use crate::failure::{Failure, Result};
-use crate::session::{Input, Session};
+use crate::checker::{Checker, Part};
+use crate::read_error::{ReadError, Result};
 
 macro_rules! formats {
     ($($name:ident,)*) => {
         $(pub mod $name;)*
-        static FORMATS: &[&Format] = &[$(&$name::FORMAT),*];
+        static FORMATS: &[&FormatReader] = &[$(&$name::FORMAT),*];
     };
 }
 
@@ -32,11 +32,11 @@ formats! {
 /// How much of an input a format may look at to recognise it.
 const HEAD: usize = 4096;
 
-pub struct Format {
+pub struct FormatReader {
     /// Whether an input that starts with these bytes is in this format.
     pub recognises: fn(head: &[u8]) -> bool,
-    /// Judges a code object, or hands the parts of a container back to the session.
-    pub check: fn(&Input<'_>, &Session<'_>) -> Result<Vec<Object>>,
+    /// Judges a code object, or hands the parts of a container back to the checker.
+    pub check: fn(&Part<'_>, &Checker<'_>) -> Result<Vec<Object>>,
     /// Set if OpenCL runtimes return this format as a program's binary: lists the files inside, if any.
     pub program_binary: Option<ListMembers>,
 }
@@ -53,7 +53,7 @@ pub struct Member<'a> {
     pub bytes: Cow<'a, [u8]>,
 }
 
-pub fn recognise(bytes: &[u8]) -> Option<&'static Format> {
+pub fn recognise(bytes: &[u8]) -> Option<&'static FormatReader> {
     let head = &bytes[..bytes.len().min(HEAD)];
     FORMATS.iter().copied().find(|format| (format.recognises)(head))
 }
@@ -80,17 +80,17 @@ pub fn is_known_format(head: &[u8]) -> bool {
 }
 
 /// Says what `bytes` are, which a container listed as device code and which no format recognises.
-pub fn not_machine_code(bytes: &[u8]) -> Failure {
+pub fn not_machine_code(bytes: &[u8]) -> ReadError {
     let what = match bytes {
         [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => "LLVM bitcode",
         [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..] => "SPIR-V",
-        [] => return Failure::damaged("its container lists it as device code, but it is empty"),
-        _ => return Failure::damaged("its container lists it as device code, but it is in no known format"),
+        [] => return ReadError::damaged("its container lists it as device code, but it is empty"),
+        _ => return ReadError::damaged("its container lists it as device code, but it is in no known format"),
     };
-    Failure::Unsupported(format!("it is {what}, which has no machine code to check yet"))
+    ReadError::Unsupported(format!("it is {what}, which has no machine code to check yet"))
 }
 
-/// The [`Format::program_binary`] of a format that holds no files.
+/// The [`FormatReader::program_binary`] of a format that holds no files.
 fn no_members(_: &[u8]) -> Vec<Member<'_>> {
     Vec::new()
 }

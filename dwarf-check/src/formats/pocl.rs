@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 
 use super::cursor::Cursor;
-use super::{Format, Member};
+use super::{FormatReader, Member};
 use crate::Object;
+use crate::checker::{Checker, Part};
 use crate::code_object::{CodeObject, functions};
 use crate::elf::{Elf, Symbol};
-use crate::failure::{Failure, Result};
-use crate::session::{Input, Session};
-use crate::verdict::{Entry, Toolchain};
+use crate::read_error::{ReadError, Result};
+use crate::verdict::{KernelEntry, Toolchain};
 
-pub static FORMAT: Format = Format { recognises: |head| head.starts_with(MAGIC), check, program_binary: Some(members) };
+pub static FORMAT: FormatReader =
+    FormatReader { recognises: |head| head.starts_with(MAGIC), check, program_binary: Some(members) };
 
 static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "set POCL_EXTRA_BUILD_FLAGS=\"-g -cl-opt-disable\", or build with `ocldbg prepare`",
@@ -35,44 +36,45 @@ fn members(bytes: &[u8]) -> Vec<Member<'_>> {
     contents.program_files.into_iter().chain(contents.kernels.into_iter().flat_map(|(_, files)| files)).collect()
 }
 
-fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
-    if !session.options.wants_target(TARGET) {
+fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
+    if !checker.options.wants_target(TARGET) {
         return Ok(Vec::new());
     }
     let mut contents = Contents::default();
     let parsed = parse(input.bytes, &mut contents);
     let mut objects = Vec::new();
-    for (name, files) in contents.kernels.iter().filter(|(name, _)| session.options.wants_kernel(name)) {
+    for (name, files) in contents.kernels.iter().filter(|(name, _)| checker.options.wants_kernel(name)) {
         // Each launch shape adds a library. They come from the same bitcode, so the generic one speaks for all.
         let libraries = files.iter().filter(|file| file.name.ends_with(".so"));
         match libraries.min_by_key(|file| !file.name.contains("/0-0-0/")) {
-            Some(file) => objects.extend(session.check(&input.member(&file.name, &file.bytes).for_target(TARGET))),
+            Some(file) => objects.extend(checker.check(&input.member(&file.name, &file.bytes).for_target(TARGET))),
             None => {
-                let failure = Failure::Unsupported(format!("the PoCL binary holds no machine code for kernel {name}"));
-                objects.extend(session.refuse(&input.clone().for_target(TARGET), &failure));
+                let failure =
+                    ReadError::Unsupported(format!("the PoCL binary holds no machine code for kernel {name}"));
+                objects.extend(checker.refuse(&input.clone().for_target(TARGET), &failure));
             }
         }
     }
     if let Err(failure) = parsed {
-        objects.extend(session.refuse(&input.clone().for_target(TARGET), &failure));
+        objects.extend(checker.refuse(&input.clone().for_target(TARGET), &failure));
     }
     Ok(objects)
 }
 
 /// Judges an ordinary ELF file as one of PoCL's kernel libraries, unless it has no such kernel.
-pub fn check_library(elf: &Elf<'_>, input: &Input<'_>, session: &Session<'_>) -> Result<Option<Vec<Object>>> {
+pub fn check_library(elf: &Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Option<Vec<Object>>> {
     let symbols = elf.symbols()?;
     let kernels = kernels(&symbols);
     if kernels.is_empty() {
         return Ok(None);
     }
     CodeObject { elf, target: TARGET.into(), toolchain: &TOOLCHAIN, kernels, functions: functions(&symbols) }
-        .judge(input, session)
+        .judge(input, checker)
         .map(Some)
 }
 
 /// PoCL calls `_pocl_kernel_NAME_workgroup`. That calls `_pocl_kernel_NAME`, or has it inlined.
-fn kernels(symbols: &[Symbol<'_>]) -> Vec<Entry> {
+fn kernels(symbols: &[Symbol<'_>]) -> Vec<KernelEntry> {
     let functions = symbols.iter().filter(|symbol| symbol.is_function());
     let by_name: HashMap<_, _> =
         functions.filter_map(|symbol| Some((symbol.name.strip_prefix(b"_pocl_kernel_")?, symbol.address))).collect();
@@ -81,8 +83,8 @@ fn kernels(symbols: &[Symbol<'_>]) -> Vec<Entry> {
         // A kernel may itself be called `NAME_workgroup`, and then has a launcher of its own.
         let is_launcher = !by_name.contains_key(&[launcher, &b"_workgroup"[..]].concat()[..]);
         is_launcher.then(|| match by_name.get(name) {
-            Some(body) => Entry::new(name, *body),
-            None => Entry { optimised_by_runtime: true, ..Entry::new(name, *address) },
+            Some(body) => KernelEntry::new(name, *body),
+            None => KernelEntry { optimised_by_runtime: true, ..KernelEntry::new(name, *address) },
         })
     };
     by_name.iter().filter_map(kernel).collect()
@@ -94,7 +96,7 @@ fn parse<'a>(bytes: &'a [u8], contents: &mut Contents<'a>) -> Result<()> {
     cursor.take(MAGIC.len() as u64 + 8)?; // and the device's ID
     let version = cursor.number(4)?;
     if version < 9 {
-        return Err(Failure::Unsupported(format!("this PoCL binary has format version {version}, from before 9")));
+        return Err(ReadError::Unsupported(format!("this PoCL binary has format version {version}, from before 9")));
     }
     let kernel_count = cursor.number(4)?;
     cursor.take(8)?; // flags
@@ -117,7 +119,7 @@ fn parse<'a>(bytes: &'a [u8], contents: &mut Contents<'a>) -> Result<()> {
         contents.kernels.push((name, files(record.rest)?));
     }
     if cursor.rest.iter().any(|&byte| byte != 0) {
-        return Err(Failure::damaged("the PoCL binary goes on after the last kernel that it lists"));
+        return Err(ReadError::damaged("the PoCL binary goes on after the last kernel that it lists"));
     }
     Ok(())
 }

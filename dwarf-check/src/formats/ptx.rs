@@ -6,17 +6,17 @@
 mod lexer;
 mod module;
 
-use super::Format;
+use super::FormatReader;
 use crate::Object;
+use crate::checker::{Checker, Part};
 use crate::dwarf::{DebugSections, Fuel, Subprograms, Units};
-use crate::evidence::{Evidence, FileId, Functions, Place, Presence, Row, SourceFile};
-use crate::failure::{Failure, Result};
-use crate::session::{Input, Session};
-use crate::verdict::{self, Entry, Toolchain};
+use crate::evidence::{Evidence, FileId, FileLine, Functions, ListedFile, Presence, SourceRow};
+use crate::read_error::{ReadError, Result};
+use crate::verdict::{self, KernelEntry, Toolchain};
 use lexer::Lexer;
 use module::Module;
 
-pub static FORMAT: Format = Format { recognises, check, program_binary: Some(super::no_members) };
+pub static FORMAT: FormatReader = FormatReader { recognises, check, program_binary: Some(super::no_members) };
 
 static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "pass -nv-line-info to clBuildProgram, -lineinfo to nvcc, or -g to clang",
@@ -32,12 +32,12 @@ fn recognises(head: &[u8]) -> bool {
     tokens.next() == Some(b".version") && tokens.next().is_some_and(|version| version[0].is_ascii_digit())
 }
 
-fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
+fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let module = Module::parse(input.bytes)?;
     let target = String::from_utf8_lossy(module.target).into_owned();
     let entries = module.functions.iter().filter(|function| function.is_kernel);
-    let mut kernels = entries.map(|kernel| Entry::new(kernel.name, kernel.code.start)).collect();
-    if !verdict::select(&target, &mut kernels, session.options) {
+    let mut kernels = entries.map(|kernel| KernelEntry::new(kernel.name, kernel.code.start)).collect();
+    if !verdict::select(&target, &mut kernels, checker.options) {
         return Ok(Vec::new());
     }
 
@@ -50,7 +50,7 @@ fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
     let files = files(&module, &sections, &mut evidence)?;
     evidence.entry_fault = read_entries(&sections, &files, &mut evidence).err();
     evidence.line_fault = read_rows(&module, &files, &mut evidence).err();
-    Ok(vec![verdict::judge(input, target, &TOOLCHAIN, kernels, &evidence, &module.calls(), session)])
+    Ok(vec![verdict::judge(input, target, &TOOLCHAIN, kernels, &evidence, &module.calls(), checker)])
 }
 
 /// The files by their numbers. Relative names are joined with the compilation directory, if DWARF gives one.
@@ -66,12 +66,12 @@ fn files(
     let mut files = Vec::new();
     for (number, path) in &module.files {
         if *number >= MAX_FILES {
-            return Err(Failure::Limit(format!("the PTX numbers its source files past {MAX_FILES}")));
+            return Err(ReadError::Limit(format!("the PTX numbers its source files past {MAX_FILES}")));
         }
         let number = *number as usize;
         files.resize(files.len().max(number + 1), None);
         files[number] =
-            Some(evidence.files.intern(SourceFile { path: directory.join(path), md5: None, embedded: false }));
+            Some(evidence.files.intern(ListedFile { path: directory.join(path), md5: None, embedded: false }));
     }
     Ok(files)
 }
@@ -92,11 +92,12 @@ fn read_rows(module: &Module<'_>, files: &[Option<FileId>], evidence: &mut Evide
     for (written, function) in module.functions.iter().zip(&mut evidence.functions.0) {
         for (index, mark) in written.marks.iter().enumerate().filter(|(_, mark)| mark.line != 0) {
             let Some(&Some(file)) = files.get(mark.file as usize) else {
-                return Err(Failure::Damaged(format!("a .loc names file {}, which has no .file", mark.file)));
+                return Err(ReadError::Damaged(format!("a .loc names file {}, which has no .file", mark.file)));
             };
             let end = written.marks.get(index + 1).map_or(written.code.end, |next| next.address);
             // The first mark is the function's opening line.
-            let row = Row { place: Place { file, line: mark.line }, is_statement: true, ends_prologue: index > 0 };
+            let row =
+                SourceRow { place: FileLine { file, line: mark.line }, is_statement: true, ends_prologue: index > 0 };
             function.add_row(row, mark.address..end);
             evidence.any_rows = true;
         }

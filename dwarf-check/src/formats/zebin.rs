@@ -2,15 +2,15 @@
 
 use object::elf;
 
-use super::Format;
+use super::FormatReader;
 use crate::Object;
+use crate::checker::{Checker, Part};
 use crate::code_object::{CodeObject, functions};
 use crate::elf::Elf;
-use crate::failure::{Failure, Result};
-use crate::session::{Input, Session};
-use crate::verdict::{Entry, Toolchain};
+use crate::read_error::{ReadError, Result};
+use crate::verdict::{KernelEntry, Toolchain};
 
-pub static FORMAT: Format = Format {
+pub static FORMAT: FormatReader = FormatReader {
     recognises: |head| crate::elf::kind(head).is_some_and(|(_, machine)| machine == EM_INTELGT.0),
     check,
     program_binary: Some(super::no_members),
@@ -27,10 +27,10 @@ pub const EM_INTELGT: elf::Machine = elf::Machine(205);
 /// The compiler's own stand-in kernel, which holds the functions that are compiled apart from any kernel.
 const FUNCTION_HOLDER: &[u8] = b"Intel_Symbol_Table_Void_Program";
 
-fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
+fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let mut elf = Elf::parse(input.bytes)?;
     if elf.section(".ze_info").is_none() {
-        return Err(Failure::damaged("this zebin has no .ze_info section"));
+        return Err(ReadError::damaged("this zebin has no .ze_info section"));
     }
     // The debug sections refer to code through symbols that are named after its section but placed in their own.
     let code = elf.sections.iter().enumerate().filter(|(_, section)| section.name.starts_with(b".text"));
@@ -40,7 +40,7 @@ fn check(input: &Input<'_>, session: &Session<'_>) -> Result<Vec<Object>> {
     // Each kernel has a section to itself, `.text.NAME`.
     let sections = elf.sections.iter().filter_map(|section| Some((section.name.strip_prefix(b".text.")?, section)));
     let kernels = sections.filter(|(name, _)| *name != FUNCTION_HOLDER);
-    let kernels = kernels.map(|(name, section)| Entry::new(name, section.address)).collect();
+    let kernels = kernels.map(|(name, section)| KernelEntry::new(name, section.address)).collect();
     CodeObject { elf: &elf, target: "intel-gpu".into(), toolchain: &TOOLCHAIN, kernels, functions: functions(&symbols) }
-        .judge(input, session)
+        .judge(input, checker)
 }

@@ -1,5 +1,6 @@
 //! From addresses to source: line-table rows and inline stacks.
 
+use std::collections::HashSet;
 use std::convert::Infallible;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -7,15 +8,13 @@ use std::sync::Arc;
 
 use gimli::Reader as _;
 
-use crate::dwarf::{DebugSections, path_from};
+use crate::dwarf::{DebugSections, Fuel, LineTable, Units};
 use crate::elf::Elf;
-use crate::failure::{Failure, Result};
+use crate::evidence::Files;
+use crate::read_error::Result;
 use crate::unpack::Unpacker;
 
 type Reader = gimli::EndianArcSlice<gimli::RunTimeEndian>;
-
-/// The longest path that a line table may name, as on Linux. Many entries can share one long string.
-const MAX_PATH: usize = 4096;
 
 /// A row of a line table (DWARF 5, section 6.2.2).
 #[derive(Clone, Debug)]
@@ -61,7 +60,7 @@ impl Lines {
             let section = sections.get(id.name());
             Ok::<_, Infallible>(Reader::new(section.slice().into(), section.endian()))
         });
-        let mut rows = rows(&dwarf, base)?;
+        let mut rows = rows(&sections, base)?;
         rows.sort_by_key(|row| row.code.start);
         Ok(Self { rows, context: addr2line::Context::from_dwarf(dwarf)?, base })
     }
@@ -84,66 +83,25 @@ impl Lines {
     }
 }
 
-fn rows(dwarf: &gimli::Dwarf<Reader>, base: u64) -> Result<Vec<Row>> {
-    let mut all: Vec<Row> = Vec::new();
-    let mut seen = std::collections::HashSet::new();
-    let mut headers = dwarf.units();
-    while let Some(header) = headers.next()? {
-        let unit = dwarf.unit(header)?;
-        let Some(program) = unit.line_program.clone().filter(|program| seen.insert(program.header().offset().0)) else {
-            continue;
-        };
-        let mut files = std::collections::HashMap::<u64, Arc<Path>>::new();
-        let mut rows = program.rows();
-        let mut open = false;
-        while let Some((header, row)) = rows.next_row()? {
-            let address = row.address().saturating_sub(base);
-            if let Some(last) = all.last_mut().filter(|_| open) {
-                last.code.end = address.max(last.code.start);
-            }
-            open = !row.end_sequence();
-            if !open {
-                continue;
-            }
-            let file = match files.get(&row.file_index()) {
-                Some(file) => file.clone(),
-                None => {
-                    let file = path(dwarf, &unit, header, row.file_index())?;
-                    files.entry(row.file_index()).or_insert(file.into()).clone()
-                }
-            };
-            all.push(Row {
-                code: address..address,
-                file,
-                line: row.line().map_or(0, |line| line.get() as u32),
-                column: match row.column() {
-                    gimli::ColumnType::Column(column) => column.get() as u32,
-                    gimli::ColumnType::LeftEdge => 0,
-                },
-                is_statement: row.is_stmt(),
+fn rows(sections: &DebugSections<'_>, base: u64) -> Result<Vec<Row>> {
+    let dwarf = sections.dwarf();
+    let (mut fuel, mut files) = (Fuel::new(sections.size()), Files::default());
+    let (mut rows, mut paths, mut seen) = (Vec::new(), Vec::<Arc<Path>>::new(), HashSet::new());
+    let mut units = Units::new(&dwarf);
+    while let Some(unit) = units.next(&mut fuel) {
+        let (unit, offset) = unit?;
+        let Some(offset) = offset.filter(|offset| seen.insert(offset.0)) else { continue };
+        let table = LineTable::open(&dwarf, &unit, offset, &mut files, &mut fuel)?;
+        paths.extend(files.list[paths.len()..].iter().map(|file| file.path.as_path().into()));
+        table.rows(|row| {
+            rows.push(Row {
+                code: row.code.start.saturating_sub(base)..row.code.end.saturating_sub(base),
+                file: row.file.map_or_else(|| Path::new("").into(), |file| paths[file].clone()),
+                line: row.line as u32,
+                column: row.column as u32,
+                is_statement: row.is_statement,
             });
-        }
+        })?;
     }
-    Ok(all)
-}
-
-fn path(
-    dwarf: &gimli::Dwarf<Reader>,
-    unit: &gimli::Unit<Reader>,
-    header: &gimli::LineProgramHeader<Reader>,
-    index: u64,
-) -> Result<PathBuf> {
-    let unlisted = || Failure::Damaged(format!("a row names file {index}, which is not listed"));
-    let file = header.file(index).ok_or_else(unlisted)?;
-    // Each part replaces those before it if it is absolute. Directory 0 is the compilation directory.
-    let directory = file.directory(header).filter(|_| file.directory_index() != 0);
-    let mut path = PathBuf::new();
-    for part in [header.directory(0), directory, Some(file.path_name())].into_iter().flatten() {
-        let part = dwarf.attr_string(unit, part)?;
-        if part.len() > MAX_PATH {
-            return Err(Failure::Limit(format!("a line table names a path of more than {MAX_PATH} bytes")));
-        }
-        path.push(path_from(&part.to_slice()?));
-    }
-    Ok(path)
+    Ok(rows)
 }

@@ -25,12 +25,12 @@ use crate::calls;
 use crate::code_object::functions;
 use crate::elf::Elf;
 use crate::evidence::Functions;
-use crate::failure::Failure;
+use crate::read_error::ReadError;
 
 /// Why a code object could not be read.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(transparent)]
-pub struct Error(Failure);
+pub struct Error(ReadError);
 
 /// A function of a code object.
 #[derive(Clone, Debug)]
@@ -59,7 +59,7 @@ impl CodeMap {
         Self::read(bytes).map_err(Error)
     }
 
-    fn read(bytes: &[u8]) -> Result<Self, Failure> {
+    fn read(bytes: &[u8]) -> Result<Self, ReadError> {
         let elf = Elf::parse(bytes)?;
         let code = elf.sections.iter().filter(|section| section.executable && elf.relocatable);
         let base = code.map(|section| section.address).min().unwrap_or(0);

@@ -5,7 +5,7 @@ use object::{Endianness, elf};
 use serde::Deserialize;
 
 use crate::elf::Elf;
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 
 const NT_AMDGPU_METADATA: elf::NoteType = elf::NoteType(32);
 
@@ -41,13 +41,13 @@ pub struct Resources {
 #[derive(Deserialize)]
 struct Metadata {
     #[serde(rename = "amdhsa.kernels", default)]
-    kernels: Vec<Entry>,
+    kernels: Vec<KernelNote>,
     #[serde(rename = "amdhsa.printf", default)]
     printf: Vec<String>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct KernelNote {
     #[serde(rename = ".name")]
     name: String,
     #[serde(rename = ".vgpr_count")]
@@ -96,7 +96,7 @@ impl Notes {
         let mut reader = rmp_serde::Deserializer::from_read_ref(note);
         reader.set_max_depth(MAX_DEPTH);
         let metadata = Metadata::deserialize(&mut reader)
-            .map_err(|error| Failure::Damaged(format!("its metadata note cannot be read: {error}")))?;
+            .map_err(|error| ReadError::Damaged(format!("its metadata note cannot be read: {error}")))?;
         self.printf_formats.extend(metadata.printf.iter().map(|entry| format_of(entry).unwrap_or(entry).into()));
         self.resources.extend(metadata.kernels.into_iter().map(|entry| Resources {
             kernel: entry.name,

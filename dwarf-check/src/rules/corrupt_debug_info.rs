@@ -1,6 +1,6 @@
 use super::{Rule, Subject};
 use crate::Finding;
-use crate::failure::Failure;
+use crate::read_error::ReadError;
 
 pub static RULE: Rule = Rule {
     code: "corrupt-debug-info",
@@ -16,7 +16,7 @@ pub static RULE: Rule = Rule {
 
 fn check(subject: &Subject<'_>) -> Option<Finding> {
     Some(match subject.evidence.entry_fault.as_ref()? {
-        Failure::Damaged(fault) => RULE.error(format!("the debug information is corrupt: {fault}")),
+        ReadError::Damaged(fault) => RULE.error(format!("the debug information is corrupt: {fault}")),
         other => other.finding(),
     })
 }

@@ -1,6 +1,6 @@
 use super::{Rule, Subject};
 use crate::Finding;
-use crate::failure::Failure;
+use crate::read_error::ReadError;
 
 pub static RULE: Rule = Rule {
     code: "corrupt-line-table",
@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
 
 fn check(subject: &Subject<'_>) -> Option<Finding> {
     Some(match subject.evidence.line_fault.as_ref()? {
-        Failure::Damaged(fault) => RULE.error(format!("the line table is corrupt: {fault}")),
+        ReadError::Damaged(fault) => RULE.error(format!("the line table is corrupt: {fault}")),
         other => other.finding(),
     })
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::lexer::{Lexer, number, unquote};
 use crate::calls::CallGraph;
 use crate::dwarf::{DebugSections, path_from};
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 
 #[derive(Default)]
 pub struct Module<'a> {
@@ -44,8 +44,8 @@ struct Section<'a> {
     references: Vec<(Range<usize>, &'a [u8])>,
 }
 
-fn cut_short(what: &str) -> Failure {
-    Failure::Damaged(format!("the PTX ends inside {what}"))
+fn cut_short(what: &str) -> ReadError {
+    ReadError::Damaged(format!("the PTX ends inside {what}"))
 }
 
 impl<'a> Module<'a> {
@@ -61,7 +61,7 @@ impl<'a> Module<'a> {
                 _ => {}
             }
         }
-        if module.target.is_empty() { Err(Failure::damaged("the PTX names no target")) } else { Ok(module) }
+        if module.target.is_empty() { Err(ReadError::damaged("the PTX names no target")) } else { Ok(module) }
     }
 
     /// `.file NUMBER "PATH"`, or `.file NUMBER "DIRECTORY" "NAME"`.
@@ -69,7 +69,7 @@ impl<'a> Module<'a> {
         let number = line.next().and_then(number);
         let path: PathBuf = line.map_while(unquote).map(|part| path_from(&part)).collect();
         let number = number.filter(|_| !path.as_os_str().is_empty());
-        self.files.push((number.ok_or_else(|| Failure::damaged("a .file directive is not valid"))?, path));
+        self.files.push((number.ok_or_else(|| ReadError::damaged("a .file directive is not valid"))?, path));
         Ok(())
     }
 
@@ -88,7 +88,7 @@ impl<'a> Module<'a> {
                 _ => {}
             }
         }
-        let name = name.ok_or_else(|| Failure::damaged("a PTX function has no name"))?;
+        let name = name.ok_or_else(|| ReadError::damaged("a PTX function has no name"))?;
         // One address is left between functions, for the labels that end them.
         let start = self.functions.last().map_or(1, |last| last.code.end + 1);
         let mut function = Function { name, is_kernel, code: start..start, marks: Vec::new(), call_words: Vec::new() };
@@ -109,7 +109,7 @@ impl<'a> Module<'a> {
                 b".loc" => {
                     let mut numbers = tokens.line().map_while(number);
                     let place = numbers.next().zip(numbers.next());
-                    let (file, line) = place.ok_or_else(|| Failure::damaged("a .loc directive is not valid"))?;
+                    let (file, line) = place.ok_or_else(|| ReadError::damaged("a .loc directive is not valid"))?;
                     function.marks.push(Mark { address: function.code.end, file, line });
                 }
                 label if tokens.eat(b":") => drop(self.labels.insert(label, function.code.end)),

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rayon::prelude::*;
 
-use crate::failure::{Failure, Result};
+use crate::read_error::{ReadError, Result};
 use crate::sources::SourceCache;
 use crate::unpack::Unpacker;
 use crate::{Object, Options, formats};
@@ -14,7 +14,7 @@ pub const MAX_DEPTH: usize = 8;
 
 /// The input, or a part found inside it.
 #[derive(Clone)]
-pub struct Input<'a> {
+pub struct Part<'a> {
     pub path: String,
     pub bytes: &'a [u8],
     /// The target that the container says this part is for. Such a part must hold device code.
@@ -22,19 +22,19 @@ pub struct Input<'a> {
     depth: usize,
 }
 
-impl<'a> Input<'a> {
+impl<'a> Part<'a> {
     pub fn new(name: &str, bytes: &'a [u8]) -> Self {
         Self { path: name.into(), bytes, target: None, depth: 0 }
     }
 
     /// A named part of this input.
-    pub fn member<'b>(&self, name: &str, bytes: &'b [u8]) -> Input<'b> {
-        Input { path: format!("{}({name})", self.path), bytes, target: None, depth: self.depth + 1 }
+    pub fn member<'b>(&self, name: &str, bytes: &'b [u8]) -> Part<'b> {
+        Part { path: format!("{}({name})", self.path), bytes, target: None, depth: self.depth + 1 }
     }
 
     /// A part that needs no name of its own, such as this input unpacked.
-    pub fn inner<'b>(&self, bytes: &'b [u8]) -> Input<'b> {
-        Input { path: self.path.clone(), bytes, target: self.target.clone(), depth: self.depth + 1 }
+    pub fn inner<'b>(&self, bytes: &'b [u8]) -> Part<'b> {
+        Part { path: self.path.clone(), bytes, target: self.target.clone(), depth: self.depth + 1 }
     }
 
     pub fn for_target(self, target: &str) -> Self {
@@ -42,7 +42,7 @@ impl<'a> Input<'a> {
     }
 }
 
-pub struct Session<'a> {
+pub struct Checker<'a> {
     /// What the caller named the input.
     pub name: &'a str,
     pub options: &'a Options<'a>,
@@ -50,7 +50,7 @@ pub struct Session<'a> {
     pub sources: SourceCache<'a>,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Checker<'a> {
     pub fn new(name: &'a str, size: usize, options: &'a Options<'a>) -> Self {
         Self {
             name,
@@ -61,17 +61,17 @@ impl<'a> Session<'a> {
     }
 
     /// Checks an input of any format. Whatever goes wrong with it stays with it.
-    pub fn check(&self, input: &Input<'_>) -> Vec<Object> {
+    pub fn check(&self, input: &Part<'_>) -> Vec<Object> {
         if input.target.as_ref().is_some_and(|target| !self.options.wants_target(target)) {
             return Vec::new();
         }
         catch_unwind(AssertUnwindSafe(|| self.open(input)))
-            .unwrap_or_else(|_| Err(Failure::damaged("internal error: the reader gave up on these bytes")))
+            .unwrap_or_else(|_| Err(ReadError::damaged("internal error: the reader gave up on these bytes")))
             .unwrap_or_else(|failure| self.refuse(input, &failure))
     }
 
     /// Checks the parts of a container, in parallel, and keeps their order.
-    pub fn check_all(&self, parts: &[Input<'_>]) -> Vec<Object> {
+    pub fn check_all(&self, parts: &[Part<'_>]) -> Vec<Object> {
         match parts {
             // Starting the thread pool takes longer than checking one small object.
             [] => Vec::new(),
@@ -81,7 +81,7 @@ impl<'a> Session<'a> {
     }
 
     /// Reports that `input`, or the rest of it, could not be examined.
-    pub fn refuse(&self, input: &Input<'_>, failure: &Failure) -> Vec<Object> {
+    pub fn refuse(&self, input: &Part<'_>, failure: &ReadError) -> Vec<Object> {
         let finding = failure.finding();
         if self.options.ignores(finding.code) {
             return Vec::new();
@@ -89,9 +89,9 @@ impl<'a> Session<'a> {
         vec![Object::unchecked(&input.path, input.target.as_deref().unwrap_or("unknown"), finding)]
     }
 
-    fn open(&self, input: &Input<'_>) -> Result<Vec<Object>> {
+    fn open(&self, input: &Part<'_>) -> Result<Vec<Object>> {
         if input.depth > MAX_DEPTH {
-            return Err(Failure::Limit(format!("containers are nested more than {MAX_DEPTH} deep")));
+            return Err(ReadError::Limit(format!("containers are nested more than {MAX_DEPTH} deep")));
         }
         match formats::recognise(input.bytes) {
             Some(format) => (format.check)(input, self),

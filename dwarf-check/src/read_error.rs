@@ -3,10 +3,10 @@
 use crate::Finding;
 use crate::rules::{damaged, limit_exceeded, unsupported_container};
 
-pub type Result<T, E = Failure> = std::result::Result<T, E>;
+pub type Result<T, E = ReadError> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub enum Failure {
+pub enum ReadError {
     /// The bytes contradict their own format.
     #[error("{0}")]
     Damaged(String),
@@ -18,7 +18,7 @@ pub enum Failure {
     Limit(String),
 }
 
-impl Failure {
+impl ReadError {
     pub fn damaged(what: impl Into<String>) -> Self {
         Self::Damaged(what.into())
     }
@@ -33,13 +33,13 @@ impl Failure {
     }
 }
 
-impl From<object::Error> for Failure {
+impl From<object::Error> for ReadError {
     fn from(error: object::Error) -> Self {
         Self::Damaged(error.to_string())
     }
 }
 
-impl From<gimli::Error> for Failure {
+impl From<gimli::Error> for ReadError {
     fn from(error: gimli::Error) -> Self {
         Self::Damaged(match error {
             // gimli's own text for this one prints a memory address.
