@@ -51,16 +51,41 @@ once() {
   echo "$*" >"$stamp"
 }
 
-# debian_root RELEASE PACKAGE,... DIR: a minimal Debian system in DIR, from this machine's mirror.
+# The address of this machine's Debian mirror, or nothing.
+debian_mirror() {
+  apt_update >&2
+  # shellcheck disable=SC2016 # apt expands these
+  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | grep -m1 '^http' || true
+}
+
+# bootstrap RELEASE DIR MMDEBSTRAP_ARG...: a minimal Debian system in DIR.
+bootstrap() {
+  apt_install mmdebstrap mount bubblewrap debian-archive-keyring
+  as_root mmdebstrap --quiet --variant=apt "$@"
+  # bubblewrap makes mount points in the root, as the calling user.
+  as_root chown -R "$(id -u):$(id -g)" "$2"
+}
+
+# debian_root RELEASE PACKAGE,... DIR: the same with these packages, from this machine's mirror.
 debian_root() {
   local mirror
-  apt_install mmdebstrap mount bubblewrap debian-archive-keyring
-  apt_update
-  # shellcheck disable=SC2016 # apt expands these
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | grep -m1 '^http' || true)
-  as_root mmdebstrap --quiet --variant=apt --include="$2" "$1" "$3" ${mirror:+"$mirror"}
-  # bubblewrap makes mount points in the root, as the calling user.
-  as_root chown -R "$(id -u):$(id -g)" "$3"
+  mirror=$(debian_mirror)
+  bootstrap "$1" "$3" --include="$2" ${mirror:+"$mirror"}
+}
+
+# enter NAME BWRAP_OPTION... -- COMMAND...: becomes COMMAND, in the root $assets/NAME.
+# The working directory, the checkout, the build folder and the temp folder keep their paths.
+enter() {
+  local name=$1 dir binds=()
+  shift
+  for dir in /tmp "${TMPDIR:-/tmp}" "$repo" "$target_dir" "$PWD"; do
+    [ "$dir" = / ] || binds+=(--bind-try "$dir" "$dir")
+  done
+  for dir in "$assets"/{packages,intel}; do
+    binds+=(--ro-bind-try "$dir" "$dir")
+  done
+  exec bwrap --bind "$assets/$name" / --proc /proc --dev /dev --ro-bind /sys /sys "${binds[@]}" \
+    --chdir "$PWD" --die-with-parent "$@"
 }
 
 # Intel's CPU runtime, from Intel's wheels. The .icd that they ship names the wrong path.
@@ -76,6 +101,11 @@ intel_runtime() {
 # AMD's runtime needs Debian 13's glibc and conflicts with PoCL, so it gets a root of its own.
 setup_amd() {
   once amd debian_root trixie rocm-opencl-icd,ocl-icd-libopencl1,libclang-common-17-dev,gdb
+}
+
+# Mesa's rusticl is in Debian 13 too, but AMD's package refuses to be installed beside it.
+setup_rusticl() {
+  once rusticl debian_root trixie mesa-opencl-icd,ocl-icd-libopencl1,python3-pyopencl,spirv-tools,gdb
 }
 
 setup_intel() {

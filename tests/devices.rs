@@ -1,6 +1,6 @@
 //! `devices`, `env` and `completions`.
 
-use crate::support::{Finish, On, Sandbox, entries};
+use crate::support::{Finish, On, Sandbox, entries, fixture};
 
 #[test]
 fn devices_are_listed_best_first() {
@@ -13,6 +13,15 @@ fn devices_are_listed_best_first() {
     sandbox.run(On::Amd, "devices --all").success().prints("gfx90a:xnack-");
     sandbox.run(On::Nothing, "devices").exits(2).says("ocldbg doctor");
     sandbox.assert_no_trace(&[]);
+}
+
+#[test]
+fn rusticl_is_listed_and_runs_kernels() {
+    need!(On::Rusticl);
+    let sandbox = Sandbox::with(&["vecadd.cl"]);
+    sandbox.run(On::Rusticl, "devices").success().prints("llvmpipe");
+    let mut python = sandbox.command(On::Rusticl, "python3");
+    python.arg(fixture("hosts/two_launches.py")).finish().success().prints("sum 828\nsum 14816\n");
 }
 
 #[test]

@@ -77,6 +77,8 @@ pub enum On {
     Nothing,
     /// AMD's runtime, in the Debian 13 root.
     Amd,
+    /// Mesa's rusticl on the CPU, in a Debian 13 root that also has pyopencl, gdb and the SPIR-V tools.
+    Rusticl,
     Intel,
     Pocl,
     Oclgrind,
@@ -85,10 +87,19 @@ pub enum On {
 }
 
 impl On {
+    /// The script that runs a command in the runtime's own root, if it has one.
+    fn wrapper(self) -> Option<&'static str> {
+        match self {
+            Self::Amd => Some("scripts/with-amd"),
+            Self::Rusticl => Some("scripts/with-rusticl"),
+            _ => None,
+        }
+    }
+
     /// The libraries of the runtimes, as an `.icd` file names them.
     fn libraries(self) -> Vec<String> {
         match self {
-            Self::Nothing | Self::Amd => Vec::new(),
+            Self::Nothing | Self::Amd | Self::Rusticl => Vec::new(),
             Self::Intel | Self::Pocl => fs::read_to_string(self.evidence()).into_iter().collect(),
             Self::Oclgrind => vec![self.evidence().display().to_string()],
             Self::Cpus => [Self::Intel, Self::Pocl, Self::Oclgrind].into_iter().flat_map(Self::libraries).collect(),
@@ -101,6 +112,7 @@ impl Need for On {
         match self {
             Self::Nothing => "/".into(),
             Self::Amd => asset("amd.done"),
+            Self::Rusticl => asset("rusticl.done"),
             Self::Intel => asset("intel/vendors/intel-cpu.icd"),
             // The variable puts another release of PoCL under the same tests.
             Self::Pocl => {
@@ -182,12 +194,9 @@ impl Sandbox {
 
     /// Any program, run in the sandbox.
     pub fn command(&self, on: On, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(if on == On::Amd {
-            repo().join("scripts/with-amd").into()
-        } else {
-            program.as_ref().to_owned()
-        });
-        if on == On::Amd {
+        let wrapper = on.wrapper().map(|script| repo().join(script));
+        let mut command = Command::new(wrapper.as_ref().map_or(program.as_ref(), AsRef::as_ref));
+        if wrapper.is_some() {
             command.arg(program).env_remove("OCL_ICD_VENDORS").env("OCLDBG_TEST_ASSETS", asset(""));
         } else {
             let vendors = self.0.path().join(format!("vendors-{on:?}"));
