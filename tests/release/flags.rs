@@ -65,14 +65,19 @@ fn alternatives(word: &str) -> Vec<String> {
 #[test]
 fn every_released_flag_is_accepted() {
     let sandbox = Sandbox::with(&[]);
+    let mut refused = std::collections::BTreeSet::new();
     for parts in COMMANDS {
         let words: Vec<_> = parts.join(" ").split(' ').map(alternatives).collect();
         for turn in 0..words.iter().map(Vec::len).max().unwrap() {
             let line: Vec<_> = words.iter().map(|choices| choices[turn % choices.len()].as_str()).collect();
             let help = ["--help", "-h"][turn % 2];
-            sandbox.run(On::Nothing, &format!("{} {help}", line.join(" "))).success().prints("Usage: ocldbg ");
+            let finished = sandbox.run(On::Nothing, &format!("{} {help}", line.join(" ")));
+            if finished.code != 0 || !finished.stdout.contains("Usage: ocldbg ") {
+                refused.insert(format!("{}: {}", line[0], finished.stderr.lines().next().unwrap_or("no help")));
+            }
         }
     }
+    assert!(refused.is_empty(), "the release is broken: {refused:#?}");
     for line in ["-V", "--version", "-h", "--help", "help", "help check"] {
         sandbox.run(On::Nothing, line).success().prints("ocldbg");
     }
