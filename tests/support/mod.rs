@@ -12,6 +12,7 @@ use std::sync::mpsc::RecvTimeoutError;
 pub use darktable::{darktable_capture, darktable_kernels};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
+use signal_hook::consts::SIGINT;
 use tempfile::TempDir;
 
 /// Ends the test, saying so, unless each thing is installed.
@@ -127,12 +128,23 @@ impl Need for On {
     }
 }
 
+/// A shell starts a background job with SIGINT ignored, and every program that the job runs inherits that. A handler is
+/// not inherited, so one that does nothing gives them the signal back, and leaves the tests themselves as they were.
+fn let_children_be_interrupted() {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:")).unwrap();
+    if u64::from_str_radix(ignored.trim(), 16).unwrap() >> (SIGINT - 1) & 1 == 1 {
+        signal_hook::flag::register(SIGINT, std::sync::Arc::default()).unwrap();
+    }
+}
+
 /// A working directory, with a home and a temp folder of its own beside it.
 pub struct Sandbox(TempDir);
 
 impl Sandbox {
     /// With copies of these files of `fixtures/kernels` in the working directory.
     pub fn with(kernels: &[&str]) -> Self {
+        let_children_be_interrupted();
         let sandbox = Self(tempfile::Builder::new().prefix("sandbox").tempdir().unwrap());
         for dir in [sandbox.dir(), sandbox.home(), sandbox.temp()] {
             fs::create_dir(dir).unwrap();
