@@ -25,8 +25,16 @@ fn the_readmes_commands_print_what_it_shows() {
     for step in steps {
         let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
         let on = if line.contains("mi300x") { On::Amd } else { On::Intel };
-        sandbox.run(on, &line.replace("python3", PYTHON)).success().prints(shown.trim());
+        let finished = sandbox.run(on, &line.replace("python3", PYTHON)).success();
+        // `run` leaves stdout to the program.
+        let mut rest = if line.starts_with("run ") { &finished.stderr } else { &finished.stdout }.as_str();
+        let parts: Vec<_> = shown.split("...").map(str::trim).filter(|part| !part.is_empty()).collect();
+        assert!(!parts.is_empty(), "the README shows no output of `{line}`");
+        for part in parts {
+            rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} from `{line}`\n{}", finished.all())).1;
+        }
     }
+    assert!(sandbox.read("report.html").contains("c[gid] = a[gid] + b[gid];"));
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! `debug -- PROGRAM`
 
+use serde_json::Value;
+
 use super::{batch, script};
 use crate::support::{Finish, On, Sandbox, fixture};
 
@@ -84,6 +86,22 @@ fn a_kernel_without_lines_is_reported_before_it_runs() {
     assert!(at("kernels with no line tables") < at("breakpoint 1 never found its code"));
 }
 
+/// The captured build defines the marker, which waits for the work-item with this first id.
+#[track_caller]
+fn assert_marker(sandbox: &Sandbox, wanted: &str) {
+    let builds = sandbox.builds();
+    let is_ir = |file: &&Value| file["stage"] == "ir-frontend" && file["format"] == "ll";
+    let file = builds[0]["stages"].as_array().unwrap().iter().find(is_ir).unwrap();
+    let ir = sandbox.read(format!("ocldbg-out/{}", file["path"].as_str().unwrap()));
+    for (start, part) in [
+        ("define ", "@__ocldbg_found("),
+        ("define ", "@__ocldbg_seen("),
+        ("@__ocldbg_wanted = ", &format!("[i64 {wanted},")),
+    ] {
+        assert!(ir.lines().any(|line| line.starts_with(start) && line.contains(part)), "the IR has no {start}{part}");
+    }
+}
+
 #[test]
 fn the_marker_builds_for_amd_and_in_units_that_are_linked() {
     need!(On::Amd, On::Pocl, "gdb", "cc");
@@ -98,9 +116,11 @@ fn the_marker_builds_for_amd_and_in_units_that_are_linked() {
             .exits(1)
             .says("offline target")
             .says("1 of 1 build can be debugged");
+        assert_marker(&sandbox, "3");
     }
     sandbox.compile_host("units", &["-lOpenCL"]);
     sandbox.run(On::Pocl, "debug --batch -- ./units").exits(1).says("1 of 1 build can be debugged");
+    assert_marker(&sandbox, "-1");
 }
 
 #[test]

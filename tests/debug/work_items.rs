@@ -12,6 +12,11 @@ fn on_both(kernel: &str, flags: &str, commands: &str, check: impl Fn(On, Finishe
     }
 }
 
+/// The number of each source line that the debugger printed.
+fn lines_shown(session: &Finished) -> Vec<u32> {
+    session.stdout.lines().filter_map(|line| line.split_once('\t')?.0.parse().ok()).collect()
+}
+
 #[test]
 fn one_work_item_stops_after_a_barrier_and_no_other() {
     let flags = "--global 64 --local 8 --arg in=iota -b barrier.cl:9 --work-item 37";
@@ -24,14 +29,20 @@ fn one_work_item_stops_after_a_barrier_and_no_other() {
 
 #[test]
 fn a_distant_work_item_is_followed_from_its_first_line_to_its_end() {
+    need!(On::Intel, On::Pocl, "gdb");
     let flags = "--global 1048576 --local 8 --arg in=iota --work-item 1000003";
-    let commands = "next; next; step; next; next; ocl locals; next; next; next";
-    // PoCL has no line for the closing brace and no wrapper, so there the last steps are too many, and fail.
-    on_both("barrier.cl", flags, &format!("{commands}; echo"), |_, session| {
-        (session.prints("4\t    int gid").prints("7\t    barrier(CLK_LOCAL_MEM_FENCE);\n8\t    float mirrored"))
-            .prints("gid = 1000003\nlid = 3\nmirrored = 1000004\n")
-            .says("the work-item has finished");
-    });
+    // PoCL has no line for the closing brace, and no wrapper to return to.
+    for (on, last_steps, braces) in [(On::Intel, "next; next; next", 2), (On::Pocl, "next", 0)] {
+        let commands = batch(&format!("next; next; step; next; next; ocl locals; {last_steps}"));
+        let session = Sandbox::with(&["barrier.cl"]).run(on, &format!("debug barrier.cl {flags} {commands}"));
+        let session = session.success().prints("gid = 1000003\nlid = 3\nmirrored = 1000004\n");
+        let session =
+            session.prints("4\t    int gid").prints("7\t    barrier(CLK_LOCAL_MEM_FENCE);\n8\t    float mirrored");
+        // The status tells only of the last command. A step that failed before it shows no line.
+        assert_eq!(lines_shown(&session), Vec::from_iter((4..=9).chain(vec![10; braces])), "{}", session.all());
+        assert_eq!(session.stderr.matches("the work-item has finished").count(), 1, "{}", session.all());
+        assert!(session.stderr.ends_with("`continue` goes on\n"), "{}", session.all());
+    }
 }
 
 #[test]
