@@ -3,7 +3,8 @@
 /// Ends the test, saying so, unless the producers of the samples are installed.
 macro_rules! need_producers {
     () => {
-        need!("clang-16", "ld.lld-16", "llvm-objcopy-16", "ocloc", crate::support::On::Pocl, crate::support::On::Intel)
+        need!("clang-16", "ld.lld-16", "llvm-objcopy-16", "llvm-spirv-15", "spirv-as", "ocloc");
+        need!(crate::support::On::Pocl, crate::support::On::Intel, crate::support::On::Rusticl)
     };
 }
 
@@ -14,6 +15,7 @@ mod findings;
 mod formats;
 mod output;
 mod policy;
+mod spirv;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -26,13 +28,15 @@ use crate::support::{Finish, Finished, On, Sandbox, fixture};
 
 /// The folder that `fixtures/binaries/make` fills, once for all tests.
 fn samples() -> &'static Path {
-    static DIR: OnceLock<PathBuf> = OnceLock::new();
-    DIR.get_or_init(|| {
+    static MADE: OnceLock<(PathBuf, Finished)> = OnceLock::new();
+    let (dir, made) = MADE.get_or_init(|| {
         let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("check-samples");
         _ = fs::remove_dir_all(&dir);
-        Command::new(fixture("binaries/make")).arg(&dir).finish().success();
-        dir
-    })
+        let made = Command::new(fixture("binaries/make")).arg(&dir).finish();
+        (dir, made)
+    });
+    assert_eq!(made.code, 0, "{}", made.all());
+    dir
 }
 
 fn sample(name: &str) -> Vec<u8> {

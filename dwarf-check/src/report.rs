@@ -37,7 +37,8 @@ impl Report {
 pub struct Object {
     /// The input's name, then the way down to the object, each step in parentheses: `lib.a(fft.o)(gfx942)`.
     pub path: String,
-    /// What the code runs on: `gfx90a:xnack-`, `sm_80`, `intel-cpu`, `intel-gpu`, `pocl`, `host`, or `unknown`.
+    /// What the code runs on: `gfx90a:xnack-`, `sm_80`, `intel-cpu`, `intel-gpu`, `pocl`, `rusticl`, `spirv`, `host`,
+    /// or `unknown`.
     pub target: String,
     /// Its kernels, in address order.
     pub kernels: Vec<Kernel>,
@@ -78,7 +79,7 @@ pub struct Kernel {
     pub first_line: Option<Location>,
     /// How many line-table rows begin in its code and name a line.
     pub rows: u64,
-    /// How many bytes of its code those rows cover. For PTX, how many statements.
+    /// How many bytes of its code those rows cover. For PTX and SPIR-V, how many instructions.
     pub code: Share,
     /// Whether the debug information has a subprogram entry for it.
     pub subprogram: bool,

@@ -52,6 +52,27 @@ pub fn select(target: &str, kernels: &mut Vec<KernelEntry>, options: &Options<'_
     options.wants_target(target) && (had_none || !kernels.is_empty())
 }
 
+/// Whether a kernel is the compiler's own: one that runs an enqueued block, or constructors and destructors.
+fn is_made_up(name: &str) -> bool {
+    let block = name.strip_prefix("__").and_then(|name| name.strip_suffix("_kernel"));
+    block.is_some_and(|block| {
+        block.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_').ends_with("_block_invoke")
+    }) || matches!(name, "amdgcn.device.init" | "amdgcn.device.fini" | "nvptx$device$init" | "nvptx$device$fini")
+}
+
+/// Moves the entry of a made-up kernel to the block that it calls, and says whether it then has lines to judge.
+///
+/// No option gives such a kernel lines of its own. A block that lacks them fails through the kernel that it is in.
+fn find_users_code(entry: &mut KernelEntry, evidence: &Evidence<'_>, calls: &CallGraph) -> bool {
+    let functions = &evidence.functions;
+    let Some(index) = functions.at(entry.address) else { return false };
+    let mut callees = calls.get(index).into_iter().flatten().map(|&callee| &functions.0[callee]);
+    let block = callees.find(|callee| Some(callee.name) == entry.name.as_bytes().strip_suffix(b"_kernel"));
+    let code = block.unwrap_or(&functions.0[index]);
+    entry.address = code.code.start;
+    code.rows > 0
+}
+
 pub fn judge(
     input: &Part<'_>,
     target: String,
@@ -62,6 +83,7 @@ pub fn judge(
     checker: &Checker<'_>,
 ) -> Object {
     entries.sort_by_key(|entry| entry.address);
+    entries.retain_mut(|entry| !is_made_up(&entry.name) || find_users_code(entry, evidence, calls));
     let functions = evidence.functions.0.iter().enumerate();
     let mut judge = Judge {
         evidence,

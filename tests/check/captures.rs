@@ -59,3 +59,16 @@ fn an_optimised_build_has_lines_but_not_variables() {
     assert_eq!(kernels(&report(&sandbox, "ocldbg-out", 0))[0]["level"], "lines");
     assert_eq!(codes(&report(&sandbox, "ocldbg-out --require variables", 1)), ["error variables-optimized-away"]);
 }
+
+#[test]
+fn the_kernel_that_the_compiler_makes_for_a_block_is_judged_by_that_block() {
+    need!(On::Amd, On::Intel);
+    for (on, device) in [(On::Amd, "gfx1030"), (On::Intel, "intel-cpu")] {
+        let sandbox = Sandbox::with(&[]);
+        sandbox.write("k.cl", fs::read(fixture("binaries/device-enqueue.cl")).unwrap());
+        sandbox.run(on, &format!("prepare k.cl --options=-cl-std=CL2.0 -d {device}")).success();
+        let report = report(&sandbox, "ocldbg-out -k '*invoke*'", 0);
+        assert_eq!(kernels(&report)[0]["first_line"]["line"], 4, "{device}");
+        sandbox.run(on, &format!("prepare k.cl --options=-cl-std=CL2.0 -d {device} --keep-opt")).success();
+    }
+}

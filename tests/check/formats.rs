@@ -20,6 +20,9 @@ fn every_format_gives_the_same_verdict_on_the_same_kernels() {
         ("pocl.bin", "pocl"),
         ("intel-cpu.bin", "intel-cpu"),
         ("pair.ptx", "sm_80"),
+        ("spirv.bin", "spirv"),
+        ("spirv-shader-100.bin", "spirv"),
+        ("spirv-shader-200.bin", "spirv"),
     ] {
         sandbox.write("nameless", sample(name));
         let report = report(&sandbox, "nameless --require variables --require source", 0);
@@ -232,5 +235,6 @@ fn program_binaries_are_spotted_and_opened() {
     let names = |bytes: &[u8]| dwarf_check::members(bytes).into_iter().map(|member| member.name).collect::<Vec<_>>();
     assert_eq!(names(&sample("pocl.bin")), ["program.bc", "first/0-0-0/first.so", "second/0-0-0/second.so"]);
     assert_eq!(names(&sample("intel-cpu.bin")), [".ocl.ir", ".ocl.obj"]);
+    assert_eq!(names(&sample("rusticl.bin")), ["program.spv"]);
     assert_eq!(names(&sample("amd.so")), [""; 0]);
 }

@@ -21,6 +21,8 @@ formats! {
     intel_cpu,
     zebin,
     pocl,
+    rusticl,
+    spirv,
     bundle,
     compressed_bundle,
     archive,
@@ -60,14 +62,14 @@ pub fn recognise(bytes: &[u8]) -> Option<&'static FormatReader> {
 
 /// What a runtime's program binary directly holds.
 ///
-/// That is the files of a PoCL binary, by their paths, and the `.ocl.ir` and `.ocl.obj` sections of an Intel CPU
-/// binary. Anything else, and anything too damaged to list, holds nothing.
+/// That is the files of a PoCL binary, by their paths, the `.ocl.ir` and `.ocl.obj` sections of an Intel CPU binary,
+/// and the module of a rusticl binary, as `program.spv`. Anything else, and anything too damaged to list, holds nothing.
 pub fn members(bytes: &[u8]) -> Vec<Member<'_>> {
     recognise(bytes).and_then(|format| format.program_binary).map_or_else(Vec::new, |list| list(bytes))
 }
 
-/// Whether a file that starts with `head` is what an OpenCL runtime builds: an AMD code object, a PoCL or Intel CPU
-/// program binary, a zebin, or PTX. The first 4 KiB are enough.
+/// Whether a file that starts with `head` is what an OpenCL runtime builds: an AMD code object, a program binary of PoCL,
+/// Intel CPU or rusticl, a zebin, or PTX. The first 4 KiB are enough.
 pub fn is_kernel_binary(head: &[u8]) -> bool {
     recognise(head).is_some_and(|format| format.program_binary.is_some())
 }
@@ -83,7 +85,6 @@ pub fn is_known_format(head: &[u8]) -> bool {
 pub fn not_machine_code(bytes: &[u8]) -> ReadError {
     let what = match bytes {
         [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => "LLVM bitcode",
-        [0x03, 0x02, 0x23, 0x07, ..] | [0x07, 0x23, 0x02, 0x03, ..] => "SPIR-V",
         [] => return ReadError::damaged("its container lists it as device code, but it is empty"),
         _ => return ReadError::damaged("its container lists it as device code, but it is in no known format"),
     };
