@@ -19,7 +19,8 @@ fn instructions_of(sandbox: &Sandbox, line: u32) -> Vec<String> {
     let mut found = Vec::new();
     for text in sandbox.read("ocldbg-out/blur/gfx942/blur.5-asm.s").lines().filter(|text| text.starts_with('\t')) {
         if text.starts_with("\t.loc") {
-            is_inside = text.contains(&format!("blur.cl:{line}:"));
+            // A later LLVM goes on with where the line was inlined.
+            is_inside = text.split("@[").next().unwrap().contains(&format!("blur.cl:{line}:"));
         } else if is_inside && !text.starts_with("\t.") && !text.starts_with("\t;") {
             found.push(without_comment(text));
         }

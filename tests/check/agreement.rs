@@ -19,6 +19,10 @@ fn hex(text: &str) -> u64 {
     u64::from_str_radix(text.trim_start_matches("0x"), 16).unwrap()
 }
 
+fn add(a: [u64; 2], b: [u64; 2]) -> [u64; 2] {
+    [a[0] + b[0], a[1] + b[1]]
+}
+
 /// A debugging entry as `llvm-dwarfdump` prints it.
 #[derive(Default)]
 struct Entry<'a> {
@@ -88,8 +92,12 @@ impl<'a> Tree<'a> {
         if file.is_some_and(|file| file.starts_with("\"/usr/") && !file.starts_with("\"/usr/share/")) {
             sum = [0, 0];
         }
+        add(sum, self.inlined_variables(scope))
+    }
+
+    fn inlined_variables(&self, scope: &Entry<'_>) -> [u64; 2] {
         let inlined = self.members(scope).into_iter().filter(|member| member.tag == "inlined_subroutine");
-        inlined.map(|member| self.variables(member)).fold(sum, |a, b| [a[0] + b[0], a[1] + b[1]])
+        inlined.map(|member| self.variables(member)).fold([0, 0], add)
     }
 }
 
@@ -128,25 +136,34 @@ fn expected(object: &Path, assembly: &str) -> BTreeMap<String, Figures> {
     let tree = Tree::parse(&dump);
     let subprograms = tree.0.values().filter(|entry| entry.tag == "subprogram");
     let subprograms: HashMap<_, _> = subprograms.filter_map(|entry| Some((entry.number("low_pc")?, entry))).collect();
+    let linkage_names = tree.0.values().filter_map(|entry| entry.get("linkage_name")?.split('"').nth(1));
+    let linkage_names: BTreeSet<_> = linkage_names.collect();
     let references = references(assembly);
 
-    let figures = |kernel: &str| {
-        let code = &symbols[kernel];
+    let rows_and_bytes = |function: &str| {
+        let code = &symbols[function];
         let from = spans.partition_point(|span| span.start < code.start);
         let inside = || spans[from..].iter().take_while(|span| span.start < code.end);
-        let mut figures =
-            [inside().count() as u64, inside().map(|span| span.end.min(code.end) - span.start).sum(), 0, 0];
+        [inside().count() as u64, inside().map(|span| span.end.min(code.end) - span.start).sum()]
+    };
+    let figures = |kernel: &str| {
         let (mut reached, mut pending) = (BTreeSet::new(), vec![kernel]);
         while let Some(function) = pending.pop() {
             if reached.insert(function) {
                 pending.extend(references.get(function).into_iter().flatten());
             }
         }
-        for entry in reached.into_iter().filter_map(|function| subprograms.get(&symbols.get(function)?.start)) {
-            let [located, all] = tree.variables(entry);
-            (figures[2], figures[3]) = (figures[2] + located, figures[3] + all);
-        }
-        (kernel.to_owned(), figures)
+        // Since LLVM 21 a kernel is a stub that calls or inlines its body, and whose parameters are only copies.
+        let body = format!("__clang_ocl_kern_imp_{kernel}");
+        let is_stub = linkage_names.contains(&*body);
+        let [rows, bytes] =
+            reached.get(&*body).into_iter().chain([&kernel]).map(|f| rows_and_bytes(f)).fold([0, 0], add);
+        let variables = |function: &str| {
+            let entry = subprograms.get(&symbols.get(function)?.start)?;
+            Some(if is_stub && function == kernel { tree.inlined_variables(entry) } else { tree.variables(entry) })
+        };
+        let [located, all] = reached.into_iter().filter_map(variables).fold([0, 0], add);
+        (kernel.to_owned(), [rows, bytes, located, all])
     };
     symbols.keys().filter_map(|name| name.strip_suffix(".kd")).map(figures).collect()
 }

@@ -57,7 +57,9 @@ fn readelf_resources(object: &Path) -> BTreeMap<String, Value> {
         let own = entry.lines().filter(|line| !line.starts_with("     "));
         let fields: BTreeMap<_, _> = own.filter_map(|line| line.trim().split_once(':')).collect();
         let name = fields.get(".symbol")?.trim().strip_suffix(".kd")?;
-        let mut figures = json!({ "code_size": functions[name].1 });
+        // Since LLVM 21 a kernel is a stub, and its body a function of its own unless that is inlined.
+        let body = functions.get(&format!("__clang_ocl_kern_imp_{name}")).map_or(0, |body| body.1);
+        let mut figures = json!({ "code_size": functions[name].1 + body });
         for (key, value) in fields.iter().filter(|(key, _)| names.contains_key(*key)) {
             figures[names[key]] = value.trim().parse::<u64>().unwrap().into();
         }
