@@ -24,7 +24,7 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use crate::support::{Finish, Finished, On, Sandbox, fixture};
+use crate::support::{Finish, Finished, Newer, On, Sandbox, fixture};
 
 /// The folder that `fixtures/binaries/make` fills, once for all tests.
 fn samples() -> &'static Path {
@@ -109,6 +109,8 @@ fn of_objects<'a>(report: &'a Value, key: &str) -> Vec<&'a str> {
 
 /// `pair.cl` without optimisation. `first` also counts the two variables of `halve`, which only it calls.
 const PAIR: [&str; 2] = ["first variables 5/5", "second variables 3/3"];
+/// The same on PoCL 7.1, which optimises all the same.
+const POCL_7_PAIR: [&str; 2] = ["first lines 4/4", "second lines 3/3"];
 const NO_FINDINGS: [&str; 0] = [];
 
 /// A bundle of these entries, laid out as clang's bundler does it.

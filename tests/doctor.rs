@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Finish, On, Sandbox};
+use crate::support::{Finish, Newer, On, Sandbox};
 
 /// The one observation whose message has `text`.
 #[track_caller]
@@ -30,7 +30,7 @@ fn a_sound_machine_reaches_variables_on_each_runtime() {
 fn amd_builds_with_no_gpu() {
     need!(On::Amd);
     (Sandbox::with(&[]).run(On::Amd, "doctor").success())
-        .prints("libamd_comgr.so.2")
+        .prints(Newer::Rocm7.gives("libamd_comgr.so.3", "libamd_comgr.so.2"))
         .prints("no /dev/kfd")
         .prints("gfx90a (offline): lines and variables");
 }

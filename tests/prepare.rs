@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Finish, On, Sandbox, darktable_capture, darktable_kernels};
+use crate::support::{Finish, Newer, On, Sandbox, darktable_capture, darktable_kernels};
 
 const SO: &str = "ocldbg-out/vecadd/gfx942/vecadd.7-binary.so";
 
@@ -50,6 +50,9 @@ fn amd_gives_every_stage_and_gdb_lists_the_source() {
     assert!(stage("2-preprocessed.i").contains("c[gid] = a[gid] + b[gid];"));
     assert!(stage("3-ir-frontend.ll").contains("amdgpu_kernel void @vecadd("));
     assert!(stage("4-ir.ll").contains("amdgpu_kernel void @vecadd("));
+    // COMGR 3 links the device libraries in its front end.
+    let has_library = |name| stage(name).lines().any(|line| line.starts_with("define") && line.contains("@__ockl_"));
+    assert_eq!((has_library("3-ir-frontend.ll"), has_library("4-ir.ll")), (Newer::Rocm7.is_in_use(), true));
     assert!(stage("5-asm.s").contains(".amdhsa_kernel vecadd"));
     let mut gdb = sandbox.command(On::Amd, "gdb");
     gdb.args(["-batch", "-ex", "list vecadd.cl:6", SO]).finish().success().prints("6\t    c[gid] = a[gid] + b[gid];");
@@ -67,7 +70,8 @@ fn ir_printed_on_a_spare_core_is_that_printed_afterwards() {
         texts.map(|text| text.lines().filter(|line| line.starts_with("  ")).collect::<String>())
     };
     let (alone, helped) = (code(1), code(2));
-    assert!(alone[0].contains("fadd float") && alone[0].len() < alone[1].len());
+    assert!(alone[0].contains("fadd float"));
+    assert_eq!(alone[0].len() < alone[1].len(), !Newer::Rocm7.is_in_use(), "only COMGR 3 links nothing in between");
     assert_eq!(alone, helped);
 }
 
@@ -146,18 +150,20 @@ fn a_crash_and_an_error_do_not_stop_the_rest() {
     let wrong = sandbox.write("wrong.cl", "kernel void k(global int *v)\n{\n    v[0] = nothing;\n}\n");
     let run =
         sandbox.run(On::Amd, "prepare image-read.cl wrong.cl c99-inline.cl bom-crlf.cl -d mi300x -d gfx1030 -j 1");
-    run.exits(1)
-        .says("image instruction is not supported")
-        .says(&format!("{}:3:12: error", wrong.display()))
-        .never("CompileSource")
-        .prints("5 of 8 builds");
+    let run = run.exits(1).says(&format!("{}:3:12: error", wrong.display())).never("CompileSource");
     let builds = sandbox.builds();
     let statuses: Vec<_> = builds.iter().map(|build| build["status"].as_str().unwrap()).collect();
-    assert_eq!(statuses, ["crashed", "built", "failed", "failed", "built", "built", "built", "built"]);
-    assert!(
-        stages(&sandbox, &builds[0]).contains("ir ll derived\nasm s unavailable"),
-        "what came before the crash is kept"
-    );
+    assert_eq!(statuses[1..], ["built", "failed", "failed", "built", "built", "built", "built"]);
+    // Only LLVM 17 aborts on an image kernel for gfx942.
+    if Newer::amd().is_some() {
+        run.prints("6 of 8 builds");
+        assert_eq!(statuses[0], "built");
+    } else {
+        run.says("image instruction is not supported").prints("5 of 8 builds");
+        assert_eq!(statuses[0], "crashed");
+        let kept = stages(&sandbox, &builds[0]);
+        assert!(kept.contains("ir ll derived\nasm s unavailable"), "what came before the crash is kept");
+    }
     sandbox.assert_no_trace(&["ocldbg-out", "image-read.cl", "c99-inline.cl", "bom-crlf.cl", "wrong.cl"]);
 }
 
@@ -167,6 +173,11 @@ fn a_header_that_amds_compiler_lacks_is_blamed_on_the_installation() {
     let sandbox = Sandbox::with(&[]);
     sandbox.write("wide.cl", "kernel void k(global float4 *v)\n{\n    v[0] = v[1];\n}\n");
     let mut bare = sandbox.ocldbg(On::Amd, "prepare wide.cl -d gfx942");
+    if Newer::Rocm7.is_in_use() {
+        // COMGR 3 carries the header itself.
+        bare.env("OCLDBG_TEST_HIDE", "/usr/lib/llvm-22/lib/clang").finish().success().never("help: ");
+        return;
+    }
     bare.env_remove("OCLDBG_TEST_COMGR").env("OCLDBG_TEST_HIDE", "/usr/lib/llvm-17/lib/clang");
     bare.finish().exits(1).says("opencl-c-base.h").says("help: ").says("libclang-common-17-dev");
 }

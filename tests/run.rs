@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{Finish, Finished, On, Sandbox, entries, wait_until};
+use crate::support::{Finish, Finished, Newer, On, Sandbox, entries, wait_until};
 
 fn sandbox(host: &str) -> Sandbox {
     let sandbox = Sandbox::with(&["vecadd.cl"]);
@@ -26,9 +26,15 @@ fn run(sandbox: &Sandbox, on: On, arguments: &str) -> Finished {
 /// Runs a command line with and without ocldbg. Both print the same, and the capture has sources and variables.
 fn captures(sandbox: &Sandbox, on: On, line: &str) -> Vec<Value> {
     let watched = run(sandbox, on, &format!("-- {line}")).success().never("warning:");
-    sandbox.run(On::Nothing, "check ocldbg-out --require source --require variables").success();
+    let check = sandbox.run(On::Nothing, "check ocldbg-out --require source --require variables");
+    match on.is_pocl_7() {
+        true => check.exits(1).prints("error[variables-dropped]").prints("Failed, with 1 error."),
+        false => check.success(),
+    };
     assert_eq!(entries(&sandbox.temp()), [""; 0]);
-    let plain = on_device(sandbox.command(on, "sh"), on).args(["-c", line]).finish().success();
+    // COMGR 3 would leave its cache in the home, where the tests look for what ocldbg left.
+    let mut plain = on_device(sandbox.command(on, "sh"), on);
+    let plain = plain.args(["-c", line]).env("AMD_COMGR_CACHE", "0").finish().success();
     assert_eq!(watched.stdout, plain.stdout);
     sandbox.builds()
 }
@@ -94,7 +100,7 @@ fn a_file_is_found_in_joined_strings_and_the_program_reads_back_its_own() {
     let sandbox = sandbox("scenarios");
     for on in [On::Amd, On::Intel, On::Pocl] {
         assert_eq!(captures(&sandbox, on, "./scenarios joined")[0]["options"], "-D THREE=3");
-        assert_eq!(first_line(&sandbox), "vecadd.cl:5");
+        assert_eq!(first_line(&sandbox), if on.is_pocl_7() { "vecadd.cl:6" } else { "vecadd.cl:5" });
         // The program's log counts from the top of its text, and ours from the top of the file.
         let failed = run(&sandbox, on, "-- ./scenarios failing").exits(1).prints("status -11").prints("<source>:7:");
         assert!(!failed.says("vecadd.cl:5:").stdout.contains("vecadd.cl:5"));
@@ -108,9 +114,13 @@ fn units_compiled_apart_are_one_program() {
     for on in [On::Amd, On::Intel, On::Pocl] {
         let builds = captures(&sandbox, on, "./scenarios linked");
         assert_eq!(entries(&sandbox.path("ocldbg-out")), ["generated", "manifest.json", "summed"]);
-        assert_eq!(first_line(&sandbox), "ocldbg-out/generated/summed.cl:4");
+        let line = if on.is_pocl_7() { 5 } else { 4 };
+        assert_eq!(first_line(&sandbox), format!("ocldbg-out/generated/summed.cl:{line}"));
         assert_eq!(builds[0]["recipe"]["units"].as_array().unwrap().len(), 2);
-        assert!(on != On::Amd || missing_stages(&builds[0]).is_empty(), "{:?}", missing_stages(&builds[0]));
+        if on == On::Amd {
+            // ROCm 7 writes the assembly of a link only if the options of the link ask for it.
+            assert_eq!(missing_stages(&builds[0]), Newer::Rocm7.gives(vec!["asm"], vec![]));
+        }
     }
 }
 
@@ -161,7 +171,7 @@ fn ignore_env_own_line_directives_and_repeated_builds() {
     assert_eq!(names(&captures(&sandbox, On::Amd, "./scenarios again")), ["vecadd", "vecadd-2"]);
     for on in [On::Amd, On::Intel, On::Pocl] {
         captures(&sandbox, on, "./scenarios own_lines");
-        assert!(first_line(&sandbox).ends_with("template.cl.in:44"));
+        assert!(first_line(&sandbox).ends_with(if on.is_pocl_7() { "template.cl.in:45" } else { "template.cl.in:44" }));
         let text = sandbox.read("ocldbg-out/templated/sources/template.cl.in");
         assert_eq!(text.lines().nth(44), Some("    c[gid] = a[gid] + b[gid];"));
     }
@@ -202,10 +212,15 @@ fn a_compiler_crash_keeps_the_source_and_what_came_before() {
     need!(On::Amd, "cc");
     let sandbox = sandbox("scenarios");
     std::fs::copy(crate::support::fixture("kernels/image-read.cl"), sandbox.path("image-read.cl")).unwrap();
-    run(&sandbox, On::Amd, "-- ./scenarios aborting").exits(128 + Signal::ABORT.as_raw());
+    // Only LLVM 17 aborts on an image kernel for gfx942.
+    let (code, status, missing) = match Newer::amd() {
+        None => (128 + Signal::ABORT.as_raw(), "crashed", vec!["asm", "object", "binary"]),
+        Some(_) => (0, "built", vec![]),
+    };
+    run(&sandbox, On::Amd, "-- ./scenarios aborting").exits(code);
     let builds = sandbox.builds();
-    assert_eq!([&builds[0]["status"], &builds[1]["status"]], ["built", "crashed"]);
-    assert_eq!(missing_stages(&builds[1]), ["asm", "object", "binary"]);
+    assert_eq!([&builds[0]["status"], &builds[1]["status"]], ["built", status]);
+    assert_eq!(missing_stages(&builds[1]), missing);
 }
 
 #[test]

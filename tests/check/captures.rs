@@ -16,15 +16,22 @@ fn a_capture_is_judged_by_its_own_copies_wherever_it_lies() {
         let sandbox = prepared(on, &format!("vecadd.cl -d {device}"), 0);
         shell(&sandbox, "mkdir deep; mv ocldbg-out deep/moved; mv vecadd.cl original").success();
         for path in ["deep/moved", "deep"] {
-            let report = report(&sandbox, &format!("{path} --require variables --require source"), 0);
-            assert_eq!(levels(&report), ["vecadd variables 4/4"]);
+            let (status, level, findings) = match on.is_pocl_7() {
+                true => (1, "vecadd lines 3/3", vec!["error variables-dropped"]),
+                false => (0, "vecadd variables 4/4", vec![]),
+            };
+            let report = report(&sandbox, &format!("{path} --require variables --require source"), status);
+            assert_eq!(levels(&report), [level]);
+            assert_eq!(codes(&report), findings);
             assert_eq!(of_objects(&report, "target"), [device]);
         }
 
         // The original is back in its place, but lies outside the capture. So does what the link points to.
         let copy = "$(find deep -path '*/sources/*' -name vecadd.cl)";
         shell(&sandbox, &format!("mv original vecadd.cl; ln -sf $PWD/vecadd.cl {copy}")).success();
-        assert_eq!(codes(&report(&sandbox, "deep --require source", 1)), ["error source-missing"]);
+        let findings =
+            on.is_pocl_7().then_some("warning variables-dropped").into_iter().chain(["error source-missing"]);
+        assert_eq!(codes(&report(&sandbox, "deep --require source", 1)), Vec::from_iter(findings));
     }
 }
 
@@ -44,10 +51,11 @@ fn a_capture_that_has_lost_its_binary_or_its_manifest_does_not_pass() {
     need!(On::Pocl);
     let sandbox = prepared(On::Pocl, "vecadd.cl barrier.cl -d pocl", 0);
     let binary = format!("ocldbg-out/{}", text(&sandbox.builds()[0]["program_binary"]));
+    let and_the_other = |finding| Newer::Pocl7.gives(vec![finding, "warning variables-dropped"], vec![finding]);
     sandbox.write(&binary, "");
-    assert_eq!(codes(&report(&sandbox, "ocldbg-out", 1)), ["error unsupported-container"]);
+    assert_eq!(codes(&report(&sandbox, "ocldbg-out", 1)), and_the_other("error unsupported-container"));
     fs::remove_file(sandbox.path(&binary)).unwrap();
-    assert_eq!(codes(&report(&sandbox, "ocldbg-out", 1)), ["error build-failed"]);
+    assert_eq!(codes(&report(&sandbox, "ocldbg-out", 1)), and_the_other("error build-failed"));
     shell(&sandbox, "truncate -s 200 ocldbg-out/manifest.json").success();
     check(&sandbox, "ocldbg-out").exits(2).says("manifest.json");
 }

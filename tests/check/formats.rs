@@ -25,9 +25,13 @@ fn every_format_gives_the_same_verdict_on_the_same_kernels() {
         ("spirv-shader-200.bin", "spirv"),
     ] {
         sandbox.write("nameless", sample(name));
-        let report = report(&sandbox, "nameless --require variables --require source", 0);
-        assert_eq!(levels(&report), PAIR, "{name}");
-        assert_eq!(codes(&report), NO_FINDINGS, "{name}");
+        let (status, pair, findings) = match target == "pocl" && Newer::Pocl7.is_in_use() {
+            true => (1, POCL_7_PAIR, vec!["error variables-dropped"; 2]),
+            false => (0, PAIR, vec![]),
+        };
+        let report = report(&sandbox, "nameless --require variables --require source", status);
+        assert_eq!(levels(&report), pair, "{name}");
+        assert_eq!(codes(&report), findings, "{name}");
         assert_eq!(of_objects(&report, "target")[0], target, "{name}");
         for (kernel, line) in kernels(&report).into_iter().zip([10, 16]) {
             assert_eq!(kernel["first_line"]["line"], line, "{name}");
@@ -46,7 +50,7 @@ fn later_pocl_binaries_have_a_longer_header() {
         bytes.splice(77..77, [0; 8]);
     }
     sandbox.write("pocl.bin", bytes);
-    assert_eq!(levels(&report(&sandbox, "pocl.bin", 0)), PAIR);
+    assert_eq!(levels(&report(&sandbox, "pocl.bin", 0)), Newer::Pocl7.gives(POCL_7_PAIR, PAIR));
 }
 
 #[test]
@@ -219,7 +223,7 @@ fn folders_are_walked_and_what_holds_no_kernels_is_counted() {
         echo '{}' > tree/manifest.json";
     shell(&sandbox, layout).success();
     let report = report(&sandbox, "tree", 0);
-    assert_eq!(levels(&report), [PAIR, PAIR].concat());
+    assert_eq!(levels(&report), [PAIR, Newer::Pocl7.gives(POCL_7_PAIR, PAIR)].concat());
     assert_eq!(report["totals"]["skipped_files"], 7);
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{batch, script};
-use crate::support::{Finish, On, Sandbox, fixture};
+use crate::support::{Finish, Newer, On, Sandbox, fixture};
 
 fn pyopencl(on: On, flags: &str) -> crate::support::Finished {
     let sandbox = Sandbox::with(&["vecadd.cl"]);
@@ -16,9 +16,12 @@ fn a_pyopencl_kernel_stops_in_the_launch_that_has_the_work_item() {
     need!(On::Intel, On::Pocl, "gdb", "/usr/bin/python3");
     for on in [On::Intel, On::Pocl] {
         let commands = batch("ocl print a[gid] + b[gid]; ocl where; ocl kernels; continue");
-        (pyopencl(on, &format!("-b vecadd.cl:6 --work-item 37 {commands}")).success())
-            .prints("sum 828\n")
-            .prints("6\t    c[gid] = a[gid] + b[gid];\n$1 = 237\n")
+        let session = pyopencl(on, &format!("-b vecadd.cl:6 --work-item 37 {commands}")).success();
+        let session = match on.is_pocl_7() {
+            true => session.prints("6\t    c[gid] = a[gid] + b[gid];\n").says("loses local variables").never("$1"),
+            false => session.prints("6\t    c[gid] = a[gid] + b[gid];\n$1 = 237\n"),
+        };
+        (session.prints("sum 828\n"))
             .prints("global id 37\nlocal id 5\ngroup id 4\n")
             .prints("/work/vecadd.cl:5\n")
             .prints("sum 14816\n")
@@ -72,7 +75,10 @@ fn the_saved_script_stops_in_a_kernel_without_ocldbg() {
     sandbox.run(On::Pocl, "debug --batch -- ./build run vecadd.cl").success();
     let mut alone = sandbox.command(On::Pocl, "gdb");
     alone.args(["-batch", "-x", "ocldbg-out/debug/session.gdb", "-ex", "ocl print a[37]"]);
-    alone.finish().success().prints("int gid = get_global_id(0);\n$1 = 37");
+    match Newer::Pocl7.is_in_use() {
+        true => alone.finish().exits(1).prints("6\t    c[gid] = a[gid] + b[gid];").never("$1"),
+        false => alone.finish().success().prints("int gid = get_global_id(0);\n$1 = 37"),
+    };
 }
 
 #[test]

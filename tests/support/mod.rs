@@ -1,6 +1,7 @@
 //! What the tests share: a sandbox for each, the runtimes, and checks on a finished command.
 
 mod darktable;
+mod newer;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -10,6 +11,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::RecvTimeoutError;
 
 pub use darktable::{darktable_capture, darktable_kernels};
+pub use newer::{Newer, with_amd_snapshots};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use signal_hook::consts::SIGINT;

@@ -1,7 +1,7 @@
 use insta::assert_snapshot;
 
 use super::{amd_blur, blur, copy_blur, edit};
-use crate::support::{On, Sandbox};
+use crate::support::{On, Sandbox, with_amd_snapshots};
 
 #[test]
 fn the_same_build_shows_no_difference_even_from_another_folder() {
@@ -38,10 +38,8 @@ fn one_changed_line_shows_in_one_function() {
     );
     sandbox.run(On::Amd, "prepare blur.cl -d gfx942 -o b").success();
     for stage in ["asm", "ir"] {
-        assert_snapshot!(
-            format!("line-{stage}"),
-            sandbox.run(On::Nothing, &format!("diff a b --stage {stage}")).exits(1).stdout
-        );
+        let diff = sandbox.run(On::Nothing, &format!("diff a b --stage {stage}")).exits(1).stdout;
+        with_amd_snapshots(|| assert_snapshot!(format!("line-{stage}"), diff));
     }
     sandbox
         .run(On::Nothing, "diff a b -k fill")
@@ -59,7 +57,8 @@ fn options_resources_and_level_come_first() {
     need!(On::Amd);
     let sandbox = amd_blur("-o a");
     sandbox.run(On::Amd, "prepare blur.cl -d gfx942 -d gfx1030 --keep-opt -D UNUSED=1 -o b").success();
-    assert_snapshot!("options", sandbox.run(On::Nothing, "diff a b -d gfx942 --brief").exits(1).stdout);
+    let diff = sandbox.run(On::Nothing, "diff a b -d gfx942 --brief").exits(1).stdout;
+    with_amd_snapshots(|| assert_snapshot!("options", diff));
     sandbox.run(On::Nothing, "diff a b").exits(1).prints("blur for gfx1030: only in B");
     let targets = sandbox.run(On::Nothing, "diff b b -d gfx942 -d gfx1030 -k fill").exits(1);
     targets.prints("gfx942 -> gfx1030").prints("64 -> 32").prints("@@ blur.cl:");

@@ -3,7 +3,7 @@ use std::fs;
 use insta::assert_snapshot;
 
 use super::{amd_blur, blur, edit, view};
-use crate::support::{Finish, On, Sandbox};
+use crate::support::{Finish, Newer, On, Sandbox, with_amd_snapshots};
 
 /// The names over the definitions of a listing.
 fn headings(listing: &str) -> Vec<&str> {
@@ -14,10 +14,13 @@ fn headings(listing: &str) -> Vec<&str> {
 fn every_stage_of_an_optimised_kernel() {
     need!(On::Amd);
     let sandbox = amd_blur("--keep-opt");
-    for stage in ["source", "preprocessed", "ir", "asm", "object"] {
-        assert_snapshot!(format!("optimised-{stage}"), view(&sandbox, &format!("show {stage} -k blur")));
-    }
-    assert_snapshot!(view(&sandbox, "show asm --line blur.cl:14"));
+    let assert_stage =
+        |stage| assert_snapshot!(format!("optimised-{stage}"), view(&sandbox, &format!("show {stage} -k blur")));
+    ["source", "preprocessed"].into_iter().for_each(assert_stage);
+    with_amd_snapshots(|| {
+        ["ir", "asm", "object"].into_iter().for_each(assert_stage);
+        assert_snapshot!("every_stage_of_an_optimised_kernel", view(&sandbox, "show asm --line blur.cl:14"));
+    });
     sandbox.run(On::Nothing, "show asm --line 12").success().says("blur.cl:12 became no code in this asm; the nearest");
 }
 
@@ -25,10 +28,13 @@ fn every_stage_of_an_optimised_kernel() {
 fn a_kernel_comes_with_the_users_functions_and_no_others() {
     need!(On::Amd);
     let sandbox = amd_blur("");
+    let with_body = |body, rest: &[&'static str]| [Newer::Rocm7.gives(&[body][..], &[]), rest].concat();
+    let blur = with_body("__clang_ocl_kern_imp_blur", &["blur", "weight", "square"]);
+    let fill = with_body("__clang_ocl_kern_imp_fill", &["fill"]);
     for stage in ["ir-frontend", "ir", "asm", "object", "binary"] {
-        assert_eq!(headings(&view(&sandbox, &format!("show {stage} -k blur"))), ["blur", "weight", "square"]);
-        assert_eq!(headings(&view(&sandbox, &format!("show {stage} -k fi"))), ["fill"]);
-        assert_eq!(headings(&view(&sandbox, &format!("show {stage}"))), ["blur", "weight", "square", "fill"]);
+        assert_eq!(headings(&view(&sandbox, &format!("show {stage} -k blur"))), blur);
+        assert_eq!(headings(&view(&sandbox, &format!("show {stage} -k fi"))), fill);
+        assert_eq!(headings(&view(&sandbox, &format!("show {stage}"))), [&blur[..], &fill].concat());
     }
     assert_snapshot!("header-line-in-ir", view(&sandbox, "show ir-frontend --line blur.h:5"));
     sandbox.run(On::Nothing, "show asm -k blur").success().never(".loc").never(".Ltmp").never("implicit-def");
@@ -53,13 +59,19 @@ fn all_loses_no_line() {
 fn an_address_has_a_kernel_and_an_inline_stack() {
     need!(On::Amd);
     let sandbox = amd_blur("--keep-opt");
-    assert_snapshot!(
-        view(&sandbox, "show object --address 0xa4") + &view(&sandbox, "show object --address '<fill+56>'")
-    );
+    let shown = view(&sandbox, "show object --address 0xa4") + &view(&sandbox, "show object --address '<fill+56>'");
+    // The body that ROCm 7 has inlined into the stub is one more frame.
+    match Newer::Rocm7.is_in_use() {
+        true => with_amd_snapshots(|| assert_snapshot!("an_address_has_a_kernel_and_an_inline_stack", shown)),
+        false => assert_snapshot!(shown),
+    }
     let shown = sandbox.run(On::Nothing, "show asm --address blur+0x9c").success();
-    shown.prints("inlined into blur at blur.cl:14:16").prints("v_mul_f32_e64 v5, -v5, v5").never("v_exp_f32");
+    let caller = Newer::Rocm7.gives("__clang_ocl_kern_imp_blur", "blur");
+    let square = Newer::Rocm7.gives("v_mul_f32_e64 v5, v5, -v5", "v_mul_f32_e64 v5, -v5, v5");
+    shown.prints(&format!("inlined into {caller} at blur.cl:14:16")).prints(square).never("v_exp_f32");
     sandbox.run(On::Nothing, "show --address 0x7fff12345678").exits(2).says("subtract the address at which");
-    sandbox.run(On::Nothing, "show --address blur+0x9000").exits(2).says("blur is 0x120 bytes long");
+    let length = Newer::Rocm7.gives("blur is 0x124 bytes long", "blur is 0x120 bytes long");
+    sandbox.run(On::Nothing, "show --address blur+0x9000").exits(2).says(length);
     sandbox.run(On::Nothing, "show --address main+1").exits(2).says("none is called main");
 
     let sandbox = amd_blur("");
@@ -76,7 +88,7 @@ fn an_address_has_a_kernel_and_an_inline_stack() {
 fn x86_stages() {
     need!(On::Pocl, On::Intel);
     for (on, expected) in [
-        (On::Pocl, &["_pocl_kernel_blur", "weight", "square"][..]),
+        (On::Pocl, &[Newer::Pocl7.gives("_pocl_kernel_blur_workgroup", "_pocl_kernel_blur"), "weight", "square"][..]),
         (On::Intel, &["__clang_ocl_kern_imp_blur", "blur", "weight", "square"]),
     ] {
         let sandbox = blur();
@@ -174,8 +186,12 @@ fn units_that_an_application_compiles_and_links() {
         sandbox.ocldbg(On::Amd, &format!("run -o {dir} -- ./units")).env("HOST_DEVICE", "gfx942").finish().success();
     }
     for stage in ["source", "preprocessed", "ir-frontend", "ir", "asm", "binary"] {
-        let shown = sandbox.run(On::Nothing, &format!("show {stage} a -k doubled")).success();
-        shown.prints("*p = twice(*p);").prints("return x + x;");
+        let shown = sandbox.run(On::Nothing, &format!("show {stage} a -k doubled"));
+        // ROCm 7 writes the assembly of a link only if the options of the link ask for it.
+        match stage == "asm" && Newer::Rocm7.is_in_use() {
+            true => shown.exits(2).says("has no asm stage"),
+            false => shown.success().prints("*p = twice(*p);").prints("return x + x;"),
+        };
     }
     sandbox.run(On::Nothing, "diff a b").success();
 }

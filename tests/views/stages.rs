@@ -3,7 +3,7 @@ use std::fs;
 use insta::assert_snapshot;
 
 use super::{amd_blur, blur, view};
-use crate::support::{On, Sandbox};
+use crate::support::{On, Sandbox, with_amd_snapshots};
 
 #[test]
 fn the_pipeline_and_the_resources() {
@@ -11,7 +11,7 @@ fn the_pipeline_and_the_resources() {
     let sandbox = amd_blur("");
     // Files hold the temp folder's path, so their sizes vary with its length. They are checked below.
     insta::with_settings!({ filters => vec![(r" +[\d.]+ k?B  ", "  [size]  "), (r"\(Debian clang .*", "([compiler])")] }, {
-        assert_snapshot!(view(&sandbox, "stages"));
+        with_amd_snapshots(|| assert_snapshot!("the_pipeline_and_the_resources", view(&sandbox, "stages")));
     });
     let json = sandbox.run(On::Nothing, "stages --format json").success().json();
     let steps = json["builds"][0]["stages"].as_array().unwrap();
