@@ -150,3 +150,32 @@ fn a_newer_format_is_refused_and_left_alone() {
     }
     assert_eq!(sandbox.read("ocldbg-out/manifest.json"), newer);
 }
+
+#[test]
+fn what_a_later_release_adds_to_a_manifest_is_kept_and_named() {
+    let sandbox = Sandbox::with(&[]);
+    sandbox.copy("format-1/capture", "ocldbg-out");
+    let mut manifest = sandbox.json("ocldbg-out/manifest.json");
+    let build = &mut manifest["builds"][0];
+    let known = build["stages"].as_array().unwrap().len();
+    let newer = [
+        serde_json::json!({"stage": "mir", "format": "mir", "path": "vecadd/k.mir", "origin": "captured", "tool": "x"}),
+        serde_json::json!({"stage": "asm", "format": "s", "origin": "reused", "from": "elsewhere"}),
+    ];
+    build["stages"].as_array_mut().unwrap().extend(newer.clone());
+    (build["recipe"]["language"], build["debug_level"], build["colour"]) = ("c++".into(), "new".into(), "red".into());
+    sandbox.write("ocldbg-out/manifest.json", manifest.to_string());
+
+    let capture = Capture::open(sandbox.path("ocldbg-out")).unwrap();
+    let build = &capture.builds()[0];
+    assert_eq!(build.stages.len(), known);
+    assert_eq!(serde_json::to_value(&build.other_stages).unwrap(), serde_json::json!(newer));
+    assert_eq!(build.unknown.keys().collect::<Vec<_>>(), ["colour", "newer_debug_level", "newer_recipe"]);
+    assert!(build.recipe.is_none(), "a recipe that is not understood builds nothing");
+    sandbox.run(On::Nothing, "stages").success().prints("vecadd/k.mir").prints("colour");
+    sandbox.run(On::Nothing, "check ocldbg-out --require source").success();
+
+    manifest["builds"][0]["stages"][0]["path"] = "../outside".into();
+    sandbox.write("ocldbg-out/manifest.json", manifest.to_string());
+    sandbox.run(On::Nothing, "stages").exits(2).says("leaves the folder");
+}

@@ -66,6 +66,10 @@ fn ir_printed_on_a_spare_core_is_that_printed_afterwards() {
         sandbox.run(On::Amd, &format!("prepare vecadd.cl -d gfx942 -j {jobs}")).success();
         let texts =
             ["3-ir-frontend", "4-ir"].map(|name| sandbox.read(format!("ocldbg-out/vecadd/gfx942/vecadd.{name}.ll")));
+        let stages = sandbox.builds()[0]["stages"].clone();
+        let early =
+            stages.as_array().unwrap().iter().filter(|file| file["how"].to_string().contains("during the build"));
+        assert_eq!(early.count() > 0, jobs == 2, "{stages:#}");
         // The other lines name temp files.
         texts.map(|text| text.lines().filter(|line| line.starts_with("  ")).collect::<String>())
     };

@@ -14,11 +14,13 @@ mod outcome;
 mod pager;
 mod report;
 mod summary;
+mod wording;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 fn main() -> ExitCode {
+    comgr_capture::set_wording(wording::of);
     comgr_capture::serve_if_worker().unwrap_or_else(|| outcome::exit_code(commands::Cli::parse().run()))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 
-use comgr_capture::{Build, Capture, Stage, Status};
+use comgr_capture::{Build, Capture, DebugLevel, FailedLevel, Stage, Status};
 use dwarf_check::{Finding, Level, Severity};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -13,6 +13,8 @@ use crate::output::{self, BAD, FAINT, GOOD, STRONG, WARNING, clean, count, shell
 
 /// How many findings of one build are spelled out.
 const MAX_FINDINGS: usize = 3;
+/// How much is shown of the error that forced a step down. The manifest has all of it.
+const MAX_ERROR_LINES: usize = 4;
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -33,8 +35,13 @@ pub struct Verdict<'a> {
     status: Status,
     passed: bool,
     log: String,
+    debug_level: Option<DebugLevel>,
+    failed_levels: &'a [FailedLevel],
     kernels: Vec<KernelLevel>,
     findings: Vec<Finding>,
+    /// How many of the kernels' variables have a location, and how many there are.
+    #[serde(skip)]
+    variables: (u64, u64),
 }
 
 #[derive(Serialize)]
@@ -47,16 +54,22 @@ impl<'a> Verdict<'a> {
     pub fn new(build: &'a Build, report: Option<dwarf_check::Report>) -> Self {
         let passed = build.status.is_success() && report.as_ref().is_some_and(dwarf_check::Report::passed);
         let (mut kernels, mut findings) = (Vec::new(), Vec::new());
+        let mut variables = (0, 0);
         for object in report.into_iter().flat_map(|report| report.objects) {
+            for kernel in &object.kernels {
+                variables = (variables.0 + kernel.variables.covered, variables.1 + kernel.variables.total);
+            }
             kernels.extend(
                 object.kernels.into_iter().map(|kernel| KernelLevel { name: kernel.name, level: kernel.level }),
             );
-            // Who keeps optimisation has asked for that one.
-            let expected = |finding: &Finding| build.keep_opt && finding.code == "variables-optimized-away";
+            // Who keeps optimisation has asked for that one, and a step down says it in other words.
+            let expected = |finding: &Finding| build.is_optimised() && finding.code == "variables-optimized-away";
             findings.extend(object.findings.into_iter().filter(|finding| !expected(finding)));
         }
         let (program, device) = (build.program.as_str(), build.device.id.as_str());
-        Self { build, program, device, status: build.status, passed, log: build.diagnostics(), kernels, findings }
+        let (status, log, debug_level, failed_levels) =
+            (build.status, build.diagnostics(), build.debug_level, &build.failed_levels);
+        Self { build, program, device, status, passed, log, debug_level, failed_levels, kernels, findings, variables }
     }
 
     /// The levels that the kernels reached, or why there are none.
@@ -74,8 +87,11 @@ impl<'a> Verdict<'a> {
             _ => "not checked: this runtime's binary holds no machine code that ocldbg can read".into(),
         };
         let style = if self.passed { GOOD } else { BAD };
-        let remark =
-            if self.status == Status::NotRebuilt { " (not rebuilt: loaded as a binary or SPIR-V)" } else { "" };
+        let remark = match self.debug_level {
+            _ if self.status == Status::NotRebuilt => " (not rebuilt: loaded as a binary or SPIR-V)".into(),
+            Some(level) if !self.failed_levels.is_empty() => format!(" (built {level})"),
+            _ => String::new(),
+        };
         format!("{style}{result}{style:#}{remark}")
     }
 
@@ -98,6 +114,23 @@ impl<'a> Verdict<'a> {
         format!("{} for {}", clean(self.program), clean(self.device))
     }
 
+    /// Says why the build is not at the level that was tried first, and what that costs.
+    pub fn print_step_down(&self) {
+        let (Some(level), Some(first)) = (self.debug_level, self.failed_levels.first()) else { return };
+        let reason = match self.failed_levels.iter().any(|failed| failed.debug_level == level) {
+            true => format!("without the work-item marker, as with it the build fails {}", first.debug_level),
+            false => format!("{level}, as it fails {}", first.debug_level),
+        };
+        let cost = match level {
+            DebugLevel::Plain => "No debug information was asked for.".into(),
+            _ if !level.is_optimised() => "That costs no variables.".into(),
+            _ => format!("That costs variables: {} of {} still have a location.", self.variables.0, self.variables.1),
+        };
+        let error = first.error.lines().filter(|line| !line.trim().is_empty()).take(MAX_ERROR_LINES);
+        let error: String = error.map(|line| format!("  {}\n", clean(line))).collect();
+        note!("{WARNING}note:{WARNING:#} {} is built {reason}:\n{error}{cost}\n", self.name());
+    }
+
     /// Prints what the compiler said, if anything.
     pub fn print_log(&self) {
         if !self.log.is_empty() {
@@ -117,6 +150,11 @@ impl<'a> Summary<'a> {
 
     pub fn print_logs(&self) {
         self.builds.iter().for_each(Verdict::print_log);
+        self.print_step_downs();
+    }
+
+    pub fn print_step_downs(&self) {
+        self.builds.iter().for_each(Verdict::print_step_down);
     }
 
     pub fn print_failures(&self) {

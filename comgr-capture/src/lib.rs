@@ -33,38 +33,44 @@
 //! ```
 #![deny(missing_docs)]
 
-mod ahead;
-mod builder;
-mod capture;
-mod device;
-mod diagnosis;
-mod environment;
-mod error;
-mod folder;
-mod inferior;
-mod launch;
-mod marker;
-mod names;
-mod replay;
-mod run;
+// The layers. Each uses only those above it, and no modules of one import each other in a circle.
+mod data;
+
 mod runtime;
-mod scratch;
-mod source;
-mod store;
+
 mod worker;
 
-pub use builder::{Builder, Plan};
-pub use capture::{Build, Capture, FileFormat, Origin, SourceCopies, Stage, StageFile, Status};
-pub use device::Device;
-pub use diagnosis::{Health, Observation, diagnose};
-pub use environment::ManualSetup;
-pub use error::{Error, Result};
-pub use folder::RelPath;
-pub use inferior::Inferior;
-pub use launch::{ArgumentSpec, Element, Launch, LaunchRequest, Parameter, ParameterKind, Signature};
-pub use marker::work_item_marker;
-pub use replay::{Comparison, Difference, Fault, FaultKind, Output, Replay, Replayer, Site};
-pub use run::{Event, Finished, RecordSpec, Recorded, Run, RunPlan, SourceMap};
-pub use runtime::Variables;
-pub use source::{Recipe, Text, Unit};
-pub use worker::{Patience, serve_if_worker};
+mod pipeline;
+
+mod drivers;
+
+// The facade. A name that has been released stays here, wherever its code moves.
+pub use data::capture::{Capture, SourceCopies};
+pub use data::device::Device;
+pub use data::element::Element;
+pub use data::error::{Error, Result};
+pub use data::fault::{Fault, FaultKind, Site};
+pub use data::folder::RelPath;
+pub use data::job::Variables;
+pub use data::launch::file::Launch;
+pub use data::launch::request::{ArgumentSpec, LaunchRequest};
+pub use data::level::{DebugLevel, FailedLevel};
+pub use data::manifest::{Build, Status};
+pub use data::observation::{Health, Observation};
+pub use data::problem::{ArgumentProblem, Problem, set_wording};
+pub use data::recipe::{Recipe, Text, Unit};
+pub use data::refusal::Refusal;
+pub use data::signature::{Parameter, ParameterKind, Signature};
+pub use data::stage::{FileFormat, Origin, OtherStage, Stage, StageFile};
+pub use drivers::doctor::diagnose;
+pub use drivers::prepare::{Builder, Plan};
+pub use drivers::replay::output::{Comparison, Difference, Output};
+pub use drivers::replay::{Replay, Replayer};
+pub use drivers::run::{Event, Finished, RecordSpec, Recorded, Run, RunPlan, SourceMap};
+pub use pipeline::executable::Executable;
+pub use pipeline::inferior::Inferior;
+pub use runtime::facts::{Debugging, RuntimeFacts};
+pub use runtime::marker::work_item_marker;
+pub use runtime::variables::ManualSetup;
+pub use worker::client::Patience;
+pub use worker::entry::serve_if_worker;

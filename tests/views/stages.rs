@@ -10,7 +10,10 @@ fn the_pipeline_and_the_resources() {
     need!(On::Amd);
     let sandbox = amd_blur("");
     // Files hold the temp folder's path, so their sizes vary with its length. They are checked below.
-    insta::with_settings!({ filters => vec![(r" +[\d.]+ k?B  ", "  [size]  "), (r"\(Debian clang .*", "([compiler])")] }, {
+    let sizes = (r" +[\d.]+ k?B  ", "  [size]  ");
+    // IR is printed during the build only where a core is spare.
+    let filters = vec![sizes, (r"\(Debian clang .*", "([compiler])"), (", during the build", "")];
+    insta::with_settings!({ filters => filters }, {
         with_amd_snapshots(|| assert_snapshot!("the_pipeline_and_the_resources", view(&sandbox, "stages")));
     });
     let json = sandbox.run(On::Nothing, "stages --format json").success().json();

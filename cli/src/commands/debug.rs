@@ -114,9 +114,10 @@ impl Args {
     fn profile(&self, device: &Device) -> anyhow::Result<&'static Profile> {
         Profile::of_device(device).with_context(|| {
             format!(
-                "no debugger can stop in a kernel on {}; use -d intel-cpu or -d pocl, and `ocldbg run --record` to take \
-                 a program's launch there",
-                clean(&device.id)
+                "no debugger can stop in a kernel on {}; use {}, and `ocldbg run --record` to take a program's \
+                 launch there",
+                clean(&device.id),
+                debugger::cpu_choices()
             )
         })
     }

@@ -12,11 +12,12 @@ use crate::interrupt;
 use crate::outcome::Outcome;
 use crate::output::{self, BAD, GOOD, WARNING, clean, count, shell_word};
 
+/// To describe a vector type, a compiler has to open its own header.
 const KERNEL: &str = "\
-kernel void doctor(global int *out)
+kernel void doctor(global int4 *out)
 {
     int id = get_global_id(0);
-    out[id] = id;
+    out[id] = (int4)(id);
 }
 ";
 
@@ -75,7 +76,8 @@ fn builds(patience: &Patience, seen: &mut Vec<Observation>) -> anyhow::Result<Ve
     for device in builder.devices() {
         if plan.devices.iter().all(|earlier| earlier.runtime != device.runtime) {
             // The first offline target is a very old one.
-            let newer = Device::select(builder.devices(), "gfx90a").ok().filter(|_| device.offline);
+            let typical = device.facts().typical_target().filter(|_| device.offline);
+            let newer = typical.and_then(|target| Device::select(builder.devices(), target).ok());
             plan.devices.push(newer.unwrap_or(device).clone());
         }
     }
@@ -96,10 +98,8 @@ fn builds(patience: &Patience, seen: &mut Vec<Observation>) -> anyhow::Result<Ve
         let level = report.kernels().map(|kernel| kernel.level).min();
         seen.push(match level {
             _ if !build.status.is_success() => {
-                let log = build.diagnostics();
-                let cure =
-                    if log.contains("AST file") { "sudo apt install libclang-common-17-dev".into() } else { explain };
-                observe(Health::Problem, &format!("{}\n{log}", build.status)).cured_by(cure)
+                let cure = build.cure().map_or(explain, Into::into);
+                observe(Health::Problem, &format!("{}\n{}", build.status, build.diagnostics())).cured_by(cure)
             }
             Some(Level::Variables) => observe(Health::Ok, "lines and variables"),
             Some(Level::Lines) => observe(Health::Note, "lines, but no variables"),
@@ -108,7 +108,7 @@ fn builds(patience: &Patience, seen: &mut Vec<Observation>) -> anyhow::Result<Ve
             }
             _ => observe(Health::Problem, "no debug info").cured_by(explain),
         });
-        seen.extend(caveat(device).filter(|_| !device.offline).map(|caveat| observe(Health::Note, caveat)));
+        seen.extend(caveat(device).filter(|_| !device.offline).map(|caveat| observe(Health::Note, &caveat)));
     }
     Ok(plan.devices)
 }

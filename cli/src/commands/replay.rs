@@ -5,7 +5,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use comgr_capture::{Builder, Comparison, Device, Element, Fault, Launch, Output, Patience, Replayer, Text};
+use comgr_capture::{Comparison, Device, Element, Executable, Fault, Launch, Output, Replayer, Text};
 use serde::Serialize;
 
 use crate::args::{CaptureArgs, Format, LaunchArgs, SourceArgs, choose_device};
@@ -86,15 +86,13 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         false => Replayer::start(&patience)?,
     };
     let device = choose_device(replayer.devices(), args.device.as_deref(), |_| true)?;
-    let (launch, text) = match from_file {
-        Some(launch) => (launch, Text::Copies),
-        None => match describe(args, &device, &patience)? {
-            Some(launch) => (launch, Text::Originals),
+    let (replay, launch) = match from_file {
+        Some(launch) => (replayer.run(&launch, &device, Text::Copies)?, launch),
+        None => match prepare(args, &mut replayer, &device)? {
+            Some((launch, executable)) => (replayer.run_executable(&launch, &executable)?, launch),
             None => return Ok(Outcome::Failure),
         },
     };
-
-    let replay = replayer.run(&launch, &device, text)?;
     if let Some(dir) = &args.save {
         save(&replay.outputs, dir)?;
     }
@@ -152,23 +150,16 @@ fn only_recording(dir: &Path) -> anyhow::Result<PathBuf> {
     }
 }
 
-/// Makes the launch of a `.cl` file, in a capture. `None` if the file does not build.
-fn describe(args: &Args, device: &Device, patience: &Patience) -> anyhow::Result<Option<Launch>> {
-    let mut builder = Builder::start(args.capture.keep_opt, patience)?;
-    // Oclgrind is often there for the sanitiser alone, and any runtime can tell the kernel's parameters.
-    let device = match builder.devices().iter().find(|known| known.id == device.id) {
-        Some(device) => device.clone(),
-        None => Device::preferred(builder.devices(), |_| true)?.clone(),
-    };
+/// Builds a `.cl` file into a capture, and makes its launch there. `None` if the file does not build.
+fn prepare(args: &Args, replayer: &mut Replayer, device: &Device) -> anyhow::Result<Option<(Launch, Executable)>> {
     let plan = args.source.plan(std::slice::from_ref(&args.input), vec![device.clone()]);
-    let capture = builder.prepare(&plan, args.capture.dir(), |_| {})?;
+    let (capture, signatures) = replayer.prepare(&plan, args.capture.dir())?;
     Summary::of(&capture)?.print_logs();
     let build = capture.select_one(None, None, None)?;
     if !build.status.is_success() {
         return Ok(None);
     }
-    let signatures = builder.signatures(&capture, build, &device, Text::Originals)?;
-    Ok(Some(args.launch.request().save(&capture, build, &signatures)?))
+    Ok(Some((args.launch.request().save(&capture, build, &signatures)?, Executable::captured(&capture, build)?)))
 }
 
 fn save(outputs: &[Output], dir: &Path) -> anyhow::Result<()> {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::bail;
-use comgr_capture::{Capture, Status};
+use comgr_capture::{Capture, DebugLevel, OtherStage, Status};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -38,7 +38,11 @@ struct Pipeline<'a> {
     status: Status,
     compiler: Option<&'a str>,
     unoptimised: bool,
+    debug_level: Option<DebugLevel>,
     stages: Vec<Step<'a>>,
+    other_stages: &'a [OtherStage],
+    /// The keys of the manifest that only a later release understands.
+    unknown_keys: Vec<&'a str>,
     kernels: Vec<Kernel<'a>>,
     #[serde(skip)]
     damaged: bool,
@@ -54,7 +58,10 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             status: build.status,
             compiler: build.compiler.as_deref(),
             unoptimised: facts::is_unoptimised(&view),
+            debug_level: build.debug_level,
             stages: facts::steps(&view),
+            other_stages: &build.other_stages,
+            unknown_keys: build.unknown.keys().map(String::as_str).collect(),
             kernels: facts::kernels(&view, capture.check(build)?.as_ref()),
             damaged: view.is_damaged(),
         })
@@ -92,6 +99,10 @@ impl Pipeline<'_> {
         let mut folders = self.stages.iter().filter_map(|step| step.file.path.as_ref()?.as_path().parent());
         let folder = folders.next().filter(|first| folders.all(|other| other == *first)).unwrap_or("".as_ref());
         _ = write!(text, "\nin {}\n\n{}", clean(&dir.join(folder).to_string_lossy()), self.stage_table(folder));
+        if !self.unknown_keys.is_empty() {
+            let keys = self.unknown_keys.join(", ");
+            _ = writeln!(text, "\nA later release wrote this build, and this one passes over: {}", clean(&keys));
+        }
         if !self.kernels.is_empty() {
             _ = write!(text, "\n{}", self.kernel_table());
         }
@@ -113,6 +124,13 @@ impl Pipeline<'_> {
             let (origin, detail) = step.origin();
             let stage = format!("{STRONG}{stage}{STRONG:#}");
             rows.push(vec![stage, clean(&file).into(), size, origin.into(), clean(detail).into()]);
+        }
+        for other in self.other_stages {
+            let path = other.path.as_ref().map(|path| path.as_path());
+            let file = path.map_or("-".into(), |path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy());
+            let [origin, tool] = ["origin", "tool"].map(|key| other.rest.get(key).and_then(|value| value.as_str()));
+            let cells = [&other.stage, &*file, "", origin.unwrap_or_default(), tool.unwrap_or_default()];
+            rows.push(cells.map(|cell| clean(cell).into_owned()).into());
         }
         output::table(&rows)
     }

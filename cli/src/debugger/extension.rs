@@ -12,7 +12,10 @@ macro_rules! modules {
 
 /// Each comes after those that it imports.
 const MODULES: &[(&str, &str)] =
-    &modules!["settings", "frames", "pocl", "intel", "ids", "values", "focus", "steps", "builds", "reload", "commands"];
+    &modules!["settings", "frames", "kernels", "ids", "values", "focus", "steps", "builds", "reload", "commands"];
+
+/// One for each runtime whose work-items gdb needs help with.
+const RUNTIMES: &[(&str, &str)] = &modules!["gpu", "pocl", "intel_cpu"];
 
 const LOADER: &str = r#"import json, sys, types
 ocldbg_gdb = sys.modules["ocldbg_gdb"] = types.ModuleType("ocldbg_gdb")
@@ -96,7 +99,7 @@ fn literal(text: &str) -> String {
 pub fn load(script: &mut Script, settings: &Settings) {
     script.raw("python");
     script.raw(LOADER);
-    for (name, text) in MODULES {
+    for (name, text) in MODULES.iter().chain(RUNTIMES) {
         script.raw(&format!("ocldbg_load({}, {})", literal(name), literal(text)));
     }
     let settings = serde_json::to_string(settings).expect("the settings are strings and numbers");

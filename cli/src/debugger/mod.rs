@@ -15,7 +15,7 @@ use anyhow::Context;
 use comgr_capture::Device;
 pub use extension::{BuildInfo, LaunchInfo};
 pub use process::Process;
-pub use profile::{Profile, caveat, launch_variables};
+pub use profile::{Profile, caveat, cpu_choices};
 pub use script::Location;
 pub use session::{Controls, Session, Target};
 

@@ -1,8 +1,8 @@
-//! What each debugger needs to be told, and what each runtime does to a session.
+//! What each debugger needs to be told. Which one serves a device is among the facts of its runtime.
 
 use std::path::{Path, PathBuf};
 
-use comgr_capture::Device;
+use comgr_capture::{Debugging, Device, RuntimeFacts};
 
 use super::which;
 
@@ -18,11 +18,7 @@ pub struct Profile {
     homes: &'static [&'static str],
     /// The command that installs it.
     pub install: &'static str,
-    /// The runtimes whose kernels it can stop in.
-    runtimes: &'static [&'static str],
     pub settings: &'static [Setting],
-    /// Variables of the debugged process.
-    pub variables: &'static [(&'static str, &'static str)],
     /// Whether it drives a GPU, which gdbserver cannot.
     pub gpu: bool,
 }
@@ -36,30 +32,17 @@ pub const COMMON: &[Setting] = &[
     ("set $ocl_lock_steps = 1", "In a kernel, only the current thread moves during a step. 0 lets all move."),
 ];
 
-static GDB: Profile = Profile {
-    name: "gdb",
-    homes: &[],
-    install: "sudo apt install gdb",
-    runtimes: &["intel-cpu", "pocl"],
-    settings: &[],
-    variables: &[
-        // Without it, PoCL's debug information describes other code than that which runs.
-        ("POCL_WORK_GROUP_SPECIALIZATION", "1"),
-    ],
-    gpu: false,
-};
+static GDB: Profile = Profile { name: "gdb", homes: &[], install: "sudo apt install gdb", settings: &[], gpu: false };
 
 /// Written from ROCgdb's manual and source. Not run on hardware.
 static ROCGDB: Profile = Profile {
     name: "rocgdb",
     homes: &["/opt/rocm/bin"],
     install: "sudo apt install rocm-gdb    # from AMD's ROCm repository",
-    runtimes: &["amd"],
     settings: &[(
         "set displaced-stepping off",
         "Stepping out of line needs per-queue debugger memory. Where that is missing, the first step ends the session.",
     )],
-    variables: &[],
     gpu: true,
 };
 
@@ -68,12 +51,10 @@ static GDB_ONEAPI: Profile = Profile {
     name: "gdb-oneapi",
     homes: &["/opt/intel/oneapi/debugger/latest/bin", "/opt/intel/oneapi/debugger/latest/opt/debugger/bin"],
     install: "sudo apt install intel-oneapi-dpcpp-debugger    # from Intel's oneAPI repository",
-    runtimes: &["intel-gpu"],
     settings: &[(
         "set schedule-multiple on",
         "The host and each GPU are separate inferiors, and must resume together.",
     )],
-    variables: &[("ZET_ENABLE_PROGRAM_DEBUGGING", "1")],
     gpu: true,
 };
 
@@ -83,7 +64,8 @@ impl Profile {
 
     /// None if no debugger can stop in this device's kernels.
     pub fn of_device(device: &Device) -> Option<&'static Self> {
-        Self::ALL.into_iter().find(|profile| profile.runtimes.contains(&device.runtime.as_str()))
+        let debugger = device.facts().debugging.as_ref()?.debugger;
+        Self::ALL.into_iter().find(|profile| profile.name == debugger)
     }
 
     /// The profile that a GPU debugger's file name implies.
@@ -92,32 +74,29 @@ impl Profile {
         Self::ALL.into_iter().find(|profile| profile.gpu && name.starts_with(profile.name))
     }
 
+    /// The runtimes whose kernels it can stop in, from the one that debugs best.
+    fn runtimes(&self) -> impl Iterator<Item = (&'static RuntimeFacts, &'static Debugging)> {
+        let debuggable = RuntimeFacts::all().iter().filter_map(|runtime| Some((*runtime, runtime.debugging.as_ref()?)));
+        debuggable.filter(|(_, debugging)| debugging.debugger == self.name)
+    }
+
+    /// The variables that it needs in the debugged process.
+    pub fn variables(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.runtimes().flat_map(|(_, debugging)| debugging.variables).copied()
+    }
+
     pub fn installed(&self) -> Option<PathBuf> {
         which(self.name).or_else(|| self.homes.iter().find_map(|home| which(Path::new(home).join(self.name))))
     }
 }
 
-/// Variables that make CPU runtimes run a launch's groups one after another, so that the first stop is work-item 0's.
-pub fn launch_variables() -> [(&'static str, &'static str); 3] {
-    ["POCL_MAX_PTHREAD_COUNT", "POCL_CPU_MAX_CU_COUNT", "DPCPP_CPU_NUM_CUS"].map(|name| (name, "1"))
+/// The flags that choose a runtime which needs no GPU and can be debugged: `-d this or -d that`.
+pub fn cpu_choices() -> String {
+    Profile::PLAIN.runtimes().map(|(runtime, _)| format!("-d {}", runtime.id)).collect::<Vec<_>>().join(" or ")
 }
 
-/// How a runtime loses or garbles variables, whatever its debug information promises.
-pub fn caveat(device: &Device) -> Option<&'static str> {
-    let major = device.driver.split('.').next().and_then(|major| major.parse::<u32>().ok());
-    match (device.runtime.as_str(), major) {
-        ("pocl", Some(..=3)) => Some(
-            "PoCL shows each variable as an array over the work-group, and __local arrays not at all. Use `ocl print` \
-             and `ocl locals`, or Intel's CPU runtime (-d intel-cpu), where plain `print` is right",
-        ),
-        ("pocl", _) => Some(
-            "this release of PoCL loses local variables, and often arguments, so only lines can be trusted. Intel's \
-             CPU runtime (-d intel-cpu) keeps them",
-        ),
-        ("amd", _) => Some(
-            "ROCgdb reports __local variables at address 0, so their values are wrong. Intel's CPU runtime \
-             (-d intel-cpu) shows them",
-        ),
-        _ => None,
-    }
+/// How a runtime loses or garbles variables, and which one to use instead.
+pub fn caveat(device: &Device) -> Option<String> {
+    let (best, _) = Profile::PLAIN.runtimes().next()?;
+    Some(format!("{}. {} (-d {}) shows every variable to plain `print`", device.caveat()?, best.title, best.id))
 }

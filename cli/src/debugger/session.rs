@@ -103,7 +103,7 @@ impl Session {
         script.sources(&self.sources);
         match &self.target {
             Target::Object(path, _) => script.file(path),
-            Target::Process(process) => script.process(&process.clone().with(profile.variables.iter().copied())),
+            Target::Process(process) => script.process(&process.clone().with(profile.variables())),
             Target::Remote(_) => {}
         }
         if has_python {

@@ -131,7 +131,7 @@ pub fn kernels<'a>(view: &View<'a>, verdict: Option<&Report>) -> Vec<Kernel<'a>>
 
 /// Whether we turned optimisation off for this build.
 pub fn is_unoptimised(view: &View<'_>) -> bool {
-    !view.build.keep_opt && view.build.status == comgr_capture::Status::Built
+    !view.build.is_optimised() && view.build.status == comgr_capture::Status::Built
 }
 
 /// Whether the assembly was generated again, and so need not be the code that runs.

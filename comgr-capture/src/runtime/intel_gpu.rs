@@ -1,25 +1,18 @@
 //! Intel's GPU runtime, whose program binary is a zebin. Written from Intel's documentation; not run on hardware.
 
-use super::Runtime;
-use crate::device::Device;
-use crate::scratch::Scratch;
+use super::facts::{Debugging, Installation, Platform, RuntimeFacts, VariableFacts};
 
-pub(super) struct IntelGpu;
+const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 
-impl Runtime for IntelGpu {
-    fn id(&self) -> &'static str {
-        "intel-gpu"
-    }
-
-    fn claims(&self, device: &Device) -> bool {
-        device.platform.starts_with("Intel") && device.gpu
-    }
-
-    fn install_hint(&self) -> &'static str {
-        "no Intel GPU was found (its runtime is intel-opencl-icd)"
-    }
-
-    fn cache_variables(&self, _scratch: Option<&Scratch>) -> Vec<(&'static str, String)> {
-        vec![("NEO_CACHE_PERSISTENT", "0".into())]
-    }
-}
+pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
+    id: "intel-gpu",
+    title: "Intel's GPU runtime",
+    platform: Platform { gpu: Some(true), ..Platform::named("Intel") },
+    installation: Installation {
+        hint: "no Intel GPU was found (its runtime is intel-opencl-icd)",
+        ..STANDARD.installation
+    },
+    variables: VariableFacts { cache: &[("NEO_CACHE_PERSISTENT", "0")], ..STANDARD.variables },
+    debugging: Some(Debugging { variables: &[("ZET_ENABLE_PROGRAM_DEBUGGING", "1")], ..Debugging::with("gdb-oneapi") }),
+    ..STANDARD
+};

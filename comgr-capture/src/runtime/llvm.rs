@@ -7,7 +7,13 @@ use std::{ptr, slice};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 
-use super::{Derivation, Derived};
+use crate::data::protocol::Derivation;
+
+/// Text that was made from bitcode, and how.
+pub(crate) struct Derived {
+    pub text: Vec<u8>,
+    pub how: String,
+}
 
 /// Looks a C function up by name and calls it. Each argument is followed by its C type.
 macro_rules! c_call {

@@ -5,15 +5,80 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Content, Found, Remains, Runtime};
-use crate::capture::Stage;
-use crate::device::Device;
-use crate::scratch::{Scratch, children};
+use super::behaviour::{Behaviour, BuildOutput, Content, Harvested};
+use super::facts::{
+    Debugging, Installation, OptionFacts, OptionsVariable, Platform, RuntimeFacts, StageFacts, VariableFacts,
+};
+use crate::data::scratch::{Scratch, children};
+use crate::data::stage::Stage;
 
-pub(super) struct Pocl;
+const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
+
+pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
+    id: "pocl",
+    title: "PoCL",
+    platform: Platform::named("Portable Computing Language"),
+    installation: Installation {
+        hint: "PoCL is not installed (pocl-opencl-icd on Debian)",
+        notable_variables: &[
+            ("POCL_EXTRA_BUILD_FLAGS", "adds options to every build on PoCL"),
+            ("POCL_DEVICES", "chooses PoCL's devices"),
+            ("POCL_WORK_GROUP_METHOD", "changes how PoCL lays out variables, which a debugger may then not find"),
+            (
+                "POCL_WORK_GROUP_SPECIALIZATION",
+                "makes PoCL's variables silently wrong when it is 0, so a debugger gets 1",
+            ),
+        ],
+        ..STANDARD.installation
+    },
+    options: OptionFacts {
+        variable: Some(OptionsVariable {
+            name: "POCL_EXTRA_BUILD_FLAGS",
+            unoptimised: "-g -cl-opt-disable",
+            optimised: "-g",
+        }),
+        takes_quoted_paths: false,
+        // Without them, 3.1 forgets the kernels' signatures, and 7.1 strips their debug information.
+        repeated: true,
+        cache_ignores_lines: true,
+        ..STANDARD.options
+    },
+    variables: VariableFacts {
+        // With the cache off, PoCL deletes the kernels' libraries from under the debugger. With its JIT on, there
+        // are none.
+        cache: &[("POCL_KERNEL_CACHE", "1"), ("POCL_CPU_JIT", "0"), ("POCL_CACHE_DIR", "{cache}")],
+        ..STANDARD.variables
+    },
+    stages: StageFacts {
+        variables: &[("POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1")],
+        gaps: &[(Stage::Preprocessed, "PoCL preprocesses only to hash the text, and keeps nothing")],
+        other_gaps: "PoCL's program binary holds none",
+        derives_assembly: true,
+        own_headers: &["/pocl/include/"],
+        ..STANDARD.stages
+    },
+    debugging: Some(Debugging {
+        debugger: "gdb",
+        // Without the first, the debug information describes other code than that which runs. With the JIT on, gdb
+        // sees no code at all.
+        variables: &[("POCL_WORK_GROUP_SPECIALIZATION", "1"), ("POCL_CPU_JIT", "0")],
+        in_order: &[("POCL_MAX_PTHREAD_COUNT", "1"), ("POCL_CPU_MAX_CU_COUNT", "1")],
+        caveats: &[
+            (
+                3,
+                "PoCL shows each variable as an array over the work-group, and __local arrays not at all; `ocl print` \
+                 and `ocl locals` pick the work-item's own value",
+            ),
+            (u32::MAX, "this release of PoCL loses local variables, and often arguments, so only lines can be trusted"),
+        ],
+        marker: "#ifdef POCL_DEVICE_ADDRESS_BITS\n#define __OCLDBG_CALLER (ulong)__builtin_return_address(0)\n#endif\n",
+    }),
+    behaviour: &Pocl,
+    ..STANDARD
+};
 
 /// The stage that a file of a program's cache folder is. A kernel's files are in a folder with its name.
-fn stage(path: &str, bytes: Vec<u8>) -> Option<Found> {
+fn stage(path: &str, bytes: Vec<u8>) -> Option<Harvested> {
     let kernel = path.split_once('/').map(|(kernel, _)| kernel.to_owned());
     let (stage, tool) = match (Content::of(&bytes), &kernel) {
         (Content::Bitcode, None) => (Stage::IrFrontend, "clang, with the built-in functions that it calls"),
@@ -22,53 +87,18 @@ fn stage(path: &str, bytes: Vec<u8>) -> Option<Found> {
         (Content::Linked, _) => (Stage::Binary, "linker"),
         _ => return None,
     };
-    Some(Found { stage, tool, kernel, bytes })
+    Some(Harvested { stage, tool, kernel, bytes })
 }
 
-impl Runtime for Pocl {
-    fn id(&self) -> &'static str {
-        "pocl"
-    }
+struct Pocl;
 
-    fn claims(&self, device: &Device) -> bool {
-        device.platform == "Portable Computing Language"
-    }
-
-    fn install_hint(&self) -> &'static str {
-        "PoCL is not installed (pocl-opencl-icd on Debian)"
-    }
-
-    fn takes_quoted_paths(&self) -> bool {
-        false
-    }
-
-    fn needs_options_at_link(&self) -> bool {
-        // Without them, 3.1 forgets the kernels' signatures, and 7.1 strips their debug information.
-        true
-    }
-
-    fn options_variable(&self, keep_opt: bool) -> Option<(&'static str, String)> {
-        Some(("POCL_EXTRA_BUILD_FLAGS", self.debug_options(keep_opt)))
-    }
-
-    fn cache_variables(&self, scratch: Option<&Scratch>) -> Vec<(&'static str, String)> {
-        // With the cache off, PoCL deletes the kernels' libraries from under the debugger. With its JIT on, there
-        // are none.
-        let mut variables = vec![("POCL_KERNEL_CACHE", "1".into()), ("POCL_CPU_JIT", "0".into())];
-        variables.extend(scratch.map(|scratch| ("POCL_CACHE_DIR", scratch.cache().display().to_string())));
-        variables
-    }
-
-    fn stage_variables(&self, _scratch: Option<&Scratch>) -> Vec<(&'static str, String)> {
-        vec![("POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1".into())]
-    }
-
-    fn harvest(&self, remains: &Remains<'_>) -> Vec<Found> {
-        let members = dwarf_check::members(remains.binary).into_iter();
+impl Behaviour for Pocl {
+    fn harvest(&self, output: &BuildOutput<'_>) -> Vec<Harvested> {
+        let members = dwarf_check::members(output.binary).into_iter();
         members.filter_map(|member| stage(&member.name, member.bytes.into_owned())).collect()
     }
 
-    fn unattended(&self, scratch: &Scratch) -> Vec<(Vec<Found>, Vec<u8>)> {
+    fn harvest_all(&self, scratch: &Scratch) -> Vec<(Vec<Harvested>, Vec<u8>)> {
         // A program's folder is named by its hash, split after two letters.
         let programs = children(&scratch.cache()).into_iter().flat_map(|dir| children(&dir));
         let stages = |dir: PathBuf| {
@@ -79,20 +109,5 @@ impl Runtime for Pocl {
         // PoCL generates code at the first launch, so a program that never ran has nothing to check.
         let ran = programs.map(stages).filter(|found| found.iter().any(|found| found.stage == Stage::Binary));
         ran.map(|found| (found, Vec::new())).collect()
-    }
-
-    fn owns_header(&self, path: &Path) -> bool {
-        path.parent().is_some_and(|dir| dir.ends_with("pocl/include"))
-    }
-
-    fn gap(&self, stage: Stage) -> &'static str {
-        match stage {
-            Stage::Preprocessed => "PoCL preprocesses only to hash the text, and keeps nothing",
-            _ => "PoCL's program binary holds none",
-        }
-    }
-
-    fn derives_assembly(&self) -> bool {
-        true
     }
 }

@@ -1,46 +1,24 @@
-//! Builds a program in the worker.
+//! Builds or loads a program in the worker.
 #![allow(unsafe_code)]
 
-use std::ffi::CString;
-use std::path::{Path, PathBuf};
-use std::ptr;
+use std::ffi::{CString, c_char};
+use std::path::Path;
+use std::{env, ptr};
 
-use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, ClError};
+use opencl3::error_codes::{CL_BUILD_PROGRAM_FAILURE, CL_INVALID_OPERATION, CL_SUCCESS, ClError};
 use opencl3::kernel::{Kernel, create_kernel};
 use opencl3::program;
-use opencl3::types::cl_program;
-use serde::{Deserialize, Serialize};
+use opencl3::types::{cl_int, cl_program};
 
-use super::opencl::{Session, failed};
-use crate::device::Device;
-use crate::environment::{Wanted, join};
-use crate::error::with_cause as text;
-use crate::runtime::SIGNATURE_OPTION;
-use crate::scratch::Scratch;
-use crate::source::options::{Item, is_plain};
-use crate::source::{Program, ProgramUnit, Recipe, Text, wrapper};
-
-/// A program to build, and the device to build it for.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Job {
-    pub device: Device,
-    pub program: Program,
-    /// Put after the user's options.
-    pub added_options: String,
-    /// Put before each unit's text. It does not move the user's line numbers.
-    pub prelude: String,
-    /// A folder for links to include folders whose own names the runtime cannot take.
-    pub scratch: PathBuf,
-}
+use super::opencl::{Machine, OpenDevice, failed};
+use crate::data::device::Device;
+use crate::data::names;
+use crate::data::protocol::{Compile, CompileUnit};
+use crate::data::refusal::{Refusal, system};
+use crate::data::source::options::join;
 
 /// A program object, released on drop. The one of `opencl3` cannot take over the result of a link.
 struct Handle(cl_program);
-
-impl Handle {
-    fn get(&self) -> cl_program {
-        self.0
-    }
-}
 
 impl Drop for Handle {
     fn drop(&mut self) {
@@ -49,148 +27,142 @@ impl Drop for Handle {
     }
 }
 
-/// A program that the runtime has built, and its log.
-pub(super) struct Compiled {
+/// A program that the runtime has built.
+pub(super) struct BuiltProgram {
     program: Handle,
+    pub device: OpenDevice,
     pub log: String,
 }
 
-impl Compiled {
+impl BuiltProgram {
     pub fn kernel_names(&self) -> Vec<String> {
-        let names = program::get_program_info(self.program.get(), program::CL_PROGRAM_KERNEL_NAMES);
-        crate::names::kernels(&names.map(String::from).unwrap_or_default())
+        let names = program::get_program_info(self.program.0, program::CL_PROGRAM_KERNEL_NAMES);
+        names::kernels(&names.map(String::from).unwrap_or_default())
     }
 
-    pub fn kernel(&self, name: &str) -> Result<Kernel, String> {
-        create_kernel(self.program.get(), &c_string(name)?).map(Kernel::new).map_err(failed("clCreateKernel"))
+    pub fn kernel(&self, name: &str) -> Result<Kernel, Refusal> {
+        create_kernel(self.program.0, &c_string(name)?).map(Kernel::new).map_err(failed("clCreateKernel"))
     }
 
-    pub fn binary(&self) -> Result<Vec<u8>, String> {
-        let binaries = program::get_program_info(self.program.get(), program::CL_PROGRAM_BINARIES);
+    pub fn binary(&self) -> Result<Vec<u8>, Refusal> {
+        let binaries = program::get_program_info(self.program.0, program::CL_PROGRAM_BINARIES);
         let binaries: Vec<Vec<u8>> = binaries.map_err(failed("reading the program binary"))?.into();
         Ok(binaries.into_iter().find(|binary| !binary.is_empty()).unwrap_or_default())
     }
 }
 
-fn c_string(text: &str) -> Result<CString, String> {
-    CString::new(text).map_err(|_| format!("{text:?} holds a NUL byte"))
+fn c_string(text: &str) -> Result<CString, Refusal> {
+    CString::new(text).map_err(|_| Refusal::NulByte(text.into()))
 }
 
-fn log(session: &Session, program: cl_program) -> String {
-    let bytes = program::get_program_build_data(program, session.handle.id(), program::CL_PROGRAM_BUILD_LOG);
-    wrapper::hide_in_log(String::from_utf8_lossy(&bytes.unwrap_or_default()).trim_end_matches('\0'))
+/// The loader's own functions, for the two calls whose wrappers in `cl3` will not do.
+fn loader() -> Result<&'static cl3::OpenClRuntime, Refusal> {
+    cl3::load_library().as_ref().map_err(|_| Refusal::NoLoader)
+}
+
+/// The wrapper takes only UTF-8.
+fn create(device: &OpenDevice, text: &[u8]) -> Result<Handle, Refusal> {
+    // A length of 0 would mean that a NUL ends the text.
+    let text = if text.is_empty() { b"\n" } else { text };
+    let (start, mut status) = (text.as_ptr().cast::<c_char>(), CL_INVALID_OPERATION);
+    let created = loader()?.clCreateProgramWithSource(device.context.get(), 1, &start, &text.len(), &mut status);
+    created.filter(|_| status == CL_SUCCESS).map(Handle).ok_or_else(|| failed("clCreateProgramWithSource")(status))
+}
+
+/// The wrapper passes the headers' names as Rust's wide references, and the runtime crashes on the second.
+fn compile(device: &OpenDevice, object: &Handle, unit: &CompileUnit) -> Result<Result<(), cl_int>, Refusal> {
+    let headers =
+        unit.headers.iter().map(|(_, text)| create(device, text.as_slice())).collect::<Result<Vec<_>, _>>()?;
+    let names = unit.headers.iter().map(|(name, _)| c_string(name)).collect::<Result<Vec<_>, _>>()?;
+    let handles: Vec<_> = headers.iter().map(|header| header.0).collect();
+    let pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    let (handles, pointers) =
+        if headers.is_empty() { (ptr::null(), ptr::null()) } else { (handles.as_ptr(), pointers.as_ptr()) };
+    let (options, count) = (c_string(&unit.options)?, headers.len() as u32);
+    let status = loader()?.clCompileProgram(
+        object.0,
+        1,
+        &device.handle.id(),
+        options.as_ptr(),
+        count,
+        handles,
+        pointers,
+        None,
+        ptr::null_mut(),
+    );
+    Ok(match status.unwrap_or(CL_INVALID_OPERATION) {
+        CL_SUCCESS => Ok(()),
+        code => Err(code),
+    })
+}
+
+fn log(device: &OpenDevice, program: &Handle) -> String {
+    let bytes = program::get_program_build_data(program.0, device.handle.id(), program::CL_PROGRAM_BUILD_LOG);
+    String::from_utf8_lossy(&bytes.unwrap_or_default()).trim_end_matches('\0').into()
 }
 
 /// The log of a failed step. Only a compile error explains itself.
-fn failure(session: &Session, program: cl_program, options: &str, code: i32) -> String {
-    let log = log(session, program);
+fn failure(device: &OpenDevice, program: &Handle, options: &str, code: cl_int) -> String {
+    let log = log(device, program);
     if code == CL_BUILD_PROGRAM_FAILURE && !log.trim().is_empty() {
         return log;
     }
     format!("{}\nerror: the runtime answered {} ({code}) to the options: {options}", log.trim(), ClError(code))
 }
 
-impl Job {
-    /// The job of building a recipe in `dir`, in a process whose variables were set for `wanted`.
-    pub fn new(
-        recipe: &Recipe,
-        dir: &Path,
-        text: Text,
-        device: &Device,
-        wanted: Wanted,
-        scratch: &Scratch,
-    ) -> crate::Result<Self> {
-        let runtime = device.runtime_module();
-        let by_options = wanted.debug_options && runtime.options_variable(wanted.keep_opt).is_none();
-        Ok(Self {
-            device: device.clone(),
-            program: recipe.program(dir, text)?,
-            added_options: if by_options { runtime.debug_options(wanted.keep_opt) } else { String::new() },
-            prelude: String::new(),
-            scratch: scratch.path().to_owned(),
-        })
-    }
+/// Builds in the request's directory, and then returns to `scratch`. The inner error is the log of a failed build.
+pub(super) fn build(
+    machine: &Machine,
+    request: &Compile,
+    scratch: &Path,
+) -> Result<Result<BuiltProgram, String>, Refusal> {
+    let device = machine.open_device(&request.device)?;
+    // A folder that has been deleted holds no header either.
+    _ = env::set_current_dir(request.directory.as_path());
+    let built = build_units(&device, request);
+    env::set_current_dir(scratch).map_err(system)?;
+    Ok(built?.map(|(program, log)| BuiltProgram { program, device, log }))
+}
 
-    /// Builds with `more_options`, and with `epilogue` after each unit. The inner error is the log of a failed build.
-    pub(super) fn compile(
-        &self,
-        session: &Session,
-        more_options: &str,
-        epilogue: &str,
-    ) -> Result<Result<Compiled, String>, String> {
-        let create = |source: &str| {
-            let created = program::create_program_with_source(session.context.get(), &[source]);
-            created.map(Handle).map_err(failed("clCreateProgramWithSource"))
+fn build_units(device: &OpenDevice, request: &Compile) -> Result<Result<(Handle, String), String>, Refusal> {
+    let devices = [device.handle.id()];
+    let mut objects = Vec::new();
+    for unit in &request.units {
+        let object = create(device, unit.text.as_slice())?;
+        let outcome = match request.link_options {
+            None => program::build_program(object.0, &devices, &c_string(&unit.options)?, None, ptr::null_mut()),
+            Some(_) => compile(device, &object, unit)?,
         };
-        let devices = [session.handle.id()];
-        let mut objects = Vec::new();
-        for unit in &self.program.units {
-            let (defines, options) = self.options(unit)?;
-            let options = join([&options, &self.added_options, more_options]);
-            let source = [&defines, &self.prelude, &wrapper::wrap(&unit.files).map_err(text)?, epilogue].concat();
-            let object = create(&source)?;
-
-            let outcome = if self.program.link_options.is_none() {
-                program::build_program(object.get(), &devices, &c_string(&options)?, None, ptr::null_mut())
-            } else {
-                let headers = unit.headers.values().map(|file| create(&wrapper::wrap(&[file]).map_err(text)?));
-                let headers = headers.collect::<Result<Vec<_>, _>>()?;
-                let names = unit.headers.keys().map(|name| c_string(name)).collect::<Result<Vec<_>, _>>()?;
-                let handles: Vec<_> = headers.iter().map(Handle::get).collect();
-                let names: Vec<_> = names.iter().map(CString::as_c_str).collect();
-                let options = c_string(&options)?;
-                program::compile_program(object.get(), &devices, &options, &handles, &names, None, ptr::null_mut())
-            };
-            if let Err(code) = outcome {
-                return Ok(Err(failure(session, object.get(), &options, code)));
-            }
-            objects.push(object);
+        if let Err(code) = outcome {
+            return Ok(Err(failure(device, &object, &unit.options, code)));
         }
-
-        let inputs: Vec<_> = objects.iter().map(Handle::get).collect();
-        let log = join(inputs.iter().map(|&input| log(session, input)));
-        let Some(options) = &self.program.link_options else {
-            return match <[_; 1]>::try_from(objects) {
-                Ok([program]) => Ok(Ok(Compiled { program, log })),
-                Err(_) => Err("a program has one unit, or several and \"link_options\"".into()),
-            };
-        };
-        let ours = if self.device.runtime_module().needs_options_at_link() { more_options } else { "" };
-        let options = &join([options, ours]);
-        // SAFETY: the devices and the inputs belong to the context, and live through the call.
-        let linked = unsafe {
-            program::link_program(session.context.get(), &devices, &c_string(options)?, &inputs, None, ptr::null_mut())
-        };
-        Ok(match linked {
-            Ok(handle) => Ok(Compiled { program: Handle(handle), log }),
-            Err(code) => Err(format!("{log}\nerror: {}", failed("clLinkProgram")(code))),
-        })
+        objects.push(object);
     }
 
-    /// Builds so that the kernels can tell their parameters. A failed build is an error.
-    pub(super) fn compile_with_signatures(&self, session: &Session) -> Result<Compiled, String> {
-        let built = self.compile(session, SIGNATURE_OPTION, "")?;
-        built.map_err(|log| format!("the program does not build on {}:\n{}", self.device, log.trim()))
-    }
+    let log = join(objects.iter().map(|object| log(device, object)));
+    let Some(options) = &request.link_options else {
+        let [program] = <[_; 1]>::try_from(objects).map_err(|_| Refusal::UnlinkedUnits)?;
+        return Ok(Ok((program, log)));
+    };
+    let inputs: Vec<_> = objects.iter().map(|object| object.0).collect();
+    // SAFETY: the devices and the inputs belong to the context, and live through the call.
+    let linked = unsafe {
+        program::link_program(device.context.get(), &devices, &c_string(options)?, &inputs, None, ptr::null_mut())
+    };
+    Ok(match linked {
+        Ok(handle) => Ok((Handle(handle), log)),
+        Err(code) => Err(format!("{log}\nerror: {}", failed("clLinkProgram")(code))),
+    })
+}
 
-    /// A unit's options in a form that the runtime takes, and the `#define` lines that stand in for the others.
-    fn options(&self, unit: &ProgramUnit) -> Result<(String, String), String> {
-        let runtime = self.device.runtime_module();
-        let mut options = unit.options.clone();
-        options.retain_words(|word| !runtime.drops_option(word));
-        let defines = options.hoist_defines();
-        for item in &mut options.0 {
-            let Item::Include(dir) = item else { continue };
-            let name = dir.to_string_lossy();
-            let quotable = runtime.takes_quoted_paths() && is_plain(&name.replace(' ', ""));
-            if !is_plain(&name) && !quotable {
-                let link = self.scratch.join(format!("include-{:08x}", crc32fast::hash(name.as_bytes())));
-                if !link.is_symlink() {
-                    std::os::unix::fs::symlink(&*dir, &link).map_err(text)?;
-                }
-                *dir = link;
-            }
-        }
-        Ok((defines, options.to_string()))
-    }
+/// Loads a program binary that a worker has made for this device.
+pub(super) fn load(machine: &Machine, device: &Device, binary: &[u8], options: &str) -> Result<BuiltProgram, Refusal> {
+    let device = machine.open_device(device)?;
+    let devices = [device.handle.id()];
+    // SAFETY: the device belongs to the context, and there is one binary for it.
+    let created = unsafe { program::create_program_with_binary(device.context.get(), &devices, &[binary]) };
+    let program = created.map(Handle).map_err(failed("clCreateProgramWithBinary"))?;
+    let built = program::build_program(program.0, &devices, &c_string(options)?, None, ptr::null_mut());
+    built.map_err(failed("clBuildProgram on the program binary"))?;
+    Ok(BuiltProgram { program, device, log: String::new() })
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, ptr};
 
 use cl3::command_queue::{enqueue_nd_range_kernel, enqueue_read_buffer, enqueue_read_image};
@@ -12,104 +12,73 @@ use cl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format, cl_mem};
 use opencl3::command_queue::CommandQueue;
 use opencl3::event::Event;
 use opencl3::kernel::{Kernel, set_kernel_arg};
-use serde::{Deserialize, Serialize};
 
-use super::compile::Job;
-use super::opencl::{Machine, Session, failed};
+use super::compile::BuiltProgram;
+use super::opencl::{OpenDevice, failed};
 use super::{limits, signature};
-use crate::error::with_cause as text;
-use crate::folder;
-use crate::launch::Signature;
-use crate::launch::file::{Launch, Memory, Value};
-use crate::launch::image::ImageType;
+use crate::data::folder;
+use crate::data::launch::file::{Argument, Launch, Memory, Value};
+use crate::data::launch::image::ImageType;
+use crate::data::protocol::Execute;
+use crate::data::refusal::{Refusal, system};
+use crate::data::signature::Signature;
 
-/// A launch to run.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Execution {
-    pub job: Job,
-    /// The launch file.
-    pub file: PathBuf,
-    /// A folder that takes each memory's contents afterwards, in a file named by its place in the launch file.
-    pub outputs: Option<PathBuf>,
-}
+/// Memory objects and samplers are not released, as a worker runs one launch.
+pub(super) fn run(program: &BuiltProgram, request: &Execute) -> Result<Signature, Refusal> {
+    let launch = Launch::read(request.launch_file.as_path()).map_err(system)?;
+    let (description, open) = (&launch.description, &program.device);
+    limits::check_device(open, description)?;
+    let kernel = program.kernel(&description.kernel)?;
+    let signature = request.signature.clone().map_or_else(|| signature::read(program, &description.kernel), Ok)?;
+    limits::check_kernel(open, &kernel, &signature, description)?;
 
-impl Execution {
-    /// The inner error is the log of a failed build. Memory objects and samplers are not released, as a worker runs one
-    /// launch.
-    pub(super) fn run(&self, machine: &Machine) -> Result<Result<Signature, String>, String> {
-        let launch = Launch::read(&self.file).map_err(text)?;
-        let description = &launch.description;
-        let session = machine.session(&self.job.device)?;
-        limits::check_device(&session, description)?;
-        let compiled = self.job.compile_with_signatures(&session);
-        let compiled = match compiled {
-            Ok(compiled) => compiled,
-            Err(log) => return limits::check_extensions(&session, &self.job, &log).map(|()| Err(log)),
-        };
-        let names = compiled.kernel_names();
-        if !names.contains(&description.kernel) {
-            return Err(format!("the program has no kernel {:?}; it has: {}", description.kernel, names.join(", ")));
+    let create = |(name, memory)| Ok((name, create_memory(open, launch.dir(), memory)?));
+    let memories = description.memory.iter().map(create).collect::<Result<BTreeMap<_, _>, Refusal>>()?;
+    for (index, Argument { name, value }) in description.arguments.iter().enumerate() {
+        if let Value::Unrecorded { reason } = value {
+            return Err(Refusal::Unrecorded { argument: name.clone(), reason: reason.clone() });
         }
-        let kernel = compiled.kernel(&description.kernel).or_else(|error| {
-            // An interpreter finds out only now that a function has no definition.
-            limits::check_extensions(
-                &session,
-                &self.job,
-                &format!("{error}: it calls a function that is not declared"),
-            )?;
-            Err(error)
-        })?;
-        // A typedef's meaning costs another build, and is needed only to read the outputs.
-        let mut signature = signature::read(&session, &kernel)?;
-        if self.outputs.is_some() {
-            signature::resolve_types(&self.job, &session, std::slice::from_mut(&mut signature));
-        }
-        limits::check_kernel(&session, &kernel, &signature, description)?;
-
-        let create = |(name, memory)| Ok((name, create_memory(&session, launch.dir(), memory)?));
-        let memories = description.memory.iter().map(create).collect::<Result<BTreeMap<_, _>, String>>()?;
-        for (index, argument) in description.arguments.iter().enumerate() {
-            let set = set_argument(&session, &kernel, index as u32, &argument.value, &memories);
-            set.map_err(|problem| format!("argument {}: {problem}", argument.name))?;
-        }
-
-        let queue = CommandQueue::create_default(&session.context, 0).map_err(failed("clCreateCommandQueue"))?;
-        let (global, sizes) = (launch.global(), |sizes: Option<&[usize]>| sizes.map_or(ptr::null(), <[_]>::as_ptr));
-        let (offset, local) = (sizes(launch.offset()), sizes(launch.local()));
-        // SAFETY: validation gave the three lists one length, and every argument is set.
-        let event = unsafe {
-            enqueue_nd_range_kernel(
-                queue.get(),
-                kernel.get(),
-                global.len() as u32,
-                offset,
-                global.as_ptr(),
-                local,
-                0,
-                ptr::null(),
-            )
-        };
-        let event = event.map_err(|code| limits::explain_enqueue(code, description))?;
-        Event::new(event).wait().map_err(failed("the kernel"))?;
-
-        if let Some(dir) = &self.outputs {
-            for (index, (name, memory)) in description.memory.iter().enumerate() {
-                fs::write(dir.join(index.to_string()), read_memory(&queue, memories[name], memory)?).map_err(text)?;
-            }
-        }
-        Ok(Ok(signature))
+        let set = set_argument(open, &kernel, index as u32, value, &memories);
+        set.map_err(|cause| Refusal::Argument { argument: name.clone(), cause: cause.into() })?;
     }
+
+    let queue = CommandQueue::create_default(&open.context, 0).map_err(failed("clCreateCommandQueue"))?;
+    let (global, sizes) = (launch.global(), |sizes: Option<&[usize]>| sizes.map_or(ptr::null(), <[_]>::as_ptr));
+    let (offset, local) = (sizes(launch.offset()), sizes(launch.local()));
+    // SAFETY: validation gave the three lists one length, and every argument is set.
+    let event = unsafe {
+        enqueue_nd_range_kernel(
+            queue.get(),
+            kernel.get(),
+            global.len() as u32,
+            offset,
+            global.as_ptr(),
+            local,
+            0,
+            ptr::null(),
+        )
+    };
+    let event = event.map_err(|code| limits::explain_enqueue(code, description))?;
+    Event::new(event).wait().map_err(failed("the kernel"))?;
+
+    if let Some(dir) = &request.outputs {
+        for (index, (name, memory)) in description.memory.iter().enumerate() {
+            let file = dir.as_path().join(index.to_string());
+            fs::write(file, read_memory(&queue, memories[name], memory)?).map_err(system)?;
+        }
+    }
+    Ok(signature)
 }
 
-fn create_memory(session: &Session, dir: &Path, memory: &Memory) -> Result<cl_mem, String> {
+fn create_memory(open: &OpenDevice, dir: &Path, memory: &Memory) -> Result<cl_mem, Refusal> {
     let mut bytes = match &memory.before {
-        Some(data) => folder::read(dir, &data.file).map_err(text)?,
+        Some(data) => folder::read(dir, &data.file).map_err(system)?,
         None => vec![0; memory.size],
     };
     if bytes.len() != memory.size {
-        return Err("a data file changed its size while the launch was starting".into());
+        return Err(Refusal::System("a data file changed its size while the launch was starting".into()));
     }
-    let (context, flags) = (session.context.get(), CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR);
+    let (context, flags) = (open.context.get(), CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR);
     let host = bytes.as_mut_ptr().cast();
     let Some(image) = &memory.image else {
         // SAFETY: `host` has the size given, and is only copied from.
@@ -134,12 +103,14 @@ fn create_memory(session: &Session, dir: &Path, memory: &Memory) -> Result<cl_me
     };
     // SAFETY: validation made the memory's size that of the image's pixels, and `host` is only copied from.
     let created = unsafe { memory::create_image(context, flags, &format, &description, host) };
-    created.map_err(|code| {
-        format!("{} cannot make the image {image:?}: {}", session.device, failed("clCreateImage")(code))
+    created.map_err(|code| Refusal::Image {
+        device: open.device.to_string(),
+        image: format!("{image:?}"),
+        cause: failed("clCreateImage")(code).into(),
     })
 }
 
-fn read_memory(queue: &CommandQueue, handle: cl_mem, memory: &Memory) -> Result<Vec<u8>, String> {
+fn read_memory(queue: &CommandQueue, handle: cl_mem, memory: &Memory) -> Result<Vec<u8>, Refusal> {
     let mut bytes = vec![0u8; memory.size];
     let (queue, host, none) = (queue.get(), bytes.as_mut_ptr().cast(), ptr::null());
     // SAFETY: the read blocks, and `host` has the memory's size.
@@ -164,15 +135,15 @@ fn read_memory(queue: &CommandQueue, handle: cl_mem, memory: &Memory) -> Result<
 }
 
 fn set_argument(
-    session: &Session,
+    open: &OpenDevice,
     kernel: &Kernel,
     index: u32,
     value: &Value,
     memories: &BTreeMap<&String, cl_mem>,
-) -> Result<(), String> {
+) -> Result<(), Refusal> {
     let handle = |handle: *mut c_void| Some((handle as usize).to_ne_bytes().to_vec());
     let bytes = match value {
-        Value::Scalar { .. } | Value::Bytes { .. } | Value::Local { .. } => value.bytes()?,
+        Value::Scalar { .. } | Value::Bytes { .. } | Value::Local { .. } => value.bytes().map_err(Refusal::System)?,
         Value::Null => handle(ptr::null_mut()),
         Value::Image { memory } | Value::Buffer { memory, region: None } => handle(memories[memory]),
         Value::Buffer { memory, region: Some(region) } => {
@@ -185,12 +156,10 @@ fn set_argument(
         }
         &Value::Sampler { normalized, addressing, filter } => {
             let created =
-                cl3::sampler::create_sampler(session.context.get(), normalized.into(), addressing as _, filter as _);
+                cl3::sampler::create_sampler(open.context.get(), normalized.into(), addressing as _, filter as _);
             handle(created.map_err(failed("clCreateSampler"))?)
         }
-        Value::Unrecorded { reason } => {
-            return Err(format!("it was not recorded ({reason}); give it a value in the launch file"));
-        }
+        Value::Unrecorded { .. } => unreachable!("`run` has refused it"),
     };
     let (size, pointer) = match (&bytes, value) {
         (Some(bytes), _) => (bytes.len(), bytes.as_ptr().cast()),

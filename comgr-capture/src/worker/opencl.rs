@@ -7,16 +7,17 @@ use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device as ClDevice
 use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
-use crate::device::Device;
-use crate::runtime;
+use crate::data::device::Device;
+use crate::data::refusal::Refusal;
+use crate::runtime::registry;
 
 const CL_CONTEXT_PLATFORM: isize = 0x1084;
 
 /// Says which call failed, and how.
-pub(super) fn failed<E: Into<ClError>>(call: &'static str) -> impl Fn(E) -> String {
+pub(super) fn failed<E: Into<ClError>>(call: &'static str) -> impl Fn(E) -> Refusal {
     move |error| {
         let error = error.into();
-        format!("{call} failed with {error} ({})", error.0)
+        Refusal::Call { call: call.into(), name: error.to_string(), code: error.0 }
     }
 }
 
@@ -30,7 +31,7 @@ struct Entry {
 }
 
 /// A context of one device.
-pub(super) struct Session {
+pub(super) struct OpenDevice {
     pub device: Device,
     pub handle: ClDevice,
     pub context: Context,
@@ -44,9 +45,9 @@ fn platform_entries(platform: Platform) -> Vec<Entry> {
     let name = platform.name().unwrap_or_default();
     let mut handles = platform.get_devices(CL_DEVICE_TYPE_ALL).unwrap_or_default();
 
-    let runtime = runtime::claiming(&Device { platform: name.clone(), ..Device::default() });
-    if let Some(offline) = runtime.offline_property() {
-        let properties = properties(&platform, Some(offline));
+    let runtime = registry::claiming(&Device { platform: name.clone(), ..Device::default() });
+    if let Some(targets) = &runtime.targets {
+        let properties = properties(&platform, Some(targets.property));
         if let Ok(context) = Context::from_device_type(CL_DEVICE_TYPE_ALL, &properties, None, ptr::null_mut()) {
             let more: Vec<_> = context.devices().iter().filter(|id| !handles.contains(id)).copied().collect();
             handles.extend(more);
@@ -62,15 +63,9 @@ fn platform_entries(platform: Platform) -> Vec<Entry> {
 }
 
 impl Machine {
-    pub fn open() -> Result<Self, String> {
+    pub fn open() -> Result<Self, Refusal> {
         let platforms = match get_platforms() {
-            Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => {
-                return Err(
-                    "no OpenCL loader (libOpenCL.so.1) is installed; install ocl-icd-libopencl1 and a runtime, \
-                            such as rocm-opencl-icd or pocl-opencl-icd"
-                        .into(),
-                );
-            }
+            Err(ClError(DLOPEN_RUNTIME_LOAD_FAILED)) => return Err(Refusal::NoLoader),
             // The loader reports the lack of any platform as an error.
             platforms => platforms.unwrap_or_default(),
         };
@@ -82,18 +77,19 @@ impl Machine {
         Ok(Self(entries))
     }
 
-    pub fn devices(&self) -> Vec<&Device> {
-        self.0.iter().map(|entry| &entry.device).collect()
+    pub fn devices(&self) -> Vec<Device> {
+        self.0.iter().map(|entry| entry.device.clone()).collect()
     }
 
-    pub fn session(&self, device: &Device) -> Result<Session, String> {
-        let same = self.0.iter().filter(|entry| entry.device.id == device.id && entry.device.offline == device.offline);
+    pub fn open_device(&self, device: &Device) -> Result<OpenDevice, Refusal> {
+        let same = self.0.iter().filter(|entry| entry.device.is_like(device));
         let entry = same.min_by_key(|entry| entry.device.index != device.index);
-        let entry = entry.ok_or_else(|| format!("the device {device} is not there any more"))?;
-        let offline = device.runtime_module().offline_property().filter(|_| device.offline);
+        let entry =
+            entry.ok_or_else(|| Refusal::DeviceGone { device: device.to_string(), driver: device.driver.clone() })?;
+        let offline = device.facts().targets.as_ref().map(|targets| targets.property).filter(|_| device.offline);
         let context =
             Context::from_devices(&[entry.handle.id()], &properties(&entry.platform, offline), None, ptr::null_mut());
-        Ok(Session {
+        Ok(OpenDevice {
             device: entry.device.clone(),
             handle: entry.handle,
             context: context.map_err(failed("clCreateContext"))?,

@@ -4,89 +4,128 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::process::ExitCode;
-use std::{env, fs};
+use std::{env, fs, thread};
 
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use rustix::process::{Signal, getpid, kill_process};
 use serde::Serialize;
-use serde_json::Value;
 
+use super::compile::{self, BuiltProgram};
 use super::opencl::Machine;
-use super::{Built, EXECUTE, Execution, Request, SERVE, signature};
-use crate::error::with_cause as text;
+use super::{execute, signature};
+use crate::data::protocol::{
+    Code, Compile, CompilerAnswer, Derive, Execute, Greeting, ListExtensions, Provenance, Question, Request,
+    ResolveTypes,
+};
+use crate::data::refusal::{Refusal, system};
+use crate::data::scratch;
+use crate::data::signature::Signature;
+use crate::runtime::registry;
 
-/// Does a worker's job if this process was started as one, and gives the status to end with.
-///
-/// A program that builds or launches kernels through this crate calls it first thing in `main`.
-pub fn serve_if_worker() -> Option<ExitCode> {
-    let mut arguments = env::args_os().skip(1);
-    let (role, argument) = (arguments.next()?, arguments.next()?);
-    let outcome = match role.to_str()? {
-        SERVE => serve(Path::new(&argument)),
-        EXECUTE => execute(argument.as_encoded_bytes()),
-        crate::diagnosis::LOAD => crate::diagnosis::load_here(&argument),
-        _ => return None,
-    };
-    Some(outcome.map_or_else(
-        |error| {
-            _ = writeln!(std::io::stderr(), "ocldbg: {error}");
-            ExitCode::from(2)
-        },
-        |()| ExitCode::SUCCESS,
-    ))
+pub(super) fn execute_once(json: &[u8]) -> Result<(), Refusal> {
+    Host { machine: Machine::open(), last: None }.execute(serde_json::from_slice(json).map_err(system)?).map(drop)
 }
 
-fn execute(json: &[u8]) -> Result<(), String> {
-    let execution: Execution = serde_json::from_slice(json).map_err(text)?;
-    execution.run(&Machine::open()?)?.map(drop)
-}
-
-fn serve(scratch: &Path) -> Result<(), String> {
-    // A hung compiler must not outlive a parent that was killed.
-    _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-    let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().map_err(text)?);
-    let machine = Machine::open();
+pub(super) fn serve(scratch: &Path) -> Result<(), Refusal> {
+    let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().map_err(system)?);
+    let (watched, folder) = (socket.try_clone().map_err(system)?, scratch.to_owned());
+    let watcher = thread::spawn(move || end_with_parent(&watched, &folder));
+    let mut host = Host { machine: Machine::open(), last: None };
     // Some runtimes dump into the working directory. The user's is left only now, as `OCL_ICD_VENDORS` may be relative.
-    env::set_current_dir(scratch).map_err(text)?;
+    env::set_current_dir(scratch).map_err(system)?;
 
-    send(&socket, &machine.as_ref().map(Machine::devices))?;
-    for line in BufReader::new(&socket).lines() {
-        let request = serde_json::from_str(&line.map_err(text)?).map_err(text)?;
-        send(&socket, &answer(request, machine.as_ref().map_err(String::clone)))?;
+    send(&socket, &host.greeting());
+    for line in BufReader::new(&socket).lines().map_while(Result::ok) {
+        match serde_json::from_str(&line).map_err(system)? {
+            Request::Compile(request) => reply(&socket, *request, |request| host.compile(request, scratch)),
+            Request::ResolveTypes(request) => reply(&socket, *request, |request| host.resolve_types(request, scratch)),
+            Request::ListExtensions(request) => reply(&socket, *request, |request| host.extensions(request)),
+            Request::Derive(request) => reply(&socket, *request, derive),
+            Request::Execute(request) => reply(&socket, *request, |request| host.execute(request)),
+        }
     }
+    _ = watcher.join();
     Ok(())
 }
 
-fn send(mut socket: &UnixStream, message: &impl Serialize) -> Result<(), String> {
-    socket.write_all((serde_json::to_string(message).map_err(text)? + "\n").as_bytes()).map_err(text)
+/// Our parent ends us before it lets go of the socket, so a hang-up means that it was killed. Neither a hung compiler
+/// nor its files may outlive that.
+fn end_with_parent(socket: &UnixStream, scratch: &Path) {
+    while poll(&mut [PollFd::new(socket, PollFlags::RDHUP)], None) == Err(Errno::INTR) {}
+    scratch::remove_abandoned(scratch);
+    _ = kill_process(getpid(), Signal::KILL);
 }
 
-fn answer(request: Request, machine: Result<&Machine, String>) -> Result<Value, String> {
-    let value = match request {
-        Request::Build(job, binary) => {
-            let session = machine?.session(&job.device)?;
-            let built = match job.compile(&session, "", "")? {
-                Ok(program) => {
-                    fs::write(binary, program.binary()?).map_err(text)?;
-                    Built { success: true, kernels: program.kernel_names(), log: program.log }
-                }
-                Err(log) => Built { success: false, kernels: Vec::new(), log },
-            };
-            serde_json::to_value(built)
+fn reply<Q: Question>(socket: &UnixStream, question: Q, answer: impl FnOnce(Q) -> Result<Q::Answer, Refusal>) {
+    send(socket, &answer(question));
+}
+
+fn send(mut socket: &UnixStream, message: &impl Serialize) {
+    let line = serde_json::to_string(message).expect("answers are strings and numbers") + "\n";
+    _ = socket.write_all(line.as_bytes());
+}
+
+/// What a worker holds between requests.
+struct Host {
+    machine: Result<Machine, Refusal>,
+    last: Option<BuiltProgram>,
+}
+
+impl Host {
+    fn machine(&self) -> Result<&Machine, Refusal> {
+        self.machine.as_ref().map_err(Refusal::clone)
+    }
+
+    fn greeting(&self) -> Result<Greeting, Refusal> {
+        let devices = self.machine()?.devices();
+        let present = registry::ALL.iter().filter(|runtime| devices.iter().any(|device| device.runtime == runtime.id));
+        let unfit = present.flat_map(|runtime| runtime.behaviour.unfit_variables());
+        Ok(Greeting { unfit_variables: unfit.map(|&name| name.into()).collect(), devices })
+    }
+
+    fn compile(&mut self, request: Compile, scratch: &Path) -> Result<CompilerAnswer, Refusal> {
+        self.last = None;
+        let program = match compile::build(self.machine()?, &request, scratch)? {
+            Ok(program) => program,
+            Err(log) => return Ok(CompilerAnswer::Failed { log }),
+        };
+        if let Some(file) = &request.binary {
+            fs::write(file.as_path(), program.binary()?).map_err(system)?;
         }
-        Request::Describe(job) => {
-            let session = machine?.session(&job.device)?;
-            let program = job.compile_with_signatures(&session)?;
-            let read = |name: &String| signature::read(&session, &program.kernel(name)?);
-            let mut signatures = program.kernel_names().iter().map(read).collect::<Result<Vec<_>, _>>()?;
-            signature::resolve_types(&job, &session, &mut signatures);
-            serde_json::to_value(signatures)
-        }
-        Request::Derive { device, what, from, to } => {
-            let derived = device.runtime_module().derive(what, &fs::read(from).map_err(text)?, &device)?;
-            fs::write(to, derived.text).map_err(text)?;
-            serde_json::to_value(derived.how)
-        }
-        Request::Execute(execution) => serde_json::to_value(execution.run(machine?)?),
-    };
-    value.map_err(text)
+        let (kernels, log) = (program.kernel_names(), program.log.clone());
+        // A kernel that cannot be made has no signature. Whoever launches it learns why.
+        let described = kernels.iter().filter(|_| request.signatures);
+        let signatures = described.filter_map(|name| signature::read(&program, name).ok()).collect();
+        self.last = Some(program);
+        Ok(CompilerAnswer::Built { log, kernels, signatures })
+    }
+
+    fn resolve_types(&self, request: ResolveTypes, scratch: &Path) -> Result<Vec<Signature>, Refusal> {
+        let ResolveTypes { program, mut signatures } = request;
+        signature::resolve_types(self.machine()?, program, scratch, &mut signatures);
+        Ok(signatures)
+    }
+
+    fn extensions(&self, ListExtensions(device): ListExtensions) -> Result<Vec<String>, Refusal> {
+        let list = self.machine()?.open_device(&device)?.handle.extensions().unwrap_or_default();
+        Ok(list.split_whitespace().map(Into::into).collect())
+    }
+
+    fn execute(&mut self, request: Execute) -> Result<Signature, Refusal> {
+        let program = match &request.code {
+            Code::Binary { file, options } => {
+                compile::load(self.machine()?, &request.device, &fs::read(file.as_path()).map_err(system)?, options)?
+            }
+            Code::LastCompiled => self.last.take().ok_or_else(|| Refusal::System("nothing was compiled".into()))?,
+        };
+        execute::run(&program, &request)
+    }
+}
+
+fn derive(Derive { device, what, from, to }: Derive) -> Result<Provenance, Refusal> {
+    let bitcode = fs::read(from.as_path()).map_err(system)?;
+    let derived = device.facts().behaviour.derive(what, &bitcode, &device).map_err(Refusal::Derivation)?;
+    fs::write(to.as_path(), derived.text).map_err(system)?;
+    Ok(Provenance(derived.how))
 }

@@ -3,43 +3,45 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
+use std::path::Path;
 use std::ptr;
 
 use opencl3::command_queue::CommandQueue;
 use opencl3::kernel::{
-    CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE, CL_KERNEL_ARG_TYPE_PIPE, ExecuteKernel, Kernel,
+    CL_KERNEL_ARG_ACCESS_NONE, CL_KERNEL_ARG_ADDRESS_LOCAL, CL_KERNEL_ARG_ADDRESS_PRIVATE, CL_KERNEL_ARG_TYPE_PIPE,
+    ExecuteKernel, Kernel,
 };
 use opencl3::memory::{Buffer, CL_MEM_WRITE_ONLY};
 use opencl3::types::CL_BLOCKING;
 
-use super::compile::Job;
-use super::opencl::{Session, failed};
-use crate::launch::{Element, Parameter, ParameterKind, Signature};
+use super::compile::{self, BuiltProgram};
+use super::opencl::{Machine, failed};
+use crate::data::element::Element;
+use crate::data::protocol::Compile;
+use crate::data::refusal::Refusal;
+use crate::data::signature::{Parameter, ParameterKind, Signature};
 
 /// The signature of a kernel that was built with `-cl-kernel-arg-info`.
-pub(super) fn read(session: &Session, kernel: &Kernel) -> Result<Signature, String> {
+pub(super) fn read(program: &BuiltProgram, name: &str) -> Result<Signature, Refusal> {
+    let kernel = &program.kernel(name)?;
     let count = kernel.num_args().map_err(failed("clGetKernelInfo"))?;
     let parameters = (0..count).map(|index| parameter(kernel, index)).collect::<Result<_, _>>();
-    let required = kernel.get_compile_work_group_size(session.handle.id()).unwrap_or_default();
+    let required = kernel.get_compile_work_group_size(program.device.handle.id()).unwrap_or_default();
     Ok(Signature {
-        kernel: kernel.function_name().map_err(failed("clGetKernelInfo"))?,
+        kernel: name.into(),
         parameters: parameters.map_err(failed("clGetKernelArgInfo"))?,
         required_local: Some(required).filter(|sizes| sizes.iter().any(|&size| size > 0)),
     })
 }
 
 /// Fills in the sizes of structs and the meanings of typedefs, which the runtime gives only by name.
-pub(super) fn resolve_types(job: &Job, session: &Session, signatures: &mut [Signature]) {
-    let has_data = |p: &&mut Parameter| matches!(p.kind, ParameterKind::Value | ParameterKind::Buffer);
+pub(super) fn resolve_types(machine: &Machine, program: Compile, scratch: &Path, signatures: &mut [Signature]) {
     let parameters = signatures.iter_mut().flat_map(|signature| &mut signature.parameters);
-    let unknown: Vec<_> = parameters.filter(has_data).filter(|parameter| parameter.size.is_none()).collect();
+    let unknown: Vec<_> = parameters.filter(|parameter| parameter.has_unknown_type()).collect();
     let pointee = |parameter: &Parameter| parameter.type_name.trim_end_matches('*').to_owned();
     let names = Vec::from_iter(unknown.iter().map(|parameter| pointee(parameter)).collect::<BTreeSet<_>>());
-    if names.is_empty() {
-        return;
-    }
     // An incomplete type fails the probe. The parameters then stay untyped bytes.
-    let Ok(answers) = probe(job, session, &names) else { return };
+    let Some(answers) = probe(machine, program, scratch, &names) else { return };
     for parameter in unknown {
         let at = 2 * names.partition_point(|name| *name < pointee(parameter));
         parameter.size = Some(answers[at] as usize);
@@ -50,9 +52,10 @@ pub(super) fn resolve_types(job: &Job, session: &Session, signatures: &mut [Sign
 fn parameter(kernel: &Kernel, index: u32) -> opencl3::Result<Parameter> {
     let type_name = kernel.get_arg_type_name(index)?;
     let kind = match kernel.get_arg_address_qualifier(index)? {
-        _ if type_name.starts_with("image") && type_name.ends_with("_t") => ParameterKind::Image,
         _ if type_name == "sampler_t" => ParameterKind::Sampler,
         _ if kernel.get_arg_type_qualifier(index)? & u64::from(CL_KERNEL_ARG_TYPE_PIPE) != 0 => ParameterKind::Pipe,
+        // A type's name may be a typedef's, but only images and pipes have an access qualifier.
+        _ if kernel.get_arg_access_qualifier(index)? != CL_KERNEL_ARG_ACCESS_NONE => ParameterKind::Image,
         CL_KERNEL_ARG_ADDRESS_PRIVATE => ParameterKind::Value,
         CL_KERNEL_ARG_ADDRESS_LOCAL => ParameterKind::Local,
         _ => ParameterKind::Buffer,
@@ -62,7 +65,7 @@ fn parameter(kernel: &Kernel, index: u32) -> opencl3::Result<Parameter> {
 }
 
 /// Runs a kernel that gives, for each type, its size and its place in [`Element::all`].
-fn probe(job: &Job, session: &Session, names: &[String]) -> Result<Vec<u64>, String> {
+fn probe(machine: &Machine, mut program: Compile, scratch: &Path, names: &[String]) -> Option<Vec<u64>> {
     let mut source = String::from("\n__kernel void __ocldbg_probe(__global ulong *__ocldbg_out) {\n");
     for name in names {
         _ = writeln!(source, "*__ocldbg_out++ = sizeof({name});\n*__ocldbg_out++ =");
@@ -73,23 +76,24 @@ fn probe(job: &Job, session: &Session, names: &[String]) -> Result<Vec<u64>, Str
         source.push_str("0xffff;\n");
     }
     let pragma = "\n#ifdef cl_khr_fp16\n#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n#endif";
-    let mut job = job.clone();
     // The probe needs only the declarations, and can be defined only once.
-    job.program.units.truncate(1);
-    let compiled = job.compile(session, "", &format!("{pragma}{source}}}\n"))??;
+    program.units.truncate(1);
+    let unit = program.units.first_mut()?;
+    unit.text = [unit.text.as_slice(), format!("{pragma}{source}}}\n").as_bytes()].concat().into();
+    let compiled = compile::build(machine, &program, scratch).ok()?.ok()?;
 
-    let kernel = compiled.kernel("__ocldbg_probe")?;
+    let (kernel, context) = (compiled.kernel("__ocldbg_probe").ok()?, &compiled.device.context);
     let run = || {
-        let queue = CommandQueue::create_default(&session.context, 0)?;
+        let queue = CommandQueue::create_default(context, 0)?;
         let mut answers = vec![0u64; names.len() * 2];
         // SAFETY: the buffer has no host pointer, it is the kernel's one argument, and the blocking read fills a
         // slice of its very size.
         unsafe {
-            let buffer = Buffer::<u64>::create(&session.context, CL_MEM_WRITE_ONLY, answers.len(), ptr::null_mut())?;
+            let buffer = Buffer::<u64>::create(context, CL_MEM_WRITE_ONLY, answers.len(), ptr::null_mut())?;
             ExecuteKernel::new(&kernel).set_arg(&buffer).set_global_work_size(1).enqueue_nd_range(&queue)?;
             queue.enqueue_read_buffer(&buffer, CL_BLOCKING, 0, &mut answers, &[])?;
         }
         opencl3::Result::Ok(answers)
     };
-    run().map_err(failed("the type probe"))
+    run().ok()
 }

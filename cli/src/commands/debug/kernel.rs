@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use comgr_capture::{Build, Builder, Capture, Device, FileFormat, Launch, Patience, RelPath, Stage, Text};
+use comgr_capture::{Build, Builder, Capture, Device, Executable, FileFormat, Launch, Patience, RelPath, Stage, Text};
 use dwarf_check::{Level, Report, Severity};
 
 use super::{Args, warn_of_runtime};
 use crate::args::Dimensions;
-use crate::debugger::{BuildInfo, Debugger, LaunchInfo, Process, Session, Target, editor, launch_variables, remote};
+use crate::debugger::{BuildInfo, Debugger, LaunchInfo, Process, Session, Target, cpu_choices, editor, remote};
 use crate::findings;
 use crate::outcome::Outcome;
 use crate::output::{self, clean};
@@ -21,6 +21,8 @@ struct Checked<'a> {
     capture: &'a Capture,
     build: &'a Build,
     report: Report,
+    /// Whether it was made just now, for this launch.
+    is_fresh: bool,
 }
 
 pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
@@ -28,7 +30,8 @@ pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
     let mut builder = Builder::start(args.capture.keep_opt, &patience)?;
     let device = args.choose_device(builder.devices())?;
     args.profile(&device)?;
-    let plan = args.source.plan(&[file.into()], vec![device.clone()]);
+    let mut plan = args.source.plan(&[file.into()], vec![device.clone()]);
+    plan.for_launch = !device.offline;
     let capture = builder.prepare(&plan, args.capture.dir(), |_| {})?;
     let Some(checked) = Checked::new(args, &patience, &capture, &capture.builds()[0])? else {
         return Ok(Outcome::Failure);
@@ -37,8 +40,8 @@ pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
         drop(builder);
         return checked.read("is an offline target");
     }
-    let launch = checked.new_launch(builder, &device, Text::Originals)?;
-    checked.launch(&launch, &device, Text::Originals)
+    let launch = checked.new_launch(&mut builder, &device, Text::Originals)?;
+    checked.launch(builder, &launch, &device, Text::Originals)
 }
 
 pub fn from_launch_file(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
@@ -54,10 +57,12 @@ pub fn from_launch_file(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
     let temp = tempfile::Builder::new().prefix("ocldbg-").tempdir().context("cannot make a temp folder")?;
     let dir = args.capture.output.clone().unwrap_or_else(|| temp.path().join("capture"));
     let capture = launch.prepare(&mut builder, &device, &dir)?;
-    drop(builder);
     match Checked::new(args, &patience, &capture, &capture.builds()[0])? {
-        Some(checked) if device.offline => checked.read("is an offline target"),
-        Some(checked) => checked.launch(&launch, &device, Text::Copies),
+        Some(checked) if device.offline => {
+            drop(builder);
+            checked.read("is an offline target")
+        }
+        Some(checked) => checked.launch(builder, &launch, &device, Text::Copies),
         None => Ok(Outcome::Failure),
     }
 }
@@ -76,6 +81,7 @@ pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
         None => args.selection.one(&capture, kernel)?,
     };
     let Some(checked) = Checked::new(args, &patience, &capture, build)? else { return Ok(Outcome::Failure) };
+    let checked = Checked { is_fresh: false, ..checked };
     if elsewhere.is_none() && build.recipe.is_none() {
         return checked.read("got this program as a binary, so there is no source to launch it from");
     }
@@ -92,14 +98,12 @@ pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
         return checked.read(if build.device.offline { "is an offline target" } else { "is not on this machine" });
     };
     args.profile(&device)?;
+    let mut builder = builder?;
     let launch = match checked.saved_launch()? {
-        Some(launch) => {
-            drop(builder);
-            launch
-        }
-        None => checked.new_launch(builder?, &device, Text::Copies)?,
+        Some(launch) => launch,
+        None => checked.new_launch(&mut builder, &device, Text::Copies)?,
     };
-    checked.launch(&launch, &device, Text::Copies)
+    checked.launch(builder, &launch, &device, Text::Copies)
 }
 
 impl<'a> Checked<'a> {
@@ -118,6 +122,7 @@ impl<'a> Checked<'a> {
         }
         ensure!(!build.kernels.is_empty(), "{name} has no kernels");
         let report = capture.check(build)?.unwrap_or_default();
+        Verdict::new(build, Some(report.clone())).print_step_down();
         for finding in report.findings().filter(|finding| finding.severity > Severity::Note) {
             note!("{}", findings::text::finding(finding).trim_end());
         }
@@ -127,7 +132,7 @@ impl<'a> Checked<'a> {
             output::error(format_args!("{name} has no line tables, so a debugger could not stop at a line"));
             return Ok(None);
         }
-        Ok(Some(Self { args, patience, capture, build, report }))
+        Ok(Some(Self { args, patience, capture, build, report, is_fresh: true }))
     }
 
     fn keep_opt(&self) -> bool {
@@ -140,7 +145,7 @@ impl<'a> Checked<'a> {
         self.args.launch.kernel.as_ref().or_else(|| self.build.kernels.iter().find(has_breakpoint))
     }
 
-    fn new_launch(&self, mut builder: Builder, device: &Device, text: Text) -> anyhow::Result<Launch> {
+    fn new_launch(&self, builder: &mut Builder, device: &Device, text: Text) -> anyhow::Result<Launch> {
         let mut request = self.args.launch.request();
         request.kernel = self.kernel().cloned();
         request.choose(&self.build.kernels)?;
@@ -176,7 +181,8 @@ impl<'a> Checked<'a> {
         let path = paths.next().or(self.build.program_binary.as_ref()).context("the capture has no code object")?;
         note!(
             "{why}. The code object is open for reading: try list, info line, info scope and macro expand.\n\
-             To step through the kernel on this machine, choose a CPU runtime: -d intel-cpu or -d pocl."
+             To step through the kernel on this machine, choose a CPU runtime: {}.",
+            cpu_choices()
         );
 
         let info = BuildInfo::new(self.build, &self.report);
@@ -193,7 +199,29 @@ impl<'a> Checked<'a> {
         session.run(&args.controls, self.patience)
     }
 
-    fn launch(&self, launch: &Launch, device: &Device, text: Text) -> anyhow::Result<Outcome> {
+    /// The build that is to run: the capture's own, unless that is old or the marker has to go in.
+    fn executable(
+        &self,
+        mut builder: Builder,
+        launch: &Launch,
+        device: &Device,
+        text: Text,
+    ) -> anyhow::Result<Executable> {
+        let prelude = self.args.prelude(self.args.profile(device)?);
+        if self.is_fresh && prelude.is_empty() {
+            return Ok(Executable::captured(self.capture, self.build)?);
+        }
+        let executable = builder.executable(launch, device, text, &prelude)?;
+        let verdict = Verdict::new(executable.build(), executable.report().cloned());
+        if !executable.build().status.is_success() {
+            verdict.print_log();
+        } else if executable.build().failed_levels.len() != self.build.failed_levels.len() {
+            verdict.print_step_down();
+        }
+        Ok(executable)
+    }
+
+    fn launch(&self, builder: Builder, launch: &Launch, device: &Device, text: Text) -> anyhow::Result<Outcome> {
         let (args, profile) = (self.args, self.args.profile(device)?);
         if let Some(id) = &args.work_item {
             require_inside(launch, id)?;
@@ -205,32 +233,32 @@ impl<'a> Checked<'a> {
         }
         warn_of_runtime(device, self.keep_opt());
 
-        let inferior = launch.inferior(device, text, self.keep_opt(), &args.prelude(profile))?;
+        let executable = self.executable(builder, launch, device, text)?;
+        if !executable.build().status.is_success() {
+            return Ok(Outcome::Failure);
+        }
         // The way to a chosen work-item is quicker on every core.
         let in_order = args.work_item.is_none();
-        let process =
-            |inferior| anyhow::Ok(Process::new(inferior)?.with(launch_variables().into_iter().filter(|_| in_order)));
-        let info = BuildInfo::new(self.build, &self.report);
+        let one_by_one = device.facts().debugging.as_ref().filter(|_| in_order).map_or(&[][..], |facts| facts.in_order);
+        let process = |inferior| anyhow::Ok(Process::new(inferior)?.with(one_by_one.iter().copied()));
+        let info = BuildInfo::new(executable.build(), executable.report().unwrap_or(&Report::default()));
         let first_line = info.first_line(launch.kernel()).cloned();
         if first_line.is_none() {
             output::error(format_args!("no kernel {} with line tables is in the program", clean(launch.kernel())));
             return Ok(Outcome::Failure);
         }
+        let inferior = executable.inferior(launch)?;
         let Some(debugger) = debugger else {
             let (address, flags) =
                 (args.listen.as_ref().expect("no debugger"), args.connect_flags(first_line.as_ref()));
-            remote::serve(
-                &process(&inferior)?.with(profile.variables.iter().copied()),
-                address,
-                &flags,
-                self.patience,
-            )?;
+            remote::serve(&process(&inferior)?.with(profile.variables()), address, &flags, self.patience)?;
             return Ok(Outcome::Success);
         };
 
         let mut session = Session::new(debugger, Target::Process(process(&inferior)?));
         args.aim(&mut session, vec![info]);
         session.breakpoints.iter_mut().for_each(|location| *location = location.exact());
+        session.sources.substitutions.extend_from_slice(executable.renamed_folders());
         session.settings.launch = Some(LaunchInfo::new(launch, in_order));
         session.first_stop = first_line.filter(|_| args.wants_first_line());
         if let Ok(readme) = self.capture.write_session_file("temp/README", b"session.gdb keeps its temp files here.\n")

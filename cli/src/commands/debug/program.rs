@@ -92,7 +92,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             (session.run(&args.controls, &patience), Some(session))
         }
         None => {
-            let (process, flags) = (process.with(profile.variables.iter().copied()), args.connect_flags(None));
+            let (process, flags) = (process.with(profile.variables()), args.connect_flags(None));
             let address = args.listen.as_ref().expect("only --listen needs no debugger");
             (remote::serve(&process, address, &flags, &patience).map(|()| Outcome::Success), None)
         }

@@ -171,7 +171,7 @@ fn settings(build: &Build) -> Values {
         ("device name", if build.device.name == build.device.id { String::new() } else { build.device.name.clone() }),
         ("driver", build.device.driver.clone()),
         ("compiler", build.compiler.clone().unwrap_or_default()),
-        ("optimisation", if build.keep_opt { "kept" } else { "off" }.into()),
+        ("optimisation", if build.is_optimised() { "kept" } else { "off" }.into()),
         ("options", without_folders(&build.options)),
         ("added options", without_folders(&build.added_options)),
     ];

@@ -11,7 +11,8 @@ from typing import Any
 import gdb
 
 from .focus import Trap, own_condition, user_breakpoints
-from .frames import attempt, is_kernel_code, say
+from .frames import attempt, say
+from .kernels import is_kernel_code
 from .settings import settings
 
 FILE_AND_LINE = re.compile(r"""(?:-source (.*?) -line |["']?(.*?)["']?:)(\d+)$""")

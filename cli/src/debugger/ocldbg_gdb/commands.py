@@ -8,11 +8,12 @@ from typing import Any
 
 import gdb
 
-from . import intel, reload
+from . import reload
 from .builds import builds
 from .focus import ItemFunction, Trap, focus, user_breakpoints
-from .frames import Kernel, Runtime, current_kernel, in_c, is_stopped, quietly, thread_number
-from .ids import current_item, padded, spell
+from .frames import is_stopped, quietly, thread_number
+from .ids import padded, spell
+from .kernels import Kernel, current_kernel, in_c
 from .settings import settings
 from .steps import stepper
 from .values import ValueFunction, describe_locals, translate
@@ -30,12 +31,12 @@ def where(_: str) -> list[str]:
     kernel = require_kernel()
     place = gdb.selected_frame().find_sal()
     lines = [f"kernel {kernel.name}" + (f" at {place.symtab.filename}:{place.line}" if place.symtab else "")]
-    if kernel.runtime is Runtime.GPU:
+    if kernel.runtime.has_lanes:
         if focus.wanted is not None and focus.owner == thread_number():
             lines.append(f"global id {spell(focus.wanted)}")
         # The debugger's own name for a lane holds its group and local id.
         return [*lines, quietly("lane" if focus.lane is not None else "thread").strip()]
-    item = current_item(kernel)
+    item = kernel.item()
     for name, ids in [("global", item.global_id), ("local", item.local_id), ("group", item.group_id)]:
         lines.append(f"{name} id {spell(ids) if ids else 'not known here'}")
     return lines
@@ -128,7 +129,7 @@ def on_breakpoint(point: gdb.Breakpoint) -> None:
 
 def on_stop(event: gdb.StopEvent) -> None:
     if kernel := current_kernel():
-        intel.repair_all(kernel)
+        kernel.runtime.on_stop(kernel)
     focus.on_stop(event)
     builds.on_stop(event)
     stepper.on_stop(event)

@@ -14,22 +14,9 @@ from contextlib import suppress
 
 import gdb
 
-from . import intel, pocl
-from .frames import (
-    Kernel,
-    Runtime,
-    current_kernel,
-    in_c,
-    is_kernel_code,
-    objfile,
-    quietly,
-    say,
-    show_frame,
-    thread_number,
-    without_output,
-)
-from .ids import Item, calls_marker, current_item, padded, spell
-from .settings import settings
+from .frames import objfile, quietly, say, show_frame, thread_number, without_output
+from .ids import spell
+from .kernels import Item, Kernel, current_kernel, in_c, is_kernel_code
 
 # A hit in our work-item's group spends 1 of this, as the runtime may come back to ours with no marker. Others spend more.
 PATIENCE, OTHER_GROUP = 2048, 32
@@ -132,8 +119,8 @@ class Focus:
         kernel = current_kernel()
         if kernel is None or self.wanted is None:
             return True
-        item, thread = current_item(kernel), thread_number()
-        on_gpu = kernel.runtime is Runtime.GPU
+        item, thread = kernel.item(), thread_number()
+        on_gpu = kernel.runtime.has_lanes
         if item.global_id == self.wanted or (on_gpu and thread == self.owner) or self.stands_in(kernel, item):
             self.arrive(kernel, item)
             self.stopped = True
@@ -148,7 +135,9 @@ class Focus:
         self.spent += OTHER_GROUP if self.owner is None else thread == self.owner
         frame = kernel.frames[0]
         told = self.tell_marker(objfile(frame))
-        park = told and (self.spent >= PATIENCE or (on_gpu and self.owner is None)) and calls_marker(kernel)
+        park = (
+            told and (self.spent >= PATIENCE or (on_gpu and self.owner is None)) and kernel.runtime.calls_marker(kernel)
+        )
         if park or item.global_id is None:
             self.blind[number] = (frame.name(), frame.find_sal().line)
         elif number not in self.parked:
@@ -159,14 +148,12 @@ class Focus:
         return False
 
     def stands_in(self, kernel: Kernel, item: Item) -> bool:
-        """Without a marker, PoCL's groups cannot be told apart, and the work-item's place in its group must do."""
-        layout = pocl.layout(kernel) if kernel.runtime is Runtime.POCL and not calls_marker(kernel) else None
-        if layout is None or layout.size is None or self.wanted is None:
+        """Where groups cannot be told apart, the work-item's place in its group must do."""
+        local = kernel.runtime.local_stand_in(kernel, self.wanted) if self.wanted else None
+        if local is None:
             return False
-        offset = padded(settings.launch["offset"] if settings.launch else None, 0)
-        local = tuple((self.wanted[axis] - offset[axis]) % layout.size[axis] for axis in range(3))
         if item.local_id == local and not self.stopped:
-            say(f"this kernel asks for no id, so on PoCL it stops for local id {spell(local)} in every group")
+            say(f"this kernel asks for no id, so on this runtime it stops for local id {spell(local)} in every group")
         return item.local_id == local
 
     def arrive(self, kernel: Kernel, item: Item) -> None:
@@ -186,9 +173,9 @@ class Focus:
         if kernel is not None and self.wanted is not None:
             if self.owner != thread_number():
                 self.stop_late(kernel)
-            self.arrive(kernel, current_item(kernel))
+            self.arrive(kernel, kernel.item())
             with suppress(gdb.error):
-                self.lane = int(gdb.parse_and_eval("$_lane")) if kernel.runtime is Runtime.GPU else None
+                self.lane = int(gdb.parse_and_eval("$_lane")) if kernel.runtime.has_lanes else None
         return False
 
     def stop_late(self, kernel: Kernel) -> None:
@@ -227,7 +214,7 @@ def holds(point: gdb.Breakpoint) -> bool:
         return True
     try:
         if kernel := current_kernel():
-            intel.repair(kernel)
+            kernel.runtime.check_variables(kernel)
         quietly(in_c(f"set var $_ocl_holds = ({condition})"))
     except gdb.error as error:
         say(f"the condition of breakpoint {point.number} cannot be tested: {error}")

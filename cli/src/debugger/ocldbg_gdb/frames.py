@@ -1,46 +1,14 @@
-"""Which frames belong to a kernel, and which runtime runs it."""
+"""gdb's frames, symbols and commands, made handier."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from enum import Enum
 
 import gdb
 
 # How far below a kernel its helper functions may nest.
 MAX_DEPTH = 32
 OURS = "__ocldbg_"
-BODY = "__clang_ocl_kern_imp_"
-POCL_ENTRY = "_pocl_kernel_"
-# PoCL keeps each kernel's code in a folder named after the work-group's size.
-POCL_LIBRARY = re.compile(r"/([^/]+)/(\d+)-(\d+)-(\d+)(?:-[a-z0-9]+)*/\1\.so$")
-
-
-class Runtime(Enum):
-    INTEL_CPU = "intel-cpu"
-    POCL = "pocl"
-    GPU = "gpu"
-
-
-@dataclass
-class Kernel:
-    """A running kernel. `frames` go from the innermost to the kernel's own."""
-
-    runtime: Runtime
-    frames: list[gdb.Frame]
-
-    @property
-    def name(self) -> str:
-        name = self.frames[-1].name() or "?"
-        if name.startswith(POCL_ENTRY):
-            return name[len(POCL_ENTRY) :].rpartition("_workgroup")[0] or name
-        return name.replace(BODY, "")
-
-    @property
-    def user_frames(self) -> list[gdb.Frame]:
-        return [frame for frame in self.frames if not (frame.name() or "").startswith(OURS)]
 
 
 def quietly(command: str) -> str:
@@ -66,11 +34,6 @@ def attempt(command: str) -> None:
         quietly(command)
     except gdb.error as error:
         say(f"{command}: {error}")
-
-
-def in_c(command: str) -> str:
-    """In gdb's OpenCL language, `&&` gives the opposite of the right answer. So a command that has one runs as C."""
-    return f"with language c -- {command}" if "&&" in command and current_kernel() else command
 
 
 def show_frame() -> None:
@@ -101,38 +64,9 @@ def symbols(frame: gdb.Frame) -> Iterator[gdb.Symbol]:
         block = None if block.function else block.superblock
 
 
-def has_intel_ids(frame: gdb.Frame) -> bool:
-    return any(symbol.name == "__ocl_dbg_gid0" for symbol in symbols(frame))
-
-
-def current_kernel() -> Kernel | None:
-    """The kernel that the selected thread is in."""
-    frames: list[gdb.Frame] = []
-    intel = pocl = False
-    for frame in outwards():
-        if not frames and frame.architecture().name().startswith(("amdgcn", "intelgt")):
-            return Kernel(Runtime.GPU, list(outwards()))
-        # PoCL's entry function may have left the stack by a tail call.
-        in_pocl = POCL_LIBRARY.search(gdb.solib_name(frame.pc()) or "") is not None
-        if pocl and not in_pocl or (frame.name() or "").startswith(POCL_ENTRY):
-            return Kernel(Runtime.POCL, frames or [frame])
-        pocl = in_pocl
-        has_ids = not (frame.name() or "").startswith(OURS) and has_intel_ids(frame)
-        if intel and not has_ids:
-            break
-        intel = has_ids
-        frames.append(frame)
-    return Kernel(Runtime.INTEL_CPU, frames) if intel else None
-
-
 def objfile(frame: gdb.Frame) -> gdb.Objfile | None:
     symtab = frame.find_sal().symtab
     return symtab.objfile if symtab else None
-
-
-def is_kernel_code(file: gdb.Objfile) -> bool:
-    name = file.filename or ""
-    return name.startswith(("<in-memory", "memory://")) or POCL_LIBRARY.search(name) is not None
 
 
 def code_range(frame: gdb.Frame) -> range:

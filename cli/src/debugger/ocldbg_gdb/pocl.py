@@ -12,8 +12,15 @@ from itertools import dropwhile
 
 import gdb
 
-from .frames import POCL_LIBRARY, Kernel, code_range, disassemble, objfile
+from .frames import code_range, disassemble, objfile
+from .ids import ZERO, padded, records
+from .kernels import RUNTIMES, Item, Kernel, Runtime
+from .settings import settings
 
+ENTRY = "_pocl_kernel_"
+# Each kernel's code is kept in a folder named after the work-group's size.
+LIBRARY = re.compile(r"/([^/]+)/(\d+)-(\d+)-(\d+)(?:-[a-z0-9]+)*/\1\.so$")
+BETTER = "Intel's CPU runtime (-d intel-cpu) shows every variable"
 STORE = re.compile(r"movq\s+\$(0x[0-9a-f]+),(-?0x[0-9a-f]+)?\(%(r[sb]p)\)")
 
 
@@ -44,7 +51,7 @@ def layout(kernel: Kernel) -> Layout | None:
 
 
 def read_layout(frame: gdb.Frame, path: str, code: range) -> Layout:
-    folder = POCL_LIBRARY.search(path)
+    folder = LIBRARY.search(path)
     size = tuple(int(side) for side in folder.groups()[1:]) if folder else None
     if size is not None and 0 in size:
         size = None
@@ -94,3 +101,71 @@ def is_per_item(kernel: Kernel, frame: gdb.Frame, kind: gdb.Type) -> bool:
             return False
         kind = kind.target()
     return True
+
+
+class Pocl(Runtime):
+    def runs(self, frame: gdb.Frame) -> bool:
+        # The entry function may have left the stack by a tail call.
+        return self.holds_kernels(gdb.solib_name(frame.pc()) or "") or self.is_entry(frame)
+
+    def is_entry(self, frame: gdb.Frame) -> bool:
+        return (frame.name() or "").startswith(ENTRY)
+
+    def holds_kernels(self, file_name: str) -> bool:
+        return LIBRARY.search(file_name) is not None
+
+    def kernel_name(self, function: str) -> str:
+        if function.startswith(ENTRY):
+            return function[len(ENTRY) :].rpartition("_workgroup")[0] or function
+        return super().kernel_name(function)
+
+    def item(self, kernel: Kernel) -> Item:
+        found, local = layout(kernel), local_id(kernel)
+        if found is None or found.first_marker is None:
+            return Item(local_id=local)
+        last = next((item for caller, item in records(kernel) if caller in found.code), None)
+        before_marker = kernel.frames[-1].pc() <= found.first_marker
+        if local is None:
+            # Optimised code has no counters to read.
+            return Item() if last is None or before_marker else last
+        if local == ZERO and before_marker:
+            # The group has only begun, so any record is another's. With none, it is the thread's first group.
+            if last is None and settings.launch and settings.launch["in_order"]:
+                return Item(padded(settings.launch["offset"], 0), ZERO, ZERO)
+            return Item(local_id=local)
+        if last is None or last.global_id is None or last.local_id is None:
+            return Item(local_id=local)
+        ids = tuple(last.global_id[axis] - last.local_id[axis] + local[axis] for axis in range(3))
+        return Item(ids, last.group_id, local)
+
+    def identity(self, kernel: Kernel) -> tuple[int, ...] | None:
+        return local_id(kernel)
+
+    def calls_marker(self, kernel: Kernel) -> bool:
+        found = layout(kernel)
+        return found is not None and found.first_marker is not None
+
+    def local_stand_in(self, kernel: Kernel, wanted: tuple[int, ...]) -> tuple[int, ...] | None:
+        found = None if self.calls_marker(kernel) else layout(kernel)
+        if found is None or found.size is None:
+            return None
+        offset = padded(settings.launch["offset"] if settings.launch else None, 0)
+        return tuple((wanted[axis] - offset[axis]) % found.size[axis] for axis in range(3))
+
+    def require_variables(self, kernel: Kernel) -> None:
+        found = layout(kernel)
+        if found is None or found.size is None:
+            raise gdb.GdbError(f"This code of PoCL's does not keep the work-items' variables apart. {BETTER}.")
+
+    def subscripts(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> str:
+        if symbol.type is None or not is_per_item(kernel, frame, symbol.type):
+            return ""
+        local = local_id(kernel)
+        if local is None:
+            raise gdb.GdbError(
+                f"PoCL's code does not show which work-item is running. Try a local size of 1. {BETTER}."
+            )
+        return "".join(f"[{index}]" for index in reversed(local))
+
+
+RUNTIMES.append(Pocl())

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import gdb
 
 from .focus import Trap, focus
-from .frames import Kernel, Runtime, code_range, current_kernel, is_stopped, quietly, say, show_frame, thread_number
-from .ids import identity
+from .frames import code_range, is_stopped, quietly, say, show_frame, thread_number
+from .kernels import Kernel, current_kernel
 
 # How often other work-items may hit the traps on every line before the marker takes over.
 PATIENCE = 4096
@@ -49,11 +49,11 @@ class Stepper:
         self.stop = event
         # Host code waits for other threads, and on a GPU so does a barrier.
         kernel = current_kernel()
-        self.lock(kernel is not None and not (kernel.runtime is Runtime.GPU and at_barrier()))
+        self.lock(kernel is not None and not (kernel.runtime.has_lanes and at_barrier()))
 
     def before(self, command: str) -> None:
         kernel = current_kernel() if is_stopped() else None
-        item = identity(kernel) if kernel else None
+        item = kernel.identity() if kernel else None
         if kernel is not None and item is not None and hide_stops(True):
             frame = kernel.frames[0]
             self.counts = {point.number: point.hit_count for point in gdb.breakpoints()}
@@ -91,7 +91,7 @@ class Stepper:
             if kernel is None:
                 return not switched
             depth, line = len(kernel.frames), kernel.frames[0].find_sal().line
-            if identity(kernel) != step.item:
+            if kernel.identity() != step.item:
                 switched = True
                 chase(kernel, step)
             elif not switched:
@@ -154,7 +154,7 @@ def chase(kernel: Kernel, step: Step) -> None:
     def is_back() -> bool:
         nonlocal hits
         now = current_kernel()
-        if now is not None and identity(now) == step.item:
+        if now is not None and now.identity() == step.item:
             return True
         hits += 1
         if hits == PATIENCE and focus.wanted is not None:

@@ -6,8 +6,7 @@ use std::ptr;
 
 use libloading::os::unix::{Library, RTLD_NOW};
 
-use crate::runtime::Derived;
-use crate::runtime::llvm::{c_call, loaded_libraries};
+use crate::runtime::llvm::{Derived, c_call, loaded_libraries};
 
 /// COMGR passes every object as a struct of one 64-bit handle, which the C ABI treats as the integer itself.
 type Handle = u64;
@@ -34,19 +33,26 @@ fn open() -> Result<Library, String> {
     opened.next().ok_or_else(|| "libamd_comgr could not be loaded".into())
 }
 
+/// The major and minor version of its interface.
+pub(super) fn version() -> Result<(usize, usize), String> {
+    let (comgr, mut major, mut minor) = (std::mem::ManuallyDrop::new(open()?), 0usize, 0usize);
+    // SAFETY: the call has its signature from amd_comgr.h, and writes two numbers that outlive it.
+    unsafe { c_call!(comgr, amd_comgr_get_version(&mut major => *mut usize, &mut minor => *mut usize) -> ()) };
+    Ok((major, minor))
+}
+
 pub(super) fn ir_text(bitcode: &[u8], target: &str) -> Result<Derived, String> {
     let comgr = std::mem::ManuallyDrop::new(open()?);
     let isa = CString::new(format!("amdgcn-amd-amdhsa--{target}")).map_err(|error| error.to_string())?;
     // With no passes and no code generation, the "assembly" is the input's IR.
     let options = [c"-emit-llvm", c"-O0", c"-Xclang", c"-disable-llvm-passes"].map(|option| option.as_ptr());
     let [mut input, mut inputs, mut outputs, mut output, mut action]: [Handle; 5] = [0; 5];
-    let (mut major, mut minor, mut size) = (0usize, 0usize, 0usize);
+    let ((major, minor), mut size) = (version()?, 0usize);
 
     // SAFETY: each call has its signature from amd_comgr.h. Handles are used only after the call that made them has
     // succeeded, every buffer outlives the call that reads it, and `text` has the size that COMGR asked for.
     // After an error the handles leak, in a process that soon ends.
     let text = unsafe {
-        c_call!(comgr, amd_comgr_get_version(&mut major => *mut usize, &mut minor => *mut usize) -> ());
         // The major version is the ABI's, and 3 numbered the actions anew.
         let codegen_bc_to_assembly = if major < 3 { 7 } else { 5 };
 

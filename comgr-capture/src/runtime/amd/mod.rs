@@ -1,151 +1,140 @@
 //! AMD's ROCm OpenCL runtime, which compiles through COMGR.
 
 mod comgr;
+mod installation;
 mod products;
 mod temps;
 
-use std::path::Path;
-use std::time::SystemTime;
+use super::behaviour::{Behaviour, BuildOutput, Content, Harvested, Load};
+use super::facts::{
+    Debugging, Installation, InstallationFault, LogFacts, OptionFacts, OptionsVariable, Platform, RuntimeFacts,
+    StageFacts, Targets, VariableFacts,
+};
+use super::llvm::Derived;
+use crate::data::device::Device;
+use crate::data::error::Result;
+use crate::data::level::DebugLevel;
+use crate::data::observation::{LoadedLibrary, Observation};
+use crate::data::protocol::Derivation;
+use crate::data::scratch::Scratch;
+use crate::data::stage::Stage;
 
-use super::{Derivation, Derived, Found, Remains, Runtime};
-use crate::capture::Stage;
-use crate::device::Device;
-use crate::scratch::Scratch;
-
-pub(super) struct Amd;
-
+const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 const CL_CONTEXT_OFFLINE_DEVICES_AMD: isize = 0x403F;
 
-/// The runtime's dump bits for the preprocessed source and the assembly. Without them it runs neither step.
-const DUMP_FLAGS: u32 = 0x2 | 0x40;
-
-fn options(debug: &str, keep_opt: bool) -> String {
-    // At -O0 a C99 `inline` function is neither inlined nor emitted, and the link fails. GNU semantics emit it.
-    let optimisation = if keep_opt { "" } else { "-O0 -Wf,-fgnu89-inline " };
-    format!("{optimisation}{debug} -Wf,-fdebug-macro")
-}
-
-impl Runtime for Amd {
-    fn id(&self) -> &'static str {
-        "amd"
-    }
-
-    fn claims(&self, device: &Device) -> bool {
-        device.platform.starts_with("AMD Accelerated Parallel Processing")
-    }
-
-    fn install_hint(&self) -> &'static str {
-        "AMD's OpenCL runtime is not installed (rocm-opencl-icd on Debian 13, rocm-opencl in ROCm); it needs no GPU"
-    }
-
-    fn device_id(&self, device: &Device) -> String {
-        device.name.to_lowercase()
-    }
-
-    fn target(&self, spec: &str) -> Option<String> {
-        if spec.starts_with("gfx") { Some(spec.into()) } else { products::target(spec).map(Into::into) }
-    }
-
-    fn products(&self, device: &Device) -> Vec<&'static str> {
-        products::with_target(device.id.split(':').next().unwrap_or_default())
-    }
-
-    fn is_offline(&self, device: &Device) -> bool {
-        device.driver.contains("[Offline]")
-    }
-
-    fn offline_property(&self) -> Option<[isize; 2]> {
-        Some([CL_CONTEXT_OFFLINE_DEVICES_AMD, 1])
-    }
-
-    fn drops_option(&self, option: &str) -> bool {
-        // It turns the variables off, and aborts the process when it is the only option.
-        option == "-ignore-env"
-    }
-
-    fn owns_option(&self, option: &str) -> bool {
-        ["-O", "-Wf,", "-Wb,", "-save-temps", "-dump-", "-fbin-", "-fno-bin-", "-ignore-env"]
-            .iter()
-            .any(|start| option.starts_with(start))
-    }
-
-    fn debug_options(&self, keep_opt: bool) -> String {
+pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
+    id: "amd",
+    title: "AMD's runtime",
+    platform: Platform::named("AMD Accelerated Parallel Processing"),
+    names_devices: true,
+    targets: Some(Targets {
+        prefix: "gfx",
+        products: products::PRODUCTS,
+        typical: "gfx90a",
+        property: [CL_CONTEXT_OFFLINE_DEVICES_AMD, 1],
+        driver_mark: "[Offline]",
+    }),
+    installation: Installation {
+        hint: "AMD's OpenCL runtime is not installed (rocm-opencl-icd on Debian 13, rocm-opencl in ROCm); it needs no GPU",
+        library: Some("amdocl"),
+        dependency_cure: None,
+        notable_variables: &[
+            ("AMD_COMGR_REDIRECT_LOGS", "takes compiler errors out of build logs, so ocldbg removes it"),
+            ("OCL_STUB_PROGRAMS", "lets files replace a program's source, so ocldbg removes it"),
+            ("AMD_OCL_BUILD_OPTIONS", "adds options to every build on AMD"),
+            ("AMD_OCL_BUILD_OPTIONS_APPEND", "adds options to every build on AMD"),
+            ("HSA_OVERRIDE_GFX_VERSION", "makes AMD's runtime build for another GPU than the real one"),
+            ("ROCR_VISIBLE_DEVICES", "hides some AMD GPUs"),
+            ("GPU_DEVICE_ORDINAL", "hides some AMD GPUs"),
+        ],
+    },
+    options: OptionFacts {
         // The runtime deletes a plain `-g` from the application's options, but not one addressed to the front end.
-        options("-Wf,-g", keep_opt)
-    }
-
-    fn options_variable(&self, keep_opt: bool) -> Option<(&'static str, String)> {
-        Some(("AMD_OCL_BUILD_OPTIONS_APPEND", options("-g", keep_opt)))
-    }
-
-    fn cache_variables(&self, _scratch: Option<&Scratch>) -> Vec<(&'static str, String)> {
+        // At -O0 a C99 `inline` function is neither inlined nor emitted, and the link fails. GNU semantics emit it.
+        levels: &[
+            (DebugLevel::Unoptimised, "-O0 -Wf,-g -Wf,-fdebug-macro"),
+            (DebugLevel::GnuInline, "-O0 -Wf,-fgnu89-inline -Wf,-g -Wf,-fdebug-macro"),
+            (DebugLevel::LightlyOptimised, "-O1 -Wf,-g -Wf,-fdebug-macro"),
+            (DebugLevel::OwnOptimisation, "-Wf,-g -Wf,-fdebug-macro"),
+        ],
+        variable: Some(OptionsVariable {
+            name: "AMD_OCL_BUILD_OPTIONS_APPEND",
+            unoptimised: "-O0 -Wf,-fgnu89-inline -g -Wf,-fdebug-macro",
+            optimised: "-g -Wf,-fdebug-macro",
+        }),
+        // It turns the user's variables off, and aborts the process when it is the only option.
+        dropped: &["-ignore-env"],
+        own: &["-O", "-Wf,", "-Wb,", "-save-temps", "-dump-", "-fbin-", "-fno-bin-", "-ignore-env"],
+        ..STANDARD.options
+    },
+    variables: VariableFacts {
         // A cached debug build would name the temp files of an earlier run.
-        vec![("AMD_COMGR_CACHE", "0".into())]
-    }
-
-    fn stage_variables(&self, scratch: Option<&Scratch>) -> Vec<(&'static str, String)> {
-        let mut variables = vec![("AMD_COMGR_SAVE_TEMPS", "1".into()), ("AMD_COMGR_SAVE_LLVM_TEMPS", "1".into())];
-        variables.extend(scratch.map(|scratch| ("TMPDIR", scratch.temp().display().to_string())));
-        variables
-    }
-
-    fn stage_options(&self, scratch: &Scratch) -> Option<String> {
-        Some(format!("-dump-flags={DUMP_FLAGS} -dump-prefix={}/amd", scratch.dumps().display()))
-    }
-
-    fn harmful_variables(&self) -> &'static [&'static str] {
+        cache: &[("AMD_COMGR_CACHE", "0")],
         // The first moves compiler errors out of the build log. The second swaps the source for a file's.
-        &["AMD_COMGR_REDIRECT_LOGS", "OCL_STUB_PROGRAMS"]
-    }
+        harmful: &["AMD_COMGR_REDIRECT_LOGS", "OCL_STUB_PROGRAMS"],
+    },
+    stages: StageFacts {
+        variables: &[("AMD_COMGR_SAVE_TEMPS", "1"), ("AMD_COMGR_SAVE_LLVM_TEMPS", "1"), ("TMPDIR", "{temp}")],
+        // The dump bits for the preprocessed source (2) and the assembly (64). Without them it runs neither step.
+        options: "-dump-flags=66 -dump-prefix={dumps}/amd",
+        temp_prefix: Some("comgr-"),
+        other_gaps: "COMGR left no such file in its temp folders",
+        ..STANDARD.stages
+    },
+    logs: LogFacts {
+        progress: &[],
+        // The runtime passes the front end's options to the code generator too.
+        noise: &["argument unused during compilation"],
+        faults: &[InstallationFault {
+            signs: &["AST file", "opencl-c-base.h"],
+            advice: "help: for debug information COMGR opens clang's opencl-c-base.h, at the path above; install the \
+                     headers of that clang (libclang-common-17-dev on Debian 13)",
+            cure: "sudo apt install libclang-common-17-dev",
+        }],
+    },
+    debugging: Some(Debugging {
+        caveats: &[(u32::MAX, "ROCgdb reports __local variables at address 0, so their values are wrong")],
+        marker: "#ifdef __AMDGCN__\n#define __OCLDBG_NO_STACK\n#endif\n",
+        ..Debugging::with("rocgdb")
+    }),
+    behaviour: &Amd,
+};
 
-    fn harvest(&self, remains: &Remains<'_>) -> Vec<Found> {
-        let mut passes = temps::passes(remains.temp);
+struct Amd;
+
+impl Behaviour for Amd {
+    fn harvest(&self, output: &BuildOutput<'_>) -> Vec<Harvested> {
+        let mut passes = temps::passes(output.temp);
         // One build for several devices makes a pass for each. The one that ends in this binary is this device's.
-        let ours = passes.iter().position(|pass| pass.binary() == Some(remains.binary));
+        let ours = passes.iter().position(|pass| pass.binary() == Some(output.binary));
         let ours = ours.or_else(|| passes.iter().rposition(|pass| pass.binary().is_none()));
         let mut found = ours.map(|index| passes.swap_remove(index).stages).unwrap_or_default();
-        if super::Content::of(remains.binary) == super::Content::Linked
-            && found.iter().all(|f| f.stage != Stage::Binary)
-        {
-            found.push(Found::new(Stage::Binary, "clGetProgramInfo", remains.binary));
+        if Content::of(output.binary) == Content::Linked && found.iter().all(|file| file.stage != Stage::Binary) {
+            found.push(Harvested::new(Stage::Binary, "clGetProgramInfo", output.binary));
         }
         found
     }
 
-    fn unattended(&self, scratch: &Scratch) -> Vec<(Vec<Found>, Vec<u8>)> {
+    fn harvest_all(&self, scratch: &Scratch) -> Vec<(Vec<Harvested>, Vec<u8>)> {
         let build = |pass: temps::Pass| {
             let binary = pass.binary().unwrap_or_default().to_vec();
-            let sources = pass.sources.into_iter().map(|text| Found::new(Stage::Source, "the program", text));
+            let sources = pass.sources.into_iter().map(|text| Harvested::new(Stage::Source, "the program", text));
             (sources.chain(pass.stages).collect(), binary)
         };
         temps::passes(&scratch.temp()).into_iter().map(build).collect()
     }
 
-    fn remove_temps(&self, temp: &Path) {
-        temps::remove(temp);
-    }
-
-    fn remove_strays(&self, cwd: &Path, since: SystemTime, found: &[Found]) {
-        temps::remove_strays(cwd, since, found);
-    }
-
-    fn advice(&self, log: &str) -> Option<&'static str> {
-        (log.contains("AST file") && log.contains("opencl-c-base.h")).then_some(
-            "help: for debug information COMGR opens clang's opencl-c-base.h, at the path above; install the headers \
-             of that clang (libclang-common-17-dev on Debian 13)",
-        )
-    }
-
-    fn gap(&self, _stage: Stage) -> &'static str {
-        "COMGR left no such file in its temp folders"
-    }
-
-    fn is_chatter(&self, line: &str) -> bool {
-        // The runtime passes the front end's options to the code generator too.
-        line.contains("argument unused during compilation")
-    }
-
     fn derive(&self, _what: Derivation, bitcode: &[u8], device: &Device) -> Result<Derived, String> {
         comgr::ir_text(bitcode, &device.id)
+    }
+
+    fn unfit_variables(&self) -> &'static [&'static str] {
+        // From 3.2 on, it makes COMGR write into clang's resource folder, and a build fails where it may not. The
+        // other variable then keeps the temp folders by itself.
+        if comgr::version().is_ok_and(|version| version >= (3, 2)) { &["AMD_COMGR_SAVE_TEMPS"] } else { &[] }
+    }
+
+    fn diagnose(&self, library: Option<&LoadedLibrary>, load: Load<'_>) -> Result<Vec<Observation>> {
+        Ok(vec![installation::comgr(library, load)?, installation::kernel_driver("/dev/kfd".as_ref())])
     }
 }

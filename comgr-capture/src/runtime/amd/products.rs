@@ -1,6 +1,6 @@
 //! The gfx targets of AMD's products, for people who know the card and not the chip.
 
-const PRODUCTS: &[(&str, &[&str])] = &[
+pub(super) const PRODUCTS: &[(&str, &[&str])] = &[
     ("gfx900", &["mi25", "vega56", "vega64"]),
     ("gfx906", &["mi50", "mi60", "radeonvii"]),
     ("gfx908", &["mi100"]),
@@ -17,13 +17,3 @@ const PRODUCTS: &[(&str, &[&str])] = &[
     ("gfx1200", &["rx9060xt"]),
     ("gfx1201", &["rx9070", "rx9070xt"]),
 ];
-
-/// The target of a lower-case product name, in which spaces and dashes do not count.
-pub(super) fn target(product: &str) -> Option<&'static str> {
-    let product = product.replace([' ', '-'], "");
-    PRODUCTS.iter().find(|(_, names)| names.contains(&product.as_str())).map(|(target, _)| *target)
-}
-
-pub(super) fn with_target(target: &str) -> Vec<&'static str> {
-    PRODUCTS.iter().find(|(known, _)| *known == target).map(|(_, names)| names.to_vec()).unwrap_or_default()
-}

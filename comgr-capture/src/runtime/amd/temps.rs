@@ -4,19 +4,19 @@
 //! what, and actions are ordered by time.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
 
-use crate::capture::Stage;
-use crate::runtime::{Content, Found};
-use crate::scratch::{TICK, children};
+use crate::data::scratch::children;
+use crate::data::stage::Stage;
+use crate::runtime::behaviour::{Content, Harvested};
 
 /// The actions that take one program from source to a code object, for one device.
 #[derive(Default)]
 pub(super) struct Pass {
     /// The text given to the front end, for each unit.
     pub sources: Vec<Vec<u8>>,
-    pub stages: Vec<Found>,
+    pub stages: Vec<Harvested>,
 }
 
 impl Pass {
@@ -26,7 +26,7 @@ impl Pass {
 
     fn add(&mut self, stage: Stage, tool: &'static str, bytes: Vec<u8>) {
         if !self.stages.iter().any(|found| found.bytes == bytes) {
-            self.stages.push(Found::new(stage, tool, bytes));
+            self.stages.push(Harvested::new(stage, tool, bytes));
         }
     }
 
@@ -95,32 +95,6 @@ pub(super) fn passes(temp: &Path) -> Vec<Pass> {
     passes
 }
 
-fn name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
-pub(super) fn remove(temp: &Path) {
-    for dir in children(temp).iter().filter(|dir| name(dir).starts_with("comgr-")) {
-        _ = fs::remove_dir_all(dir);
-    }
-}
-
-/// COMGR 5.5 to 6.0 saves its link inputs in the working directory as `comgr_tmp_*`, and ROCm 6.1 to 6.2.2 ignores the
-/// dump prefix and dumps there under names of digits. Those are known by being copies of a stage.
-pub(super) fn remove_strays(cwd: &Path, since: SystemTime, found: &[Found]) {
-    let is_stray = |path: &&PathBuf| {
-        let digits = name(path).split('.').next().is_some_and(|stem| stem.bytes().all(|byte| byte.is_ascii_digit()));
-        let is_stage = || fs::read(path).is_ok_and(|bytes| found.iter().any(|found| found.bytes == bytes));
-        let recent =
-            |metadata: fs::Metadata| metadata.is_file() && metadata.modified().is_ok_and(|time| time + TICK >= since);
-        let is_new = || path.symlink_metadata().is_ok_and(recent);
-        (name(path).starts_with("comgr_tmp_") && is_new()) || (digits && is_new() && is_stage())
-    };
-    for path in children(cwd).iter().filter(is_stray) {
-        _ = fs::remove_file(path);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
@@ -175,18 +149,6 @@ mod tests {
         let stages: Vec<_> = pass.stages.iter().map(|found| (found.stage, &*found.bytes)).collect();
         let bytes: [&[u8]; 6] = [b"# 1", front, linked, b"s_endpgm", &object, &binary];
         assert_eq!(stages, Stage::ALL[1..].iter().copied().zip(bytes).collect::<Vec<_>>());
-    }
-
-    #[test]
-    fn only_the_runtimes_own_dumps_leave_the_working_directory() {
-        let (cwd, since) = (tempfile::tempdir().unwrap(), SystemTime::now());
-        for (name, text) in
-            [("comgr_tmp_LLVM Binary", "x"), ("4660", "s_endpgm"), ("2026", "results"), ("mine.s", "s_endpgm")]
-        {
-            fs::write(cwd.path().join(name), text).unwrap();
-        }
-        remove_strays(cwd.path(), since, &[Found::new(Stage::Asm, "", "s_endpgm")]);
-        assert_eq!(children(cwd.path()).iter().map(|path| name(path)).collect::<Vec<_>>(), ["2026", "mine.s"]);
     }
 
     #[test]

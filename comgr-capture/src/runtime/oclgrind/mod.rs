@@ -1,43 +1,38 @@
 //! Oclgrind, which interprets LLVM IR and reports bad memory accesses and races.
 
-pub(crate) mod sanitizer;
+pub mod sanitizer;
 
-use super::{Content, Found, Remains, Runtime};
-use crate::capture::Stage;
-use crate::device::Device;
+use super::behaviour::{Behaviour, BuildOutput, Content, Harvested};
+use super::facts::{Installation, OptionFacts, Platform, RuntimeFacts, StageFacts};
+use crate::data::level::DebugLevel;
+use crate::data::stage::Stage;
 
-pub(crate) const ID: &str = "oclgrind";
+const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 
-pub(super) struct Oclgrind;
+pub(crate) static FACTS: RuntimeFacts = RuntimeFacts {
+    id: "oclgrind",
+    title: "Oclgrind",
+    platform: Platform::named("Oclgrind"),
+    installation: Installation {
+        hint: "Oclgrind is not registered (install oclgrind, and name its liboclgrind-rt-icd.so in an .icd file)",
+        ..STANDARD.installation
+    },
+    // It always keeps debug information, and refuses to be told to.
+    options: OptionFacts {
+        levels: &[(DebugLevel::Unoptimised, "-cl-opt-disable"), (DebugLevel::OwnOptimisation, "")],
+        dropped: &["-g"],
+        ..STANDARD.options
+    },
+    stages: StageFacts { other_gaps: "Oclgrind keeps only the front end's IR, which it interprets", ..STANDARD.stages },
+    behaviour: &Oclgrind,
+    ..STANDARD
+};
 
-impl Runtime for Oclgrind {
-    fn id(&self) -> &'static str {
-        ID
-    }
+struct Oclgrind;
 
-    fn claims(&self, device: &Device) -> bool {
-        device.platform == "Oclgrind"
-    }
-
-    fn install_hint(&self) -> &'static str {
-        "Oclgrind is not registered (install oclgrind, and name its liboclgrind-rt-icd.so in an .icd file)"
-    }
-
-    fn drops_option(&self, option: &str) -> bool {
-        // It always keeps debug information, and refuses to be told to.
-        option == "-g"
-    }
-
-    fn debug_options(&self, keep_opt: bool) -> String {
-        if keep_opt { "" } else { "-cl-opt-disable" }.into()
-    }
-
-    fn harvest(&self, remains: &Remains<'_>) -> Vec<Found> {
-        let is_bitcode = Content::of(remains.binary) == Content::Bitcode;
-        is_bitcode.then(|| Found::new(Stage::IrFrontend, "clang", remains.binary)).into_iter().collect()
-    }
-
-    fn gap(&self, _stage: Stage) -> &'static str {
-        "Oclgrind keeps only the front end's IR, which it interprets"
+impl Behaviour for Oclgrind {
+    fn harvest(&self, output: &BuildOutput<'_>) -> Vec<Harvested> {
+        let is_bitcode = Content::of(output.binary) == Content::Bitcode;
+        is_bitcode.then(|| Harvested::new(Stage::IrFrontend, "clang", output.binary)).into_iter().collect()
     }
 }

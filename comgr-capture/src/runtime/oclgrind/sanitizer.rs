@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 use dwarf_check::Location;
 use regex_lite::{Captures, Regex};
 
-use crate::error::{IoContext, Result};
-use crate::replay::{Fault, FaultKind, Site};
-use crate::scratch::Scratch;
+use crate::data::error::{IoContext, Result};
+use crate::data::fault::{Fault, FaultKind, Site};
+use crate::data::job::Variables;
+use crate::data::scratch::Scratch;
 
 /// Where packages put the library, which they do not register with the loader.
 const LIBRARY_DIRS: &[&str] = &["/usr/lib/oclgrind", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
@@ -20,7 +21,7 @@ fn log_file(scratch: &Scratch) -> PathBuf {
     scratch.path().join("oclgrind.log")
 }
 
-pub(crate) fn variables(scratch: &Scratch) -> Result<Vec<(String, String)>> {
+pub(crate) fn variables(scratch: &Scratch) -> Result<Variables> {
     let mut variables = vec![
         ("OCLGRIND_DATA_RACES", "1".into()),
         ("OCLGRIND_LOG", log_file(scratch).display().to_string()),
@@ -32,9 +33,15 @@ pub(crate) fn variables(scratch: &Scratch) -> Result<Vec<(String, String)>> {
     if let Some(library) = libraries.find(|library| library.exists()) {
         let icd = scratch.cache().join("oclgrind.icd");
         fs::write(&icd, library.as_os_str().as_encoded_bytes()).context("write", &icd)?;
-        variables.push(("OCL_ICD_VENDORS", scratch.cache().display().to_string()));
+        // ROCm's own loader needs the slash.
+        variables.push(("OCL_ICD_VENDORS", format!("{}/", scratch.cache().display())));
     }
     Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
+}
+
+/// Forgets the faults of earlier launches.
+pub(crate) fn forget(scratch: &Scratch) {
+    _ = fs::remove_file(log_file(scratch));
 }
 
 /// The faults in the log. `whole` gives the full path of a file that the log names.

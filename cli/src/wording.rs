@@ -1,0 +1,53 @@
+//! The next step for each problem of the library's, in this program's commands and flags.
+
+use comgr_capture::{ArgumentProblem, Problem, Refusal};
+
+pub fn of(problem: &Problem) -> String {
+    let then = |next: &str| format!("{problem}; {next}");
+    let choose = |choices: &[(String, String)]| -> String {
+        choices.iter().map(|(program, device)| format!("\n  --program {program} -d {device}")).collect()
+    };
+    match problem {
+        Problem::NotACapture { .. } => {
+            then("make a capture with `ocldbg prepare KERNEL.cl` or `ocldbg run -- PROGRAM`")
+        }
+        Problem::InputInOutput { .. } => then("choose another folder with -o"),
+        Problem::SourceIsBinary { .. } => format!("{problem}. If it is a binary, give it to `ocldbg check`"),
+        Problem::OutputInUse { .. } => then("choose another with -o"),
+        Problem::NoIncludeFolder { .. } => format!("-I {problem}"),
+        Problem::NoSuchBuild { choices, .. } if !choices.is_empty() => then("choose one of:") + &choose(choices),
+        Problem::SeveralBuilds { choices, .. } => then("choose one:") + &choose(choices),
+        Problem::SeveralKernels { kernels } => {
+            format!("the program has several kernels; choose one with -k: {}", kernels.join(", "))
+        }
+        Problem::Argument { name, problem, signature } => {
+            format!("--arg {name}: {problem}{}\nthe kernel is {signature}", argument(name, problem))
+        }
+        Problem::NoSuchDevice { absent: Some(_), .. } => then("`ocldbg doctor` says more"),
+        Problem::NoSuchDevice { .. } => then("`ocldbg devices` lists those that there are"),
+        Problem::SeveralDevices { devices, .. } => {
+            then("choose one:") + &devices.iter().map(|device| format!("\n  -d {device}")).collect::<String>()
+        }
+        Problem::OnlyOfflineDevices { example } => format!(
+            "no device here can run a kernel; name a target to build for, such as -d {example} (see `ocldbg devices`)"
+        ),
+        Problem::NoDevice => then("`ocldbg doctor` says why"),
+        Problem::CrashedAtLoad(_) => format!("{problem}\n`ocldbg doctor` says which one"),
+        Problem::TimedOut(_) => then("allow more with --timeout"),
+        Problem::Refused(Refusal::Offline { .. } | Refusal::MissingExtensions { .. }) => {
+            then("choose another device with -d")
+        }
+        _ => problem.to_string(),
+    }
+}
+
+fn argument(name: &str, problem: &ArgumentProblem) -> String {
+    match problem {
+        ArgumentProblem::NeedsLocalSize => format!(": --arg {name}=local:BYTES"),
+        ArgumentProblem::NeedsValue => format!(": --arg {name}=NUMBER"),
+        ArgumentProblem::NeedsFile => format!(": --arg {name}=@FILE"),
+        ArgumentProblem::NeedsRecording(_) => ": see `ocldbg run --record`".into(),
+        ArgumentProblem::Pipe => ": ocldbg debug -- PROGRAM".into(),
+        _ => String::new(),
+    }
+}

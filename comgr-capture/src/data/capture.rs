@@ -1,0 +1,117 @@
+//! The capture folder: the only hand-over between building and everything after it.
+
+use std::path::{Path, PathBuf};
+
+use super::document;
+use super::error::{IoContext, Result};
+use super::folder::{self, RelPath};
+use super::manifest::{Build, Manifest, SOURCES};
+use super::problem::Problem;
+
+pub(crate) const MANIFEST: &str = "manifest.json";
+/// At the top: sources that an application made in memory.
+pub(crate) const GENERATED: &str = "generated";
+/// At the top: scripts and launches of debugging sessions.
+pub(crate) const SESSION: &str = "debug";
+
+/// A capture folder, open for reading. Nothing here runs its contents or follows a path out of it.
+#[derive(Debug)]
+pub struct Capture {
+    pub(super) dir: PathBuf,
+    pub(super) manifest: Manifest,
+}
+
+impl Capture {
+    /// Reads the manifest of the capture in `dir`.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self> {
+        let dir = dir.as_ref();
+        if dir.join(MANIFEST).symlink_metadata().is_err() {
+            return Err(Problem::NotACapture { path: dir.to_owned(), exists: dir.exists() }.into());
+        }
+        Ok(Self { dir: dir.to_owned(), manifest: document::read(dir, &RelPath::confine(MANIFEST))? })
+    }
+
+    /// Whether `dir` has a manifest written by any release of ocldbg, even one that is damaged further on.
+    pub fn is_capture(dir: impl AsRef<Path>) -> bool {
+        use std::io::Read;
+        let Ok(path) = folder::locate(dir.as_ref(), &RelPath::confine(MANIFEST)) else { return false };
+        let mut start = Vec::new();
+        _ = std::fs::File::open(path).and_then(|file| file.take(4096).read_to_end(&mut start));
+        start.retain(|byte| !byte.is_ascii_whitespace());
+        memchr::memmem::find(&start, br#""tool":"ocldbg"#).is_some() || Self::open(dir).is_ok()
+    }
+
+    /// The folder, as it was given.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Every build, in the order in which they were asked for.
+    pub fn builds(&self) -> &[Build] {
+        &self.manifest.builds
+    }
+
+    /// The full path of a file of the capture, once it is known to be a regular file inside it.
+    pub fn locate(&self, path: &RelPath) -> Result<PathBuf> {
+        folder::locate(&self.dir, path)
+    }
+
+    /// The contents of a file of the capture.
+    pub fn read(&self, path: &RelPath) -> Result<Vec<u8>> {
+        folder::read(&self.dir, path)
+    }
+
+    /// Writes a file of a debugging session into the capture's `debug` folder, and gives its absolute path.
+    pub fn write_session_file(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let path = folder::write(&self.dir, &RelPath::confine(SESSION).join(name), bytes)?;
+        std::path::absolute(&path).context("resolve", &path)
+    }
+
+    /// The source copies of a build, as a place where [`dwarf_check`] can look text up.
+    pub fn sources<'a>(&'a self, build: &'a Build) -> SourceCopies<'a> {
+        SourceCopies { dir: &self.dir, build }
+    }
+
+    /// Judges a build's program binary against the capture's own source copies. `None` if it has no binary.
+    pub fn check(&self, build: &Build) -> Result<Option<dwarf_check::Report>> {
+        self.sources(build).check()
+    }
+}
+
+/// The copies of one build's sources, found by the names that DWARF gives the originals.
+#[derive(Clone, Copy, Debug)]
+pub struct SourceCopies<'a> {
+    pub(crate) dir: &'a Path,
+    pub(crate) build: &'a Build,
+}
+
+impl<'a> SourceCopies<'a> {
+    /// The copy of the file that DWARF or a compiler message calls `name`: the one whose path shares the longest end.
+    pub fn find(&self, name: &Path) -> Option<&'a RelPath> {
+        let (is_relative, name) = (name.is_relative(), RelPath::confine(name));
+        let mirror = Path::new(&self.build.program).join(SOURCES);
+        let tail = |copy: &'a RelPath| copy.as_path().strip_prefix(&mirror).unwrap_or(copy.as_path());
+        let fitting = self.build.sources.iter().filter(|copy| name.as_path().ends_with(tail(copy)));
+        fitting.max_by_key(|copy| tail(copy).as_os_str().len()).or_else(|| {
+            // Assembly names a file under the compiler's working directory by the rest of its path.
+            let mut longer = self.build.sources.iter().filter(|copy| copy.as_path().ends_with(name.as_path()));
+            longer.next().filter(|_| is_relative && longer.next().is_none())
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<Option<dwarf_check::Report>> {
+        let options = dwarf_check::Options::default().sources(self).list_files(true);
+        let mut report = None::<dwarf_check::Report>;
+        for path in self.build.code_files() {
+            let part = dwarf_check::check(path.as_str(), &folder::read(self.dir, path)?, &options);
+            report.get_or_insert_default().objects.extend(part.objects);
+        }
+        Ok(report)
+    }
+}
+
+impl dwarf_check::Sources for SourceCopies<'_> {
+    fn read(&self, path: &Path) -> Option<Vec<u8>> {
+        folder::read(self.dir, self.find(path)?).ok()
+    }
+}

@@ -1,0 +1,328 @@
+//! `NAME.launch.json`: one kernel launch, with everything that it needs. `docs/formats.md` describes its keys.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::image::{Addressing, Filter, Image};
+use crate::data::document::{self, Document, Migration};
+use crate::data::element::{Element, Number};
+use crate::data::error::{Error, IoContext, Result};
+use crate::data::folder::{self, RelPath};
+use crate::data::recipe::{Recipe, Text};
+
+pub(crate) const SUFFIX: &str = ".launch.json";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Description {
+    pub format: u32,
+    pub kernel: String,
+    /// The device of the recording, for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recorded_on: Option<String>,
+    pub global: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub local: Option<Vec<usize>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<Vec<usize>>,
+    pub arguments: Vec<Argument>,
+    /// The buffers and images, by name. Several arguments may share one.
+    #[serde(default)]
+    pub memory: BTreeMap<String, Memory>,
+    pub program: Recipe,
+}
+
+impl Document for Description {
+    const MIGRATIONS: &[Migration] = &[];
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Argument {
+    pub name: String,
+    #[serde(flatten)]
+    pub value: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase", deny_unknown_fields)]
+pub(crate) enum Value {
+    /// A number or a list of them. What JSON has no number for is a string: `"inf"`, `"NaN"`.
+    Scalar {
+        #[serde(rename = "type")]
+        element: Element,
+        value: Json,
+    },
+    /// A struct, or any value as it lies in memory.
+    Bytes {
+        hex: String,
+    },
+    Local {
+        size: usize,
+    },
+    /// All of a memory or, as a sub-buffer, part of it.
+    Buffer {
+        memory: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        region: Option<Region>,
+    },
+    Image {
+        memory: String,
+    },
+    Null,
+    Sampler {
+        normalized: bool,
+        addressing: Addressing,
+        filter: Filter,
+    },
+    /// The launch cannot run until this is replaced by hand.
+    Unrecorded {
+        reason: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Region {
+    pub offset: usize,
+    pub size: usize,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Memory {
+    pub size: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
+    /// Without it, the memory starts as zeros.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub before: Option<DataFile>,
+    /// Without it, there is nothing to compare with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<DataFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DataFile {
+    pub file: RelPath,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crc32: Option<String>,
+}
+
+impl DataFile {
+    /// Describes a file in `dir` as it is now.
+    pub fn of(dir: &Path, file: RelPath) -> Result<Self> {
+        let path = folder::locate(dir, &file)?;
+        Ok(Self { file, crc32: Some(crc32(&path).context("read", &path)?) })
+    }
+
+    /// Whether two files in `dir` hold the same bytes. Equal checksums only say that it is worth looking.
+    pub fn same_contents(&self, other: &Self, dir: &Path) -> Result<bool> {
+        let (ours, theirs) = (folder::locate(dir, &self.file)?, folder::locate(dir, &other.file)?);
+        let compare = || {
+            let mut same = true;
+            super::data_files::in_step(File::open(&ours)?, File::open(&theirs)?, |_, ours, theirs| {
+                same &= ours == theirs
+            })
+            .map(|()| same)
+        };
+        Ok(self.crc32 == other.crc32 && compare().context("compare", &ours)?)
+    }
+}
+
+fn crc32(path: &Path) -> io::Result<String> {
+    let (mut file, mut hasher, mut chunk) = (File::open(path)?, crc32fast::Hasher::new(), vec![0; 1 << 18]);
+    loop {
+        match file.read(&mut chunk)? {
+            0 => return Ok(format!("{:08x}", hasher.finalize())),
+            length => hasher.update(&chunk[..length]),
+        }
+    }
+}
+
+impl Value {
+    /// A by-value argument: as numbers where they give the same bytes back, and else as the bytes.
+    pub fn by_value(element: Option<Element>, bytes: &[u8]) -> Self {
+        let as_numbers = element.filter(|element| element.size() == bytes.len()).and_then(|element| {
+            let lanes = bytes.chunks(element.scalar.size).take(element.lanes).map(|lane| element.scalar.format(lane));
+            let mut lanes: Vec<_> = lanes.map(|text| text.parse().unwrap_or(Json::String(text))).collect();
+            let value = Self::Scalar { element, value: if lanes.len() == 1 { lanes.remove(0) } else { lanes.into() } };
+            let used = element.lanes * element.scalar.size;
+            (value.bytes().ok()??[..used] == bytes[..used]).then_some(value)
+        });
+        as_numbers.unwrap_or_else(|| Self::Bytes { hex: bytes.iter().map(|byte| format!("{byte:02x}")).collect() })
+    }
+
+    /// The bytes of a by-value argument.
+    pub fn bytes(&self) -> Result<Option<Vec<u8>>, String> {
+        match self {
+            Self::Scalar { element, value } => {
+                let number = |json: &Json| Number::parse(&json.as_str().map_or_else(|| json.to_string(), Into::into));
+                let lanes = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                element.encode_one(&lanes.iter().map(number).collect::<Result<Vec<_>, _>>()?).map(Some)
+            }
+            Self::Bytes { hex } => {
+                let byte = |at| hex.get(at..at + 2).and_then(|pair| u8::from_str_radix(pair, 16).ok());
+                let bytes = (0..hex.len()).step_by(2).map(byte).collect::<Option<_>>();
+                bytes.map(Some).ok_or_else(|| "\"hex\" must be pairs of hexadecimal digits".into())
+            }
+            _ => Ok(None),
+        }
+    }
+}
+
+/// A launch file, read and found sound.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    pub(crate) path: PathBuf,
+    pub(crate) description: Description,
+}
+
+impl Launch {
+    /// Reads a launch file, and verifies its sizes, its arguments and every data file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let launch = Self::read(path.as_ref())?;
+        for (name, memory) in &launch.description.memory {
+            let mut files: Vec<_> = memory.before.iter().chain(&memory.after).collect();
+            files.dedup();
+            files.into_iter().try_for_each(|data| launch.verify(name, memory, data))?;
+        }
+        launch.description.program.program(launch.dir(), Text::Copies)?;
+        Ok(launch)
+    }
+
+    /// As [`Self::open`], without the work of reading the data.
+    pub(crate) fn read(path: &Path) -> Result<Self> {
+        let path = path.canonicalize().context("read", path)?;
+        let name = RelPath::confine(path.file_name().unwrap_or_default());
+        let description: Description = document::read(path.parent().unwrap_or(&path), &name)?;
+        description.validate().map_err(|problem| Error::Format { path: path.clone(), problem })?;
+        Ok(Self { path, description })
+    }
+
+    fn verify(&self, name: &str, memory: &Memory, data: &DataFile) -> Result<()> {
+        let path = folder::locate(self.dir(), &data.file)?;
+        let length = path.metadata().context("read", &path)?.len();
+        let problem = if length != memory.size as u64 {
+            format!(
+                "has {length} bytes, but the memory {name:?} has {}; copy the file again, or record again",
+                memory.size
+            )
+        } else if data.crc32.is_some() && data.crc32 != Some(crc32(&path).context("read", &path)?) {
+            "has changed since it was saved; if you meant that, delete its \"crc32\" in the launch file".into()
+        } else {
+            return Ok(());
+        };
+        Err(Error::Format { path, problem })
+    }
+
+    /// Whether `path` is named as launch files are.
+    pub fn is_launch_file(path: &Path) -> bool {
+        path.extension().is_some_and(|extension| extension == "json")
+    }
+
+    /// The file's absolute path.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn dir(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// The kernel's name.
+    pub fn kernel(&self) -> &str {
+        &self.description.kernel
+    }
+
+    /// The number of work-items in each dimension.
+    pub fn global(&self) -> &[usize] {
+        &self.description.global
+    }
+
+    /// The size of a work-group, unless the runtime is left to choose.
+    pub fn local(&self) -> Option<&[usize]> {
+        self.description.local.as_deref()
+    }
+
+    /// The global id of the first work-item, unless it is zero.
+    pub fn offset(&self) -> Option<&[usize]> {
+        self.description.offset.as_deref()
+    }
+}
+
+impl Description {
+    pub fn validate(&self) -> Result<(), String> {
+        let dimensions = self.global.len();
+        if !(1..=3).contains(&dimensions) || self.global.contains(&0) {
+            return Err("the global size needs one to three numbers, each at least 1".into());
+        }
+        if self.local.iter().chain(&self.offset).any(|sizes| sizes.len() != dimensions) {
+            return Err(format!("the local size and the offset need as many numbers as the global size, {dimensions}"));
+        }
+        if self.local.iter().flatten().any(|&size| size == 0) {
+            return Err("the local size must be at least 1".into());
+        }
+        if self.program.units.is_empty() {
+            return Err("the program has no units".into());
+        }
+        for (name, memory) in &self.memory {
+            if memory.size == 0 || memory.image.as_ref().is_some_and(|image| image.size() != Some(memory.size)) {
+                return Err(format!(
+                    "the size of the memory {name:?} must be at least 1, and that of its image's pixels"
+                ));
+            }
+        }
+        let argument = |argument: &Argument| {
+            self.validate_value(&argument.value).map_err(|e| format!("argument {}: {e}", argument.name))
+        };
+        self.arguments.iter().try_for_each(argument)
+    }
+
+    fn validate_value(&self, value: &Value) -> Result<(), String> {
+        let memory = |name: &String, image: bool| match self.memory.get(name) {
+            Some(memory) if memory.image.is_some() == image => Ok(memory),
+            _ => Err(format!("\"memory\" has no {} named {name:?}", if image { "image" } else { "buffer" })),
+        };
+        match value {
+            Value::Buffer { memory: name, region } => {
+                let size = memory(name, false)?.size;
+                match region {
+                    Some(region) if region.size == 0 || region.offset.saturating_add(region.size) > size => {
+                        Err(format!("its region is empty, or ends beyond the {size} bytes of {name:?}"))
+                    }
+                    _ => Ok(()),
+                }
+            }
+            Value::Image { memory: name } => memory(name, true).map(drop),
+            value => value.bytes().map(drop),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_value_survives_the_file() {
+        let nan_with_payload = 0x7fc0_1234u32.to_le_bytes();
+        for (type_name, bytes, spelled) in [
+            ("float", &0.1f32.to_le_bytes()[..], r#""value":0.1"#),
+            ("float", &f32::NEG_INFINITY.to_le_bytes(), r#""value":"-inf""#),
+            ("float", &nan_with_payload, r#""hex":"3412c07f""#),
+            ("ulong", &[0xff; 8], r#""value":18446744073709551615"#),
+            ("char2", &[0xff, 2], r#""value":[-1,2]"#),
+            ("struct p", &[1, 2, 3], r#""hex":"010203""#),
+        ] {
+            let json = serde_json::to_string(&Value::by_value(Element::parse(type_name), bytes)).unwrap();
+            assert!(json.contains(spelled), "{json}");
+            assert_eq!(serde_json::from_str::<Value>(&json).unwrap().bytes().unwrap().unwrap(), bytes);
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! A launch that a user describes: sizes, and `NAME[LEN]=VALUE` for each argument.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use super::data_files::{self, MAX_BUFFER};
+use super::file::{Argument, DataFile, Description, Launch, Memory, SUFFIX, Value};
+use super::image::{Addressing, ChannelOrder, ChannelType, Filter, Image, ImageType};
+use crate::data::capture::{Capture, SESSION};
+use crate::data::document::{self, Document};
+use crate::data::element::{Element, Number};
+use crate::data::error::Result;
+use crate::data::folder::{self, RelPath};
+use crate::data::manifest::Build;
+use crate::data::names;
+use crate::data::problem::ArgumentProblem::{self, Unfit};
+use crate::data::problem::Problem;
+use crate::data::signature::{Parameter, ParameterKind, Signature};
+
+const DEFAULT_GLOBAL: usize = 64;
+
+/// One `NAME[LEN]=VALUE`.
+#[derive(Clone, Debug)]
+pub struct ArgumentSpec {
+    name: String,
+    length: Option<usize>,
+    value: Spec,
+}
+
+#[derive(Clone, Debug)]
+enum Spec {
+    List(Vec<Number>),
+    Iota,
+    Fill(Vec<Number>),
+    File(PathBuf),
+    Local(usize),
+}
+
+impl FromStr for ArgumentSpec {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        const FORMS: &str = "VALUE is 64, 1,2,3, iota, fill:1.5, @data.npy, @data.bin or local:BYTES";
+        let (name, value) = text.split_once('=').ok_or(format!("expected NAME=VALUE, where {FORMS}"))?;
+        let count = |text: &str| text.parse().ok().filter(|&n| n > 0).ok_or(format!("{text:?} is not a count above 0"));
+        let numbers = |list: &str| list.split(',').map(Number::parse).collect::<Result<_, _>>();
+        let (name, length) = match name.strip_suffix(']').and_then(|rest| rest.split_once('[')) {
+            Some((name, length)) => (name, Some(count(length)?)),
+            None => (name, None),
+        };
+        let value = match (value.strip_prefix('@'), value.split_once(':')) {
+            (Some(path), _) => Spec::File(path.into()),
+            (_, Some(("fill", list))) => Spec::Fill(numbers(list)?),
+            (_, Some(("local", bytes))) => Spec::Local(count(bytes)?),
+            _ if value == "iota" => Spec::Iota,
+            _ => Spec::List(numbers(value).map_err(|error| format!("{error}; {FORMS}"))?),
+        };
+        Ok(Self { name: name.into(), length, value })
+    }
+}
+
+/// The launch that a user asks for, before the kernel's signature is known.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LaunchRequest {
+    /// The kernel. It may be left out if the program has only one.
+    pub kernel: Option<String>,
+    /// The number of work-items in each dimension. By default 64, or one work-group of a size that is set.
+    pub global: Option<Vec<usize>>,
+    /// The size of a work-group. By default what the kernel requires, else the runtime's choice.
+    pub local: Option<Vec<usize>>,
+    /// The arguments. A buffer or image that is not named is zeroed.
+    pub arguments: Vec<ArgumentSpec>,
+}
+
+/// An argument, and the memory that it brings with its first contents.
+type Given = (Value, Option<(Memory, Option<Vec<u8>>)>);
+
+impl LaunchRequest {
+    /// Which of a program's kernels is meant.
+    pub fn choose<'a>(&self, kernels: &'a [String]) -> Result<&'a str> {
+        Ok(match (&self.kernel, kernels) {
+            (_, []) => Err(Problem::NoKernels),
+            (None, [only]) => Ok(only),
+            (None, _) => Err(Problem::SeveralKernels { kernels: kernels.into() }),
+            (Some(name), _) => (kernels.iter().find(|kernel| *kernel == name))
+                .ok_or_else(|| Problem::NoSuchKernel { name: name.clone(), kernels: kernels.into() }),
+        }?)
+    }
+
+    /// Writes the launch into the capture's `debug` folder, with the data and a copy of the build's sources.
+    pub fn save(&self, capture: &Capture, build: &Build, signatures: &[Signature]) -> Result<Launch> {
+        let kernels: Vec<_> = signatures.iter().map(|signature| signature.kernel.clone()).collect();
+        let kernel = self.choose(&kernels)?;
+        let signature =
+            signatures.iter().find(|signature| signature.kernel == kernel).expect("it was chosen among them");
+        let unfit =
+            |name: &str, problem| Problem::Argument { name: name.into(), problem, signature: signature.clone().into() };
+        if let Some(spec) = self.arguments.iter().find(|spec| signature.parameters.iter().all(|p| p.name != spec.name))
+        {
+            return Err(unfit(&spec.name, ArgumentProblem::NoSuchParameter).into());
+        }
+        let (global, local) = self.sizes(signature);
+
+        let session = RelPath::confine(SESSION);
+        let stem = names::safe(kernel);
+        let files = RelPath::confine(format!("{stem}.launch"));
+        let (mut arguments, mut memories) = (Vec::new(), BTreeMap::new());
+        for parameter in &signature.parameters {
+            let name = &parameter.name;
+            let spec = self.arguments.iter().rfind(|spec| spec.name == *name);
+            let (value, memory) = give(parameter, spec, &global).map_err(|problem| unfit(name, problem))?;
+            if let Some((mut memory, contents)) = memory {
+                if let Some(bytes) = contents {
+                    let file = files.join(format!("{}-{}.before.bin", arguments.len(), names::safe(name)));
+                    folder::write(capture.dir(), &session.join(file.as_path()), &bytes)?;
+                    memory.before = Some(DataFile::of(&capture.dir().join(SESSION), file)?);
+                }
+                memories.insert(name.clone(), memory);
+            }
+            arguments.push(Argument { name: name.clone(), value });
+        }
+
+        let program = super::copy_program(capture.dir(), build, &session, &files)?;
+        let kernel = kernel.to_owned();
+        let description = Description {
+            format: Description::VERSION,
+            kernel,
+            recorded_on: None,
+            global,
+            local,
+            offset: None,
+            arguments,
+            memory: memories,
+            program,
+        };
+        description.validate().map_err(Problem::InvalidLaunch)?;
+        Launch::read(&document::write(capture.dir(), &session.join(format!("{stem}{SUFFIX}")), &description)?)
+    }
+
+    fn sizes(&self, signature: &Signature) -> (Vec<usize>, Option<Vec<usize>>) {
+        let required = signature.required_local.clone().map(|mut sizes| {
+            let needed = sizes.iter().rposition(|&size| size > 1).map_or(1, |last| last + 1);
+            sizes.truncate(needed.max(self.global.as_ref().map_or(1, Vec::len)));
+            sizes
+        });
+        let local = self.local.clone().or(required);
+        let global = self.global.clone().unwrap_or_else(|| match local.as_deref() {
+            None | Some([0]) => vec![DEFAULT_GLOBAL],
+            Some([size]) => vec![DEFAULT_GLOBAL.next_multiple_of(*size)],
+            Some(sizes) => sizes.to_vec(),
+        });
+        (global, local)
+    }
+}
+
+fn give(parameter: &Parameter, spec: Option<&ArgumentSpec>, global: &[usize]) -> Result<Given, ArgumentProblem> {
+    let name = &parameter.name;
+    let plain = |value| Ok((value, None));
+    let items = global.iter().fold(1usize, |product, &size| product.saturating_mul(size));
+    match (parameter.kind, spec.map(|spec| &spec.value)) {
+        (ParameterKind::Local, Some(&Spec::Local(size))) => plain(Value::Local { size }),
+        (ParameterKind::Local, _) => Err(ArgumentProblem::NeedsLocalSize),
+        (_, Some(Spec::Local(_))) => Err(Unfit("it is not a pointer to local memory".into())),
+        (ParameterKind::Value, value) => plain(Value::by_value(parameter.element, &by_value(parameter, value)?)),
+        (ParameterKind::Buffer, _) => {
+            let (size, contents) = contents(parameter.element, parameter.size.unwrap_or(1).max(1), spec, items)?;
+            let memory = Memory { size, image: None, before: None, after: None };
+            Ok((Value::Buffer { memory: name.clone(), region: None }, Some((memory, contents))))
+        }
+        (ParameterKind::Image, _) => {
+            let (kind, dimensions) = match parameter.type_name.as_str() {
+                "image2d_t" => (ImageType::Image2d, 2),
+                "image3d_t" => (ImageType::Image3d, 3),
+                other => {
+                    return Err(ArgumentProblem::NeedsRecording(other.into()));
+                }
+            };
+            let extent = std::array::from_fn(|axis| *global.get(axis).filter(|_| axis < dimensions).unwrap_or(&1));
+            let image = Image { kind, channel_order: ChannelOrder::Rgba, channel_type: ChannelType::Float, extent };
+            let (size, contents) = contents(Some(image.pixel()), image.pixel().size(), spec, extent.iter().product())?;
+            if image.size() != Some(size) {
+                return Err(Unfit("an image has one float4 for each work-item, and the data has another size".into()));
+            }
+            let memory = Memory { size, image: Some(image), before: None, after: None };
+            Ok((Value::Image { memory: name.clone() }, Some((memory, contents))))
+        }
+        (ParameterKind::Sampler, None) => {
+            plain(Value::Sampler { normalized: false, addressing: Addressing::ClampToEdge, filter: Filter::Nearest })
+        }
+        (ParameterKind::Sampler, Some(_)) => {
+            Err(Unfit("a sampler takes no value here; edit it in the launch file".into()))
+        }
+        (ParameterKind::Pipe, _) => Err(ArgumentProblem::Pipe),
+    }
+}
+
+fn by_value(parameter: &Parameter, value: Option<&Spec>) -> Result<Vec<u8>, ArgumentProblem> {
+    let bytes = match (value, parameter.element) {
+        (Some(Spec::List(numbers) | Spec::Fill(numbers)), Some(element)) => element.encode_one(numbers)?,
+        (Some(Spec::File(path)), element) => data_files::read(path, element)?,
+        (_, Some(_)) => return Err(ArgumentProblem::NeedsValue),
+        (_, None) => return Err(ArgumentProblem::NeedsFile),
+    };
+    match parameter.size {
+        Some(size) if size != bytes.len() => {
+            Err(Unfit(format!("it takes {size} bytes, and was given {}", bytes.len())))
+        }
+        _ => Ok(bytes),
+    }
+}
+
+/// A memory's size, and its contents unless they are all zero. `stride` is the size of one element.
+fn contents(
+    element: Option<Element>,
+    stride: usize,
+    spec: Option<&ArgumentSpec>,
+    items: usize,
+) -> Result<(usize, Option<Vec<u8>>), String> {
+    let size_of = |length: usize| {
+        let size = length.checked_mul(stride).filter(|&size| size <= MAX_BUFFER);
+        size.ok_or(format!("{length} elements are more than the limit of {} GiB", MAX_BUFFER >> 30))
+    };
+    let Some(spec) = spec else { return Ok((size_of(items)?, None)) };
+    let length = spec.length.unwrap_or(items);
+    let typed = || element.ok_or("it points to a struct, so its contents must come from a file: @FILE");
+    let mut bytes = match &spec.value {
+        Spec::Fill(numbers) if numbers[..] == [Number::Integer(0)] => return Ok((size_of(length)?, None)),
+        Spec::Fill(numbers) => size_of(length).and(typed()?.encode_one(numbers))?.repeat(length),
+        Spec::Iota => {
+            let (element, _) = (typed()?, size_of(length)?);
+            element.encode((0..(length * element.lanes) as i128).map(Number::Integer))?
+        }
+        Spec::List(numbers) => typed()?.encode(numbers.iter().copied())?,
+        Spec::File(path) => data_files::read(path, element)?,
+        Spec::Local(_) => unreachable!("`give` has refused it"),
+    };
+    if bytes.is_empty() || !bytes.len().is_multiple_of(stride) {
+        return Err(format!("its {} bytes are not one or more elements of {stride} bytes", bytes.len()));
+    }
+    if let Some(length) = spec.length {
+        let size = size_of(length)?;
+        if matches!(spec.value, Spec::List(_)) && bytes.len() > size {
+            return Err(format!("there are more values than the {length} elements"));
+        }
+        bytes.resize(size, 0);
+    }
+    Ok((bytes.len(), Some(bytes)))
+}

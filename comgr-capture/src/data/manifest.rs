@@ -1,0 +1,221 @@
+//! What `manifest.json` holds. `docs/formats.md` describes the same keys for readers without Rust.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::device::Device;
+use super::document::{Document, Migration};
+use super::error::Result;
+use super::folder::RelPath;
+use super::level::{DebugLevel, FailedLevel};
+use super::names;
+use super::problem::Problem;
+use super::recipe::Recipe;
+use super::signature::Signature;
+use super::stage::{FileFormat, OtherStage, Stage, StageFile};
+
+/// In each program's folder: the copies of its sources, each under its full path.
+pub(crate) const SOURCES: &str = "sources";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub format: u32,
+    /// `ocldbg` and its version.
+    pub tool: String,
+    pub builds: Vec<Build>,
+}
+
+impl Document for Manifest {
+    const MIGRATIONS: &[Migration] = &[];
+
+    fn set_aside_unknown(document: &mut Value) -> bool {
+        let builds = document.get_mut("builds").and_then(Value::as_array_mut).into_iter().flatten();
+        builds.filter_map(Value::as_object_mut).fold(false, |any, build| set_aside(build) | any)
+    }
+}
+
+/// Moves the entries of a build that only a later release understands to where [`Build`] keeps them as they are.
+fn set_aside(build: &mut Map<String, Value>) -> bool {
+    /// serde's words for a name that it does not know. Any other error is damage, and is left to be reported.
+    fn is_unknown<T: serde::de::DeserializeOwned>(value: &Value) -> bool {
+        T::deserialize(value).is_err_and(|error| error.to_string().starts_with("unknown "))
+    }
+
+    let stages = build.get_mut("stages").and_then(Value::as_array_mut);
+    let others: Vec<_> =
+        stages.map(|stages| stages.extract_if(.., |file| is_unknown::<StageFile>(file)).collect()).unwrap_or_default();
+    let mut any = !others.is_empty();
+    if let Some(list) = build.entry("other_stages").or_insert(Value::Array(Vec::new())).as_array_mut() {
+        list.extend(others);
+    }
+    for (key, is_unknown) in [
+        ("recipe", is_unknown::<Recipe> as fn(&Value) -> bool),
+        ("debug_level", is_unknown::<DebugLevel>),
+        ("failed_levels", is_unknown::<Vec<FailedLevel>>),
+    ] {
+        if build.get(key).is_some_and(is_unknown) {
+            let value = build.remove(key).unwrap_or_default();
+            build.insert(format!("newer_{key}"), value);
+            any = true;
+        }
+    }
+    any
+}
+
+/// One program, built for one device.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Build {
+    /// The program's name, unique in the capture but for other devices.
+    pub program: String,
+    /// What it was built for, and by which runtime.
+    pub device: Device,
+    /// The compiler, as it names itself in its output.
+    pub compiler: Option<String>,
+    /// The user's options.
+    pub options: String,
+    /// The options that were put after the user's.
+    pub added_options: String,
+    /// The environment variables that were set. `<scratch>` stands for the private temp folder.
+    pub variables: BTreeMap<String, String>,
+    /// Whether optimisation was asked to be left as the user's options have it.
+    pub keep_opt: bool,
+    /// The level that was used, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub debug_level: Option<DebugLevel>,
+    /// The levels that were tried first, each with its error.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_levels: Vec<FailedLevel>,
+    /// The SHA-256 of all that went into the build, in hexadecimal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// How the build ended.
+    pub status: Status,
+    /// The runtime's build log and, after a crash, the compiler's last words.
+    pub log: String,
+    /// The kernels' names.
+    pub kernels: Vec<String>,
+    /// Every stage in pipeline order: an entry for each file, or for its absence.
+    pub stages: Vec<StageFile>,
+    /// The stages that [`Stage`] has no name for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_stages: Vec<OtherStage>,
+    /// The copies of the source and its headers.
+    pub sources: Vec<RelPath>,
+    /// How to build the program again from those copies.
+    pub recipe: Option<Recipe>,
+    /// The runtime's own binary, as `clCreateProgramWithBinary` takes it.
+    pub program_binary: Option<RelPath>,
+    /// The SPIR-V that the application gave the runtime.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spirv: Option<RelPath>,
+    /// The keys that a later release wrote, as they were.
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+    /// The kernels' signatures, in a build that was made just now and asked for them.
+    #[serde(skip)]
+    pub(crate) signatures: Vec<Signature>,
+    /// In a build that was made just now: the links by which the compiler knew include folders, each with its folder.
+    #[serde(skip)]
+    pub(crate) include_links: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Build {
+    /// A build of which nothing is known yet. Until more is, the compiler has not come back.
+    pub(crate) fn begin(program: &str, device: &Device) -> Self {
+        Self {
+            program: program.into(),
+            device: device.clone(),
+            compiler: None,
+            options: String::new(),
+            added_options: String::new(),
+            variables: BTreeMap::new(),
+            keep_opt: false,
+            debug_level: None,
+            failed_levels: Vec::new(),
+            digest: None,
+            status: Status::Crashed,
+            log: String::new(),
+            kernels: Vec::new(),
+            stages: Vec::new(),
+            other_stages: Vec::new(),
+            sources: Vec::new(),
+            recipe: None,
+            program_binary: None,
+            spirv: None,
+            unknown: Map::new(),
+            signatures: Vec::new(),
+            include_links: Vec::new(),
+        }
+    }
+
+    pub(crate) fn buildable(&self) -> Result<&Recipe> {
+        Ok(self.recipe.as_ref().ok_or_else(|| Problem::NoSource { program: self.program.clone() })?)
+    }
+
+    /// The folder of a program's source copies.
+    pub(crate) fn source_root(program: &str) -> RelPath {
+        RelPath::confine(program).join(SOURCES)
+    }
+
+    /// The folder of this build's stages, and the start of their names.
+    pub(crate) fn stem(&self) -> String {
+        format!("{0}/{1}/{0}", self.program, names::safe(&self.device.id))
+    }
+
+    /// Whether the optimiser may have run, whatever was asked for.
+    pub fn is_optimised(&self) -> bool {
+        self.debug_level.map_or(self.keep_opt, DebugLevel::is_optimised)
+    }
+
+    /// The files of one stage that have the given format.
+    pub fn files(&self, stage: Stage, format: FileFormat) -> impl Iterator<Item = &StageFile> {
+        self.stages.iter().filter(move |file| file.stage == stage && file.format == format && file.path.is_some())
+    }
+
+    /// The files that hold the finished code: the program binary or, where there is none, the `binary` stage.
+    pub fn code_files(&self) -> Vec<&RelPath> {
+        let linked = || self.files(Stage::Binary, FileFormat::So).filter_map(|file| file.path.as_ref()).collect();
+        self.program_binary.as_ref().map_or_else(linked, |binary| vec![binary])
+    }
+}
+
+/// How a build ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The runtime built it from source.
+    Built,
+    /// The runtime refused it; the log says why.
+    Failed,
+    /// The process died during the build.
+    Crashed,
+    /// The build was stopped at the time limit.
+    TimedOut,
+    /// The application loaded it as a binary or as SPIR-V, so it is kept as it came.
+    NotRebuilt,
+}
+
+impl Status {
+    /// Whether the build gave a program.
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Built | Self::NotRebuilt)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Built => "built",
+            Self::Failed => "build failed",
+            Self::Crashed => "compiler crashed",
+            Self::TimedOut => "build timed out",
+            Self::NotRebuilt => "not rebuilt",
+        })
+    }
+}

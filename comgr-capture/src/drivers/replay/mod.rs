@@ -1,0 +1,123 @@
+//! Runs a launch on any device, and reads what came of it.
+
+pub mod output;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use output::Output;
+
+use super::prepare::{Builder, Plan};
+use crate::data::capture::Capture;
+use crate::data::device::Device;
+use crate::data::error::Result;
+use crate::data::fault::Fault;
+use crate::data::job::{Environment, Job, Signatures};
+use crate::data::launch::file::Launch;
+use crate::data::level::DebugLevel;
+use crate::data::recipe::Text;
+use crate::data::scratch::Scratch;
+use crate::data::signature::Signature;
+use crate::pipeline::executable::Executable;
+use crate::pipeline::execute::{self, Ending};
+use crate::runtime::oclgrind::{self, sanitizer};
+use crate::worker::client::{Patience, Worker};
+
+/// What came of a launch. The outputs are its own, whatever is run later.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Replay {
+    /// Why the kernel did not run to its end: a build error, or a crash. There are then no outputs.
+    pub failure: Option<String>,
+    /// Each buffer and image afterwards.
+    pub outputs: Vec<Output>,
+    /// What the sanitiser found.
+    pub faults: Vec<Fault>,
+    /// What the kernel printed.
+    pub printed: String,
+}
+
+/// The OpenCL runtimes of this machine, hosted in a child process that is set up to run launches.
+pub struct Replayer {
+    builder: Builder,
+    /// The first level for a launch that has no capture.
+    level: DebugLevel,
+    sanitizing: bool,
+}
+
+impl Replayer {
+    /// Launches are built with their own options and no others.
+    pub fn start(patience: &Patience) -> Result<Self> {
+        let builder =
+            Builder::with(Worker::new(&Environment::default(), patience)?, DebugLevel::OwnOptimisation, false)?;
+        Ok(Self { builder, level: DebugLevel::Plain, sanitizing: false })
+    }
+
+    /// Launches run on Oclgrind, the only device. Unless `keep_opt`, they are built without optimisation, which could
+    /// remove a faulty access.
+    pub fn sanitizing(keep_opt: bool, patience: &Patience) -> Result<Self> {
+        let (mut worker, level) = (Worker::new(&Environment::default(), patience)?, DebugLevel::asked_for(keep_opt));
+        worker.enter(&Environment { added: sanitizer::variables(&worker.scratch)?, ..Environment::default() });
+        let mut builder = Builder::with(worker, level, keep_opt)?;
+        builder.devices = vec![Device::select(&builder.devices, oclgrind::FACTS.id)?.clone()];
+        Ok(Self { builder, level, sanitizing: true })
+    }
+
+    /// The devices, best first.
+    pub fn devices(&self) -> &[Device] {
+        self.builder.devices()
+    }
+
+    /// Builds a plan into a capture of the code that will run: with debug information, and optimised as [`Self::run`]
+    /// would have it. Gives the kernels' signatures with it, if the first build succeeded.
+    pub fn prepare(&mut self, plan: &Plan, dir: &Path) -> Result<(Capture, Vec<Signature>)> {
+        self.builder.environment.keeps_stages = true;
+        let plan = Plan { for_launch: true, ..plan.clone() };
+        let capture = self.builder.prepare(&plan, dir, |_| {});
+        self.builder.environment.keeps_stages = false;
+        let capture = capture?;
+        let signatures = capture.builds().first().map(|build| build.signatures.clone()).unwrap_or_default();
+        Ok((capture, signatures))
+    }
+
+    /// Builds the launch's program for `device`, and runs the launch once.
+    pub fn run(&mut self, launch: &Launch, device: &Device, text: Text) -> Result<Replay> {
+        let program = launch.program(device, text)?;
+        let files: Vec<_> = program.files.iter().map(|file| file.name.clone()).collect();
+        let job = Job {
+            signatures: Signatures::Resolved,
+            ..Job::new(program, device, self.level, &self.builder.environment)
+        };
+        self.replay(launch, &files, |worker, outputs| execute::build_and_run(worker, &job, launch, outputs))
+    }
+
+    /// Loads the binary of a build from [`Self::prepare`], and runs the launch once.
+    pub fn run_executable(&mut self, launch: &Launch, executable: &Executable) -> Result<Replay> {
+        let program = launch.program(&executable.build().device, Text::Originals)?;
+        let files: Vec<_> = program.files.into_iter().map(|file| file.name).collect();
+        self.replay(launch, &files, |worker, outputs| execute::load_and_run(worker, executable, launch, outputs))
+    }
+
+    /// `files` are those that the program was built from.
+    fn replay(
+        &mut self,
+        launch: &Launch,
+        files: &[PathBuf],
+        run: impl FnOnce(&mut Worker, &Path) -> Result<Ending>,
+    ) -> Result<Replay> {
+        let (worker, folder) = (&mut self.builder.worker, Arc::new(Scratch::new()?));
+        sanitizer::forget(&worker.scratch);
+        let mut replay = match run(worker, &folder.dumps())? {
+            Ending::Ran { signature, printed } => {
+                Replay { outputs: output::all(launch, &signature, &folder)?, printed, ..Replay::default() }
+            }
+            Ending::Failed(why) => Replay { failure: Some(why), ..Replay::default() },
+        };
+        if self.sanitizing {
+            // The compiler may have cut off the part of a path that it shares with its working directory.
+            let whole = |name: &Path| files.iter().find(|file| file.ends_with(name)).cloned().unwrap_or(name.into());
+            replay.faults = sanitizer::faults(&worker.scratch, whole);
+        }
+        Ok(replay)
+    }
+}

@@ -1,0 +1,184 @@
+//! Takes a job through a worker. A build that fails is tried at the next level, as our options may be what broke it.
+
+use std::fs;
+
+use super::early_text::{self, EarlyText};
+use super::request::Attempt;
+use crate::data::error::{Error, Result};
+use crate::data::job::{Job, Signatures, Source, Variables};
+use crate::data::level::{DebugLevel, FailedLevel};
+use crate::data::manifest::Status;
+use crate::data::problem::Problem;
+use crate::data::protocol::{CompilerAnswer, ResolveTypes};
+use crate::data::scratch::Scratch;
+use crate::data::signature::Signature;
+use crate::data::source::options::join;
+use crate::data::source::wrapper;
+use crate::data::stage::Stage;
+use crate::runtime::behaviour::{BuildOutput, Harvested};
+use crate::worker::client::{Failure, Worker};
+
+/// With less room than this in the temp folder, no compiler can have worked.
+const NO_ROOM: u64 = 1 << 20;
+/// With less than this, it may have run out and then cleared up.
+const LITTLE_ROOM: u64 = 32 << 20;
+
+/// Where the built program is wanted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Delivery {
+    /// As a program binary, with the stages.
+    Binary,
+    /// In the worker, to be run there. Asking for a binary makes some runtimes compile every kernel.
+    InWorker,
+}
+
+/// What came of a job.
+pub(crate) struct Compilation {
+    pub digest: String,
+    pub level: DebugLevel,
+    pub failed_levels: Vec<FailedLevel>,
+    pub added_options: String,
+    pub variables: Variables,
+    pub status: Status,
+    pub log: String,
+    pub kernels: Vec<String>,
+    pub signatures: Vec<Signature>,
+    /// Empty if there is none.
+    pub binary: Vec<u8>,
+    pub stages: Vec<Harvested>,
+    pub(super) early_texts: Vec<EarlyText>,
+}
+
+/// Builds a job. `helper`, if there is a core to spare for it, prints bitcode as text meanwhile.
+pub(crate) fn compile(
+    worker: &mut Worker,
+    helper: Option<&mut Worker>,
+    job: &Job,
+    delivery: Delivery,
+) -> Result<Compilation> {
+    let mut run = Attempts { worker, helper, job, delivery, digest: job.digest() };
+    let attempts = attempts(job);
+    let (mut failed_levels, mut builds_plainly) = (Vec::new(), false);
+    for (number, &attempt) in attempts.iter().enumerate() {
+        let mut result = run.attempt(attempt)?;
+        let is_last = number + 1 == attempts.len();
+        let is_not_ours =
+            result.status == Status::TimedOut || job.device.facts().installation_fault(&result.log).is_some();
+        if result.status == Status::Built {
+            result.failed_levels = failed_levels;
+            return Ok(result);
+        } else if is_last || is_not_ours {
+            return Ok(result);
+        }
+        // What the front end refuses is most likely the user's own error, and one plain build settles that.
+        if !builds_plainly && attempts.len() > 2 && result.stages.iter().all(|file| file.stage < Stage::IrFrontend) {
+            let own = run.attempt(attempts[attempts.len() - 1])?;
+            if own.status != Status::Built {
+                return Ok(own);
+            }
+            builds_plainly = true;
+        }
+        failed_levels.push(FailedLevel { debug_level: attempt.level, error: job.device.tidy_log(&result.log) });
+    }
+    unreachable!("the last attempt returns")
+}
+
+/// Every level with the prelude, every level without it, and last the user's own build.
+fn attempts(job: &Job) -> Vec<Attempt> {
+    let runtime = job.device.facts();
+    let all = |with_prelude| {
+        runtime.levels_from(job.level).map(move |(level, options)| Attempt { level, options, with_prelude })
+    };
+    let with_prelude = all(true).filter(|attempt| !job.prelude.is_empty() && attempt.level != DebugLevel::Plain);
+    let mut attempts: Vec<_> = with_prelude.chain(all(false)).collect();
+    attempts.dedup_by_key(|attempt| (attempt.options, attempt.with_prelude));
+    attempts
+}
+
+struct Attempts<'a> {
+    worker: &'a mut Worker,
+    helper: Option<&'a mut Worker>,
+    job: &'a Job,
+    delivery: Delivery,
+    digest: String,
+}
+
+impl Attempts<'_> {
+    fn attempt(&mut self, attempt: Attempt) -> Result<Compilation> {
+        let (worker, job, runtime) = (&mut *self.worker, self.job, self.job.device.facts());
+        let added_options = attempt.added_options(job, &self.digest, &worker.scratch);
+        let mut environment = job.environment.clone();
+        // The user's variable comes after all options, so ours must come after that too.
+        if let Some(variable) = &runtime.options.variable
+            && let Some(theirs) = environment.inherits(variable.name)
+        {
+            environment.added.insert(variable.name.into(), join([&theirs, attempt.options]));
+        }
+        worker.enter(&environment);
+        worker.scratch.clear();
+
+        let (temp, dumps) = (worker.scratch.temp(), worker.scratch.dumps());
+        let binary_file = temp.join("program-binary");
+        let wanted = (self.delivery == Delivery::Binary).then_some(binary_file.as_path());
+        let request = attempt.request(job, &added_options, &worker.scratch, wanted)?;
+        let so_far = BuildOutput { temp: &temp, dumps: &dumps, binary: &[], kernels: &[] };
+        let (answer, early_texts) =
+            early_text::during(self.helper.as_deref_mut(), &job.device, so_far, || worker.ask(request.clone()));
+
+        let (mut kernels, mut signatures) = (Vec::new(), Vec::new());
+        let (status, mut log) = match answer {
+            Ok(CompilerAnswer::Built { log, kernels: names, signatures: declared }) => {
+                (kernels, signatures) = (names, declared);
+                (Status::Built, log)
+            }
+            Ok(CompilerAnswer::Failed { log }) => (Status::Failed, log),
+            Err(Failure::Refused(why)) => (Status::Failed, format!("error: {why}")),
+            Err(Failure::Died(how)) => (Status::Crashed, format!("the compiler ended with {how}")),
+            Err(failure @ Failure::TimedOut(_)) => (Status::TimedOut, Error::from(failure).to_string()),
+            Err(Failure::Interrupted) => return Err(Error::Interrupted),
+        };
+        if status != Status::Built {
+            blame_full_temp_folder(&worker.scratch, &mut log)?;
+        }
+        if job.program.units.iter().any(|unit| matches!(unit.source, Source::Files(_))) {
+            log = wrapper::hide_in_log(&log);
+        }
+        let binary = fs::read(binary_file).unwrap_or_default();
+        let stages = runtime.behaviour.harvest(&BuildOutput { binary: &binary, kernels: &kernels, ..so_far });
+
+        // After the harvest, as the probe leaves stages of its own.
+        if job.signatures == Signatures::Resolved && signatures.iter().any(Signature::has_unknown_types) {
+            signatures = worker.ask(ResolveTypes { program: request, signatures })?;
+        }
+        Ok(Compilation {
+            digest: self.digest.clone(),
+            level: attempt.level,
+            failed_levels: Vec::new(),
+            added_options: worker.scratch.redact(&added_options),
+            variables: worker.variables(runtime),
+            status,
+            log: worker.scratch.redact(&log),
+            kernels,
+            signatures,
+            binary,
+            stages,
+            early_texts,
+        })
+    }
+}
+
+/// A compiler that cannot write its temp files fails as if the program were wrong, or aborts.
+fn blame_full_temp_folder(scratch: &Scratch, log: &mut String) -> Result<()> {
+    let (room, path) = (scratch.room().unwrap_or(u64::MAX), scratch.path().with_file_name(""));
+    if room < NO_ROOM || ["No space left on device", "Disk quota exceeded"].iter().any(|words| log.contains(words)) {
+        return Err(Problem::TempFolderFull { path }.into());
+    }
+    if room < LITTLE_ROOM {
+        *log += &format!(
+            "\nhelp: the temp folder {} has only {} MiB left, which may be the cause",
+            path.display(),
+            room >> 20
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,80 @@
+//! A process for a debugger to start.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use crate::data::error::Result;
+use crate::data::folder::{self, RelPath};
+use crate::data::job::Variables;
+use crate::data::protocol::{Code, Execute};
+use crate::data::scratch::Scratch;
+use crate::runtime::variables;
+use crate::worker::role;
+
+/// A program, and the environment in which its kernels can be debugged.
+///
+/// The variables name temp folders that live as long as this value does.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inferior {
+    /// The executable.
+    pub program: PathBuf,
+    /// Its arguments.
+    pub arguments: Vec<OsString>,
+    /// The variables to set. They are for this process alone, not for the debugger that starts it.
+    pub variables: Variables,
+    /// The variables to remove.
+    pub unset: Vec<&'static str>,
+    /// What it runs, if it is a worker of ours.
+    launch: Option<Execute>,
+    scratch: Arc<Scratch>,
+}
+
+fn arguments(launch: &Execute) -> Vec<OsString> {
+    vec![role::EXECUTE.into(), serde_json::to_string(launch).expect("requests are strings and numbers").into()]
+}
+
+impl Inferior {
+    /// A program of the user's.
+    pub(crate) fn new(program: PathBuf, arguments: Vec<OsString>, variables: Variables, scratch: Arc<Scratch>) -> Self {
+        Self { program, arguments, variables, unset: Vec::new(), launch: None, scratch }
+    }
+
+    pub(super) fn of_launch(launch: Execute, scratch: Arc<Scratch>) -> Result<Self> {
+        let variables = variables::of_all_runtimes(&scratch, false);
+        let worker = Self::new(role::executable()?, arguments(&launch), variables, scratch);
+        Ok(Self { launch: Some(launch), unset: variables::harmful().collect(), ..worker })
+    }
+
+    /// The same launch for a later time, when this value is gone: it keeps its temp files in `dir`, which must exist.
+    /// The program binary is copied there.
+    pub fn outliving(&self, dir: &Path) -> Self {
+        let (scratch, home) = (self.scratch.path().to_string_lossy(), dir.to_string_lossy());
+        let temp = self.scratch.temp().to_string_lossy().into_owned();
+        let value = |value: &String| if *value == temp { home.to_string() } else { value.replace(&*scratch, &home) };
+        let variables = self.variables.iter().map(|(name, text)| (name.clone(), value(text))).collect();
+        let mut later = Self { variables, ..self.clone() };
+        if let Some(launch) = &mut later.launch {
+            if let Code::Binary { file, .. } = &mut launch.code {
+                let name = RelPath::confine(file.as_path().file_name().unwrap_or_default());
+                // Should the copy fail, the launch names the file that it misses.
+                _ = std::fs::read(file.as_path()).map(|binary| folder::write(dir, &name, &binary));
+                *file = dir.join(name.as_path()).as_path().into();
+            }
+            later.arguments = arguments(launch);
+        }
+        later
+    }
+
+    /// The command that starts it with no debugger.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).envs(&self.variables);
+        for name in &self.unset {
+            command.env_remove(name);
+        }
+        command
+    }
+}

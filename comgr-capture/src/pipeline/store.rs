@@ -1,0 +1,216 @@
+//! Turns what a build left behind into files of a capture, and into its entry in the manifest.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::compile::{Compilation, Delivery, compile};
+use super::early_text::{self, EarlyText};
+use super::request::include_links;
+use crate::data::capture::SourceCopies;
+use crate::data::error::{Error, Result};
+use crate::data::folder::{self, RelPath};
+use crate::data::job::{Job, Program, Source};
+use crate::data::manifest::{Build, Status};
+use crate::data::names;
+use crate::data::protocol::{Derivation, Derive};
+use crate::data::recipe::{Recipe, Unit};
+use crate::data::scratch::Scratch;
+use crate::data::source::SourceFile;
+use crate::data::source::headers::is_source_file;
+use crate::data::stage::{FileFormat, Origin, Stage, StageFile};
+use crate::runtime::behaviour::Harvested;
+use crate::worker::client::{Failure, Worker};
+
+/// A program whose sources are in a capture, ready to be built for any device.
+#[derive(Clone)]
+pub(crate) struct StoredProgram {
+    pub name: String,
+    /// The user's options.
+    pub options: String,
+    /// Its `source` stage.
+    pub texts: Vec<Harvested>,
+    pub copies: Vec<RelPath>,
+    pub recipe: Recipe,
+}
+
+impl StoredProgram {
+    /// Copies a program that is all files into the capture in `dir`.
+    pub fn from_files(dir: &Path, name: &str, program: &Program) -> Result<Self> {
+        let root = Build::source_root(name);
+        let paths = |source: &Source| match source {
+            Source::Files(paths) => paths.clone(),
+            Source::Text(_) => Vec::new(),
+        };
+        let copies_of = |source: &Source| paths(source).into_iter().map(|path| root.join(path));
+        let units = program.units.iter().map(|unit| Unit {
+            sources: copies_of(&unit.source).collect(),
+            options: unit.options.to_string(),
+            headers: unit
+                .headers
+                .iter()
+                .flat_map(|(name, file)| copies_of(file).map(|copy| (name.clone(), copy)))
+                .collect(),
+        });
+        let recipe = Recipe { units: units.collect(), link_options: program.link_options.clone(), root: root.clone() };
+        let sources = program.units.iter().flat_map(|unit| paths(&unit.source));
+        let texts = sources.filter_map(|path| program.files.iter().find(|file| file.name == path));
+        Ok(Self {
+            name: name.into(),
+            options: recipe.units.first().map(|unit| unit.options.clone()).unwrap_or_default(),
+            texts: texts.map(|file| Harvested::new(Stage::Source, "the user's file", file.text.clone())).collect(),
+            copies: copy_sources(dir, &root, &program.files)?,
+            recipe,
+        })
+    }
+
+    /// Builds `job`, which is of this program, and writes what the runtime left into the capture in `dir`.
+    pub fn build(
+        &self,
+        dir: &Path,
+        job: &Job,
+        worker: &mut Worker,
+        helper: Option<&mut Worker>,
+    ) -> Result<CapturedBuild> {
+        let Compilation {
+            digest,
+            level,
+            failed_levels,
+            added_options,
+            variables,
+            status,
+            log,
+            kernels,
+            signatures,
+            binary,
+            stages,
+            early_texts,
+        } = compile(worker, helper, job, Delivery::Binary)?;
+        let mut build = Build {
+            options: self.options.clone(),
+            added_options,
+            variables,
+            keep_opt: job.level.is_optimised(),
+            debug_level: Some(level),
+            failed_levels,
+            digest: Some(digest),
+            status,
+            log,
+            kernels,
+            sources: self.copies.clone(),
+            recipe: Some(self.recipe.clone()),
+            signatures,
+            include_links: include_links(job, &worker.scratch),
+            ..Build::begin(&self.name, &job.device)
+        };
+        write_stages(dir, &mut build, self.texts.iter().cloned().chain(stages).collect(), &binary)?;
+        copy_missed_sources(dir, &mut build, &worker.scratch)?;
+        Ok(CapturedBuild { build, early_texts })
+    }
+}
+
+/// A build with the stages that its runtime wrote, and not yet those that are derived from them.
+pub(crate) struct CapturedBuild {
+    pub build: Build,
+    early_texts: Vec<EarlyText>,
+}
+
+impl From<Build> for CapturedBuild {
+    fn from(build: Build) -> Self {
+        Self { build, early_texts: Vec::new() }
+    }
+}
+
+/// Copies sources into the capture in `dir`, each under its full path. Gives the paths of the copies.
+pub(crate) fn copy_sources<'a>(
+    dir: &Path,
+    root: &RelPath,
+    files: impl IntoIterator<Item = &'a SourceFile>,
+) -> Result<Vec<RelPath>> {
+    let mut seen = BTreeSet::new();
+    let copies =
+        files.into_iter().map(|file| (root.join(&file.name), file)).filter(|(path, _)| seen.insert(path.clone()));
+    copies.map(|(path, file)| folder::write(dir, &path, &file.text).map(|_| path)).collect()
+}
+
+/// Copies the files that hold the build's code and have no copy yet: headers whose names only a preprocessor can work
+/// out, and headers that the compiler knew by a link in `scratch`.
+pub(crate) fn copy_missed_sources(dir: &Path, build: &mut Build, scratch: &Scratch) -> Result<()> {
+    let copies = SourceCopies { dir, build };
+    let named: BTreeSet<_> = copies.check()?.into_iter().flat_map(|r| r.objects).flat_map(|o| o.files).collect();
+    let runtime = build.device.facts();
+    let is_temp = |name: &Path| name.canonicalize().is_ok_and(|real| real.starts_with(scratch.path()));
+    let missed = named.iter().filter(|name| copies.find(name).is_none() && is_source_file(name));
+    let missed = missed.filter(|name| !is_temp(name) && !runtime.owns_header(name));
+    let missed: Vec<_> = missed.filter_map(|name| SourceFile::read(name).ok()).collect();
+    build.sources.extend(copy_sources(dir, &Build::source_root(&build.program), &missed)?);
+    Ok(())
+}
+
+/// Writes the program binary and the harvested stages.
+pub(crate) fn write_stages(dir: &Path, build: &mut Build, stages: Vec<Harvested>, binary: &[u8]) -> Result<()> {
+    if !binary.is_empty() {
+        let path = RelPath::confine(format!("{}.program.bin", build.stem()));
+        folder::write(dir, &path, binary)?;
+        build.program_binary = Some(path);
+    }
+    build.compiler = stages.iter().find_map(|file| dwarf_check::inspect::producer(&file.bytes));
+    for Harvested { stage, tool, kernel, bytes } in stages {
+        let path = fresh_path(build, stage, kernel.as_deref());
+        folder::write(dir, &path, &bytes)?;
+        let origin = Origin::Captured { tool: tool.into() };
+        build.stages.push(StageFile { stage, format: stage.format(), kernel, path: Some(path), origin });
+    }
+    Ok(())
+}
+
+fn fresh_path(build: &Build, stage: Stage, kernel: Option<&str>) -> RelPath {
+    let kernel = kernel.map(|name| format!(".{}", names::safe(name))).unwrap_or_default();
+    let wanted = format!("{}.{}-{stage}{kernel}", build.stem(), stage.number());
+    let paths = build.stages.iter().filter(|file| file.stage == stage).filter_map(|file| file.path.as_ref());
+    let mut taken: BTreeSet<_> = paths.map(|path| path.as_path().with_extension("").display().to_string()).collect();
+    RelPath::confine(format!("{}.{}", names::unique(&wanted, &mut taken), stage.format().extension()))
+}
+
+impl CapturedBuild {
+    /// Derives what text can be derived from the bitcode, and gives every stage still missing its reason.
+    pub fn complete(self, dir: &Path, worker: &mut Worker) -> Result<Build> {
+        let Self { mut build, early_texts } = self;
+        let runtime = build.device.facts();
+        let bitcode: Vec<_> = build.stages.iter().filter(|file| file.format == FileFormat::Bc).cloned().collect();
+        for file in bitcode {
+            let Some(from) = &file.path else { continue };
+            let text = RelPath::confine(from.as_path().with_extension(FileFormat::Ll.extension()));
+            let mut wanted = vec![(Derivation::IrText, file.stage, FileFormat::Ll, text)];
+            if file.stage == Stage::Ir && runtime.stages.derives_assembly {
+                let path = fresh_path(&build, Stage::Asm, file.kernel.as_deref());
+                wanted.push((Derivation::Assembly, Stage::Asm, FileFormat::S, path));
+            }
+            for (what, stage, format, path) in wanted {
+                let (from, to) = (dir.join(from.as_path()), dir.join(path.as_path()));
+                let ready = (what == Derivation::IrText).then(|| early_text::take(&early_texts, &from, &to)).flatten();
+                let request =
+                    Derive { device: build.device.clone(), what, from: from.as_path().into(), to: to.as_path().into() };
+                let (path, origin) = match ready.map_or_else(|| worker.ask(request), Ok) {
+                    Ok(how) => (Some(path), Origin::Derived { how: how.0 }),
+                    Err(Failure::Interrupted) => return Err(Error::Interrupted),
+                    Err(failure) => (None, Origin::Unavailable { why: Error::from(failure).to_string() }),
+                };
+                build.stages.push(StageFile { stage, format, kernel: file.kernel.clone(), path, origin });
+            }
+        }
+
+        for &stage in Stage::ALL {
+            if build.stages.iter().all(|file| file.stage != stage) {
+                let why = match build.status {
+                    Status::Built => runtime.gap(stage).into(),
+                    Status::NotRebuilt => "the application gave the runtime a binary, not source".into(),
+                    status => format!("{status}, and left no such file"),
+                };
+                let origin = Origin::Unavailable { why };
+                build.stages.push(StageFile { stage, format: stage.format(), kernel: None, path: None, origin });
+            }
+        }
+        build.stages.sort_by(|a, b| (a.stage, &a.kernel, a.format).cmp(&(b.stage, &b.kernel, b.format)));
+        Ok(build)
+    }
+}

@@ -1,0 +1,99 @@
+//! What a runtime's module does, where data will not serve.
+
+use std::ffi::OsStr;
+use std::path::Path;
+
+use dwarf_check::inspect::{ElfKind, elf_kind};
+
+use super::llvm::{self, Derived};
+use crate::data::device::Device;
+use crate::data::error::Result;
+use crate::data::observation::{LoadedLibrary, Observation};
+use crate::data::protocol::Derivation;
+use crate::data::scratch::Scratch;
+use crate::data::stage::Stage;
+
+/// Loads a library in a process of its own. `None` if it cannot be loaded.
+pub(crate) type Load<'a> = &'a dyn Fn(&OsStr) -> Result<Option<LoadedLibrary>>;
+
+pub(crate) trait Behaviour: Sync {
+    /// The stages that a build left behind, finished or not.
+    fn harvest(&self, _output: &BuildOutput<'_>) -> Vec<Harvested> {
+        Vec::new()
+    }
+
+    /// The stages and the program binary of every build in `scratch`, when nobody was there to tell them apart.
+    fn harvest_all(&self, _scratch: &Scratch) -> Vec<(Vec<Harvested>, Vec<u8>)> {
+        Vec::new()
+    }
+
+    /// Makes text from bitcode. It loads a compiler, so it runs in the worker.
+    fn derive(&self, what: Derivation, bitcode: &[u8], _device: &Device) -> Result<Derived, String> {
+        llvm::derive(what, bitcode)
+    }
+
+    /// Those of our variables that the release which this worker has loaded is better without.
+    fn unfit_variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Looks at what the runtime depends on. `library` is its own, if it is registered.
+    fn diagnose(&self, _library: Option<&LoadedLibrary>, _load: Load<'_>) -> Result<Vec<Observation>> {
+        Ok(Vec::new())
+    }
+}
+
+/// A runtime of which only the program binary is kept.
+pub(super) struct Standard;
+
+impl Behaviour for Standard {}
+
+/// Where a build may have left its stages.
+#[derive(Clone, Copy)]
+pub(crate) struct BuildOutput<'a> {
+    /// The build's `TMPDIR`.
+    pub temp: &'a Path,
+    /// See [`Scratch::dumps`].
+    pub dumps: &'a Path,
+    /// The program binary; empty if there is none.
+    pub binary: &'a [u8],
+    pub kernels: &'a [String],
+}
+
+/// A stage file, as the runtime wrote it.
+#[derive(Clone, Debug)]
+pub(crate) struct Harvested {
+    pub stage: Stage,
+    pub tool: &'static str,
+    pub kernel: Option<String>,
+    pub bytes: Vec<u8>,
+}
+
+impl Harvested {
+    pub fn new(stage: Stage, tool: &'static str, bytes: impl Into<Vec<u8>>) -> Self {
+        Self { stage, tool, kernel: None, bytes: bytes.into() }
+    }
+}
+
+/// What a file is, by its content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Content {
+    Bitcode,
+    Relocatable,
+    Linked,
+    Text,
+    Other,
+}
+
+impl Content {
+    pub fn of(bytes: &[u8]) -> Self {
+        match elf_kind(bytes) {
+            Some(ElfKind::Relocatable) => Self::Relocatable,
+            Some(ElfKind::Linked) => Self::Linked,
+            // Bare bitcode, and bitcode in LLVM's wrapper.
+            _ if bytes.starts_with(b"BC\xc0\xde") || bytes.starts_with(b"\xde\xc0\x17\x0b") => Self::Bitcode,
+            _ if !bytes.is_empty() && !bytes.iter().take(1024).any(|&byte| byte == 0) => Self::Text,
+            _ => Self::Other,
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Our end of a worker.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde::de::DeserializeOwned;
+
+use super::role;
+use crate::data::device::Device;
+use crate::data::error::{Error, Result};
+use crate::data::job::{Environment, Variables};
+use crate::data::problem::Problem;
+use crate::data::protocol::{Greeting, Question, Request};
+use crate::data::refusal::{Refusal, system};
+use crate::data::scratch::Scratch;
+use crate::runtime::facts::RuntimeFacts;
+use crate::runtime::variables;
+
+/// How much of a dead worker's output is taken for its last words.
+const LAST_WORDS: u64 = 4000;
+
+/// Why a request got no answer.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The worker lives, and says why it could not.
+    Refused(Refusal),
+    /// How the process ended, and its last words.
+    Died(String),
+    TimedOut(Duration),
+    Interrupted,
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused(refusal) => refusal.into(),
+            Failure::Died(how) => Problem::Crashed(how).into(),
+            Failure::TimedOut(limit) => Problem::TimedOut(limit).into(),
+            Failure::Interrupted => Self::Interrupted,
+        }
+    }
+}
+
+/// When to stop waiting for a runtime.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Patience {
+    /// The time allowed for one build or launch.
+    pub timeout: Duration,
+    /// Raise it, from a signal handler say, to end the work with [`Error::Interrupted`].
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self { timeout: Duration::from_secs(600), stop: Arc::default() }
+    }
+}
+
+impl Patience {
+    pub(crate) fn stopped(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
+    }
+}
+
+/// A worker. Its process starts when it is first needed, and again after it has died or its environment has changed.
+pub(crate) struct Worker {
+    process: Option<Process>,
+    pub scratch: Scratch,
+    pub patience: Patience,
+    executable: PathBuf,
+    environment: Environment,
+    /// Those of our variables that its runtimes have turned down.
+    unfit_variables: Vec<String>,
+}
+
+struct Process {
+    child: Child,
+    socket: BufReader<UnixStream>,
+    devices: Result<Vec<Device>, Refusal>,
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // It holds nothing that needs an orderly end, and runtimes are slow to unload.
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+impl Worker {
+    pub fn new(environment: &Environment, patience: &Patience) -> Result<Self> {
+        Ok(Self {
+            process: None,
+            executable: role::executable()?,
+            scratch: Scratch::new()?,
+            patience: patience.clone(),
+            environment: environment.clone(),
+            unfit_variables: Vec::new(),
+        })
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// Makes the next request run in this environment.
+    pub fn enter(&mut self, environment: &Environment) {
+        if self.environment != *environment {
+            self.environment.clone_from(environment);
+            self.unfit_variables.clear();
+            self.stop();
+        }
+    }
+
+    /// The variables that we set for one runtime, for a manifest.
+    pub fn variables(&self, runtime: &RuntimeFacts) -> Variables {
+        let mut variables = runtime.private_variables(Some(&self.scratch), self.environment.keeps_stages);
+        variables.retain(|name, _| !self.unfit_variables.contains(name));
+        variables.extend(self.environment.added.clone());
+        self.scratch.redact_all(variables)
+    }
+
+    pub fn devices(&mut self) -> Result<Vec<Device>> {
+        match self.started() {
+            Ok(process) => Ok(process.devices.clone()?),
+            Err(Failure::Died(how)) => Err(Problem::CrashedAtLoad(how).into()),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+
+    pub fn ask<Q: Question>(&mut self, question: Q) -> Result<Q::Answer, Failure> {
+        let request: Request = question.into();
+        let line = serde_json::to_string(&request).expect("requests are strings and numbers") + "\n";
+        // If it has died, the read says how.
+        _ = self.started()?.socket.get_mut().write_all(line.as_bytes());
+        self.receive::<Result<Q::Answer, Refusal>>()?.map_err(Failure::Refused)
+    }
+
+    /// As [`Self::ask`], with what the process printed meanwhile.
+    pub fn ask_and_listen<Q: Question>(&mut self, question: Q) -> (Result<Q::Answer, Failure>, Vec<u8>) {
+        if let Err(failure) = self.started() {
+            return (Err(failure), Vec::new());
+        }
+        let before = self.output_length();
+        (self.ask(question), self.output_from(before))
+    }
+
+    pub fn stop(&mut self) {
+        self.process = None;
+    }
+
+    /// The file that takes the process's standard output and error.
+    fn output_file(&self) -> PathBuf {
+        self.scratch.path().join("output")
+    }
+
+    fn output_length(&self) -> u64 {
+        fs::metadata(self.output_file()).map_or(0, |metadata| metadata.len())
+    }
+
+    fn output_from(&self, start: u64) -> Vec<u8> {
+        let mut output = Vec::new();
+        _ = File::open(self.output_file())
+            .and_then(|mut file| file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut output)));
+        output
+    }
+
+    fn started(&mut self) -> Result<&mut Process, Failure> {
+        while self.process.is_none() {
+            let cannot_start = |error| Refusal::System(format!("cannot start a worker: {}", system(error)));
+            self.process = Some(self.spawn().map_err(cannot_start).map_err(Failure::Refused)?);
+            match self.receive::<Result<Greeting, Refusal>>()? {
+                Ok(greeting) if self.unfit_variables.is_empty() && !greeting.unfit_variables.is_empty() => {
+                    self.unfit_variables = greeting.unfit_variables;
+                    self.stop();
+                }
+                greeting => {
+                    self.process.as_mut().expect("it has just answered").devices = greeting.map(|hello| hello.devices);
+                }
+            }
+        }
+        Ok(self.process.as_mut().expect("it was started above"))
+    }
+
+    fn spawn(&self) -> std::io::Result<Process> {
+        let (ours, theirs) = UnixStream::pair()?;
+        ours.set_read_timeout(Some(Duration::from_millis(50)))?;
+        let (environment, output) = (&self.environment, File::create(self.output_file())?);
+        let mut command = Command::new(&self.executable);
+        if let Some(variables) = &environment.inherited {
+            command.env_clear().envs(variables);
+        }
+        if let Some(dir) = environment.directory.as_ref().filter(|dir| dir.is_dir()) {
+            command.current_dir(dir);
+        }
+        // It is where the `cl3` crate looks first.
+        command.envs(environment.loader.iter().map(|loader| ("OPENCL_DYLIB_PATH", loader)));
+        command.envs(variables::of_all_runtimes(&self.scratch, environment.keeps_stages)).envs(&environment.added);
+        for name in variables::harmful().map(String::from).chain(self.unfit_variables.iter().cloned()) {
+            command.env_remove(name);
+        }
+        // Ctrl-C may be meant for the user's program or debugger, so it must not reach the worker.
+        command.process_group(0).arg(role::SERVE).arg(self.scratch.path());
+        command.stdin(OwnedFd::from(theirs)).stdout(output.try_clone()?).stderr(output);
+        Ok(Process { child: command.spawn()?, socket: BufReader::new(ours), devices: Ok(Vec::new()) })
+    }
+
+    fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Failure> {
+        let mut process = self.process.take().expect("a request was sent to it");
+        let (start, mut line) = (Instant::now(), Vec::new());
+        loop {
+            let read = process.socket.read_until(b'\n', &mut line);
+            if self.patience.stopped() {
+                return Err(Failure::Interrupted);
+            }
+            match read {
+                Err(error) if error.kind() == ErrorKind::WouldBlock && start.elapsed() < self.patience.timeout => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    return Err(Failure::TimedOut(self.patience.timeout));
+                }
+                _ => break,
+            }
+        }
+        if let Ok(answer) = serde_json::from_slice(&line) {
+            self.process = Some(process);
+            return Ok(answer);
+        }
+        let status = process.child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
+        let last_words = self.output_from(self.output_length().saturating_sub(LAST_WORDS));
+        Err(Failure::Died(format!("{status}\n{}", String::from_utf8_lossy(&last_words).trim()).trim().to_owned()))
+    }
+}

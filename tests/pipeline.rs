@@ -1,0 +1,120 @@
+//! The one pipeline under `prepare`, `debug`, `replay` and `run`: levels, digests, and running what was checked.
+
+use comgr_capture::{Builder, Error, Patience, Replayer};
+use serde_json::{Value, json};
+
+use crate::support::{Finish, On, Sandbox};
+
+fn failed_levels(build: &Value) -> Vec<&str> {
+    let failed = build["failed_levels"].as_array().into_iter().flatten();
+    failed.map(|level| level["debug_level"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_step_down_is_said_with_its_cause_and_its_cost() {
+    need!(On::Amd, On::Cpus, "gdb");
+    let sandbox = Sandbox::with(&["c99-inline.cl"]);
+    sandbox.copy("builds/dead-call.cl", "dead-call.cl");
+    (sandbox.run(On::Amd, "prepare dead-call.cl c99-inline.cl -d gfx1030").success())
+        .says("dead-call for gfx1030 is built at -O1, as it fails at -O0:")
+        .says("slow_path")
+        .says("That costs variables: ")
+        .says("c99-inline for gfx1030 is built at -O0 with -fgnu89-inline")
+        .says("That costs no variables.")
+        .prints("(built at -O1)");
+    let builds = sandbox.builds();
+    assert_eq!(failed_levels(&builds[0]), ["unoptimised", "gnu-inline"]);
+    assert!(builds[0]["failed_levels"][0]["error"].as_str().unwrap().contains("slow_path"));
+    assert_eq!([&builds[0]["keep_opt"], &builds[1]["debug_level"]], [&json!(false), &json!("gnu-inline")]);
+
+    sandbox.run(On::Intel, "prepare dead-call.cl").success().says("at the program's own optimisation");
+    (sandbox.run(On::Intel, "debug dead-call.cl --no-marker -b dead-call.cl:6 --batch").success())
+        .says("as it fails at -O0")
+        .prints("out[g]=pick(g,0);");
+}
+
+#[test]
+fn a_kernel_that_is_simply_wrong_gets_its_own_error_once_from_two_builds() {
+    need!(On::Amd, "cc");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("wrong.cl", "kernel void k(global int *v)\n{\n    v[0] = nothing;\n}\n");
+    sandbox.compile_host("spy", &["-shared", "-fPIC"]);
+    let mut prepare = sandbox.ocldbg(On::Amd, "prepare wrong.cl -d gfx1030");
+    let failed =
+        prepare.env("OPENCL_LAYERS", sandbox.path("spy")).env("SPY_LOG", sandbox.path("calls")).finish().exits(1);
+    assert_eq!(failed.never("is built").stderr.matches("undeclared identifier").count(), 1);
+    assert_eq!(sandbox.read("calls").matches("source\n").count(), 2);
+    assert_eq!(failed_levels(&sandbox.builds()[0]), [""; 0]);
+}
+
+#[test]
+fn a_marker_that_breaks_the_build_is_left_out() {
+    need!(On::Intel, "gdb");
+    let line = "debug marker-fallback.cl --local 8 -b marker-fallback.cl:6 --work-item 3 --batch --ex 'ocl print g'";
+    Sandbox::with(&["marker-fallback.cl"])
+        .run(On::Intel, line)
+        .success()
+        .says("without the work-item marker")
+        .prints("= 1003");
+}
+
+#[test]
+fn files_that_differ_only_in_comments_have_their_own_digests_and_lines() {
+    need!(On::Pocl);
+    let sandbox = Sandbox::with(&[]);
+    sandbox.copy("builds/same-code", "same");
+    let digests = || {
+        sandbox.run(On::Pocl, "prepare same/first.cl same/second.cl -d pocl -j 1").success();
+        sandbox.builds().iter().map(|build| build["digest"].as_str().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    let before = digests();
+    assert!(before[0].len() == 64 && before[0] != before[1]);
+    let capture = comgr_capture::Capture::open(sandbox.path("ocldbg-out")).unwrap();
+    for (build, place) in capture.builds().iter().zip(["first.cl:5", "second.cl:8"]) {
+        let report = capture.check(build).unwrap().unwrap();
+        assert!(report.kernels().next().unwrap().first_line.as_ref().unwrap().to_string().ends_with(place));
+    }
+    sandbox.write("same/second.cl", sandbox.read("same/second.cl") + "// more\n");
+    let after = digests();
+    assert!(after[0] == before[0] && after[1] != before[1]);
+}
+
+#[test]
+fn debug_and_replay_load_the_binary_that_was_checked() {
+    need!(On::Cpus, "cc", "gdb");
+    let sandbox = Sandbox::with(&["vecadd.cl"]);
+    sandbox.compile_host("spy", &["-shared", "-fPIC"]);
+    for on in [On::Intel, On::Pocl] {
+        for line in ["replay vecadd.cl", "debug vecadd.cl --no-marker --batch"] {
+            sandbox.write("calls", "");
+            let mut command = sandbox.ocldbg(on, line);
+            command.env("OPENCL_LAYERS", sandbox.path("spy")).env("SPY_LOG", sandbox.path("calls")).finish().success();
+            let binary = sandbox.path("ocldbg-out").join(sandbox.builds()[0]["program_binary"].as_str().unwrap());
+            let size = binary.metadata().unwrap().len();
+            assert_eq!(sandbox.read("calls"), format!("source\nbinary of {size} bytes\n"), "{line}");
+        }
+    }
+}
+
+#[test]
+fn a_full_temp_folder_is_not_blamed_on_the_compiler() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&["vecadd.cl"]);
+    let small = sandbox.path("small");
+    std::fs::create_dir(&small).unwrap();
+    let mut prepare = sandbox.command(On::Nothing, "bwrap");
+    prepare.args(["--dev-bind", "/", "/", "--size", "1500000", "--tmpfs"]).arg(&small);
+    prepare.arg(crate::support::repo().join("scripts/with-amd")).arg(env!("CARGO_BIN_EXE_ocldbg"));
+    prepare.args(["prepare", "vecadd.cl", "-d", "gfx942"]).env("TMPDIR", &small).env_remove("OCL_ICD_VENDORS");
+    let failed = prepare.env("OCLDBG_TEST_ASSETS", crate::support::asset("")).finish().exits(2);
+    failed.says(&format!("the temp folder {}/ is full", small.display())).never("compiler");
+}
+
+/// This program, the tests' own, does not call it.
+#[test]
+fn a_caller_that_forgot_serve_if_worker_is_told_so() {
+    let patience = Patience::default();
+    for error in [Builder::start(false, &patience).err(), Replayer::start(&patience).err()] {
+        assert!(matches!(error, Some(Error::Usage(text)) if text.contains("serve_if_worker()")));
+    }
+}
