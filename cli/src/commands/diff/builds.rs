@@ -179,9 +179,11 @@ fn settings(build: &Build) -> Values {
     fixed.chain(build.variables.iter().map(|(name, value)| (format!("${name}"), value.clone()))).collect()
 }
 
-/// The options without `-I`. Where headers lie is no difference; what they hold shows in the code.
+/// The options without `-I`, and without our digest of the inputs, which has their paths in it. Where files lie is no
+/// difference; what they hold shows in the code.
 fn without_folders(options: &str) -> String {
-    let include = regex_lite::Regex::new(r#"(^|\s)-I\s*("[^"]*"|\S+)"#).expect("the pattern is valid");
+    let include =
+        regex_lite::Regex::new(r#"(^|\s)(-I\s*("[^"]*"|\S+)|-D__OCLDBG_INPUTS=\w+)"#).expect("the pattern is valid");
     include.replace_all(options, "").trim().into()
 }
 
