@@ -4,18 +4,23 @@
 macro_rules! need_producers {
     () => {
         need!("clang-16", "ld.lld-16", "llvm-objcopy-16", "llvm-spirv-15", "spirv-as", "ocloc");
+        need!("zip", "xz", "zstd", "bzip2", "cpio", "rpmbuild");
         need!(crate::support::On::Pocl, crate::support::On::Intel, crate::support::On::Rusticl)
     };
 }
 
 mod agreement;
+mod budgets;
 mod captures;
 mod damage;
 mod findings;
 mod formats;
 mod output;
+mod packages;
 mod policy;
 mod spirv;
+mod toolchains;
+mod unearned;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -124,4 +129,23 @@ fn bundle(entries: &[(&str, &[u8])]) -> Vec<u8> {
     }
     bytes.extend(entries.iter().flat_map(|(_, contents)| *contents));
     bytes
+}
+
+/// A seeded generator (SplitMix64), so that a failure repeats.
+struct Random(u64);
+
+impl Random {
+    fn below(&mut self, bound: usize) -> usize {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ mixed >> 31) % bound as u64) as usize
+    }
+}
+
+/// Checks with 256 MiB of heap and a minute of processor time, so that a hang or a runaway allocation kills it.
+#[track_caller]
+fn check_confined(sandbox: &Sandbox, arguments: &str) -> Value {
+    let script = format!("ulimit -d 262144 -t 60; RAYON_NUM_THREADS=2 ocldbg check {arguments} --format json");
+    shell(sandbox, &script).exits(1).never("panicked").never("internal error").json()
 }

@@ -39,3 +39,12 @@ fn edit(sandbox: &Sandbox, file: &str, from: &str, to: &str) {
 pub fn view(sandbox: &Sandbox, arguments: &str) -> String {
     sandbox.run(On::Nothing, arguments).success().stdout
 }
+
+/// PoCL may inline an optimised kernel into a launcher that has no lines. That fails the gate, but leaves every stage.
+fn prepare(sandbox: &Sandbox, on: On, arguments: &str) {
+    let prepared = sandbox.run(on, &format!("prepare {arguments}"));
+    let is_inlined = on == On::Pocl
+        && arguments.contains("--keep-opt")
+        && prepared.stdout.contains("inlined the kernel into a launcher");
+    prepared.exits(is_inlined.into());
+}

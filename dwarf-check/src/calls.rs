@@ -46,8 +46,10 @@ pub fn find(elf: &Elf<'_>, functions: &Functions<'_>) -> Result<CallGraph> {
             } else if symbol.section.and_then(|index| elf.sections.get(index)).is_some_and(|to| to.executable) {
                 // The addend of a relative relocation is off by the distance to where the processor counts from.
                 let to = symbol.address.wrapping_add_signed(relocation.addend.unwrap_or(0));
-                for bias in [0, 4, -4] {
-                    add(from, to.wrapping_add_signed(bias));
+                if elf.machine != elf::EM_AMDGPU {
+                    [0, 4, -4].into_iter().for_each(|bias| add(from, to.wrapping_add_signed(bias)));
+                } else if let Some(origin) = amdgpu_origin(section.data.as_chunks().0, relocation.offset as usize / 4) {
+                    add(from, to.wrapping_sub(relocation.offset).wrapping_add(origin as u64));
                 }
             }
         }
@@ -60,23 +62,29 @@ pub fn find(elf: &Elf<'_>, functions: &Functions<'_>) -> Result<CallGraph> {
     Ok(graph)
 }
 
-/// `s_getpc_b64 s[n:n+1]` and, within a few words, `s_add_u32 sn, sn, DISTANCE`.
-///
-/// The opcode of the first differs between generations, so any one-operand scalar instruction on `sn` will do.
+/// `s_getpc_b64 s[n:n+1]` and, within a few words, an addition of the distance to it.
 fn amdgpu(code: &[u8], call: &mut impl FnMut(usize, i64)) {
     let words = code.as_chunks::<4>().0;
-    let word = |index: usize| u32::from_le_bytes(words[index]);
-    for index in 1..words.len().saturating_sub(1) {
-        let register = word(index) & 0x7f;
-        if word(index) != 0x8000_ff00 | register << 16 | register {
-            continue;
-        }
-        let get_pc =
-            (index.saturating_sub(4)..index).rfind(|&at| word(at) & 0xffff_00ff == 0xbe80_0000 | register << 16);
-        if let Some(at) = get_pc {
-            call((at + 1) * 4, word(index + 1).cast_signed().into());
+    for (index, distance) in words.iter().enumerate() {
+        if let Some(origin) = amdgpu_origin(words, index) {
+            call(origin, i32::from_le_bytes(*distance).into());
         }
     }
+}
+
+/// If word `index` is a distance that is added to the program counter, the offset that it counts from.
+///
+/// The opcode of `s_getpc_b64` differs between generations, so any one-operand scalar instruction on `sn` will do.
+#[inline]
+fn amdgpu_origin(words: &[[u8; 4]], index: usize) -> Option<usize> {
+    let addition = u32::from_le_bytes(*words.get(index.checked_sub(1)?)?);
+    let register = addition & 0x7f;
+    // `s_add_u32 sn, sn, LITERAL`, and from gfx1250 on `s_add_nc_u64` with a literal of either width.
+    if !matches!(addition ^ (register << 16 | register), 0x8000_ff00 | 0xa980_fe00 | 0xa980_ff00) {
+        return None;
+    }
+    let is_get_pc = |&at: &usize| u32::from_le_bytes(words[at]) & 0xffff_00ff == 0xbe80_0000 | register << 16;
+    (index.saturating_sub(8)..index - 1).rfind(is_get_pc).map(|at| (at + 1) * 4)
 }
 
 /// `call` and `jmp` with a 32-bit distance.

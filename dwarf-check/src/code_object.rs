@@ -9,9 +9,10 @@ use crate::checker::{Checker, Part};
 use crate::dwarf::{self, DebugSections};
 use crate::elf::{Elf, Symbol};
 use crate::evidence::{Evidence, Functions, Presence};
+use crate::inspect::{self, Figures, Notes};
 use crate::read_error::{ReadError, Result};
 use crate::verdict::{self, KernelEntry, Toolchain};
-use crate::{Object, calls};
+use crate::{Kernel, Object, calls};
 
 pub struct CodeObject<'e, 'a> {
     pub elf: &'e Elf<'a>,
@@ -61,7 +62,24 @@ impl CodeObject<'_, '_> {
         let kernels_with_rows = self.kernels.iter().filter_map(|kernel| evidence.functions.at(kernel.address));
         let only_kernels = kernels_with_rows.filter(|&index| evidence.functions.0[index].rows > 0).count() >= with_rows;
         let calls = if only_kernels { Vec::new() } else { calls::find(self.elf, &evidence.functions)? };
-        Ok(vec![verdict::judge(input, self.target, self.toolchain, self.kernels, &evidence, &calls, checker)])
+        let mut object = verdict::judge(input, self.target, self.toolchain, self.kernels, &evidence, &calls, checker);
+        if checker.options.resources {
+            add_resources(&mut object.kernels, self.elf, &evidence.functions);
+        }
+        Ok(vec![object])
+    }
+}
+
+/// Metadata that cannot be read leaves the kernels without those figures, and their verdict as it is.
+fn add_resources(kernels: &mut [Kernel], elf: &Elf<'_>, functions: &Functions<'_>) {
+    let notes = Notes::read(elf).unwrap_or_default();
+    let names: Vec<_> = functions.0.iter().map(|function| String::from_utf8_lossy(function.name)).collect();
+    let code = names.iter().zip(&functions.0).map(|(name, function)| (&**name, function.code.clone()));
+    let figures = inspect::figures(kernels.iter().map(|kernel| kernel.name.as_str()), &notes.resources, code);
+    for (kernel, Figures { values, dynamic_stack }) in kernels.iter_mut().zip(figures) {
+        (kernel.resources, kernel.dynamic_stack) = (values, dynamic_stack);
+        // Not every optimising compiler says so in the DWARF, but code that was not optimised always uses the stack.
+        kernel.unoptimized &= kernel.figure("scratch") != Some(0);
     }
 }
 
@@ -74,6 +92,7 @@ fn presence(elf: &Elf<'_>) -> Presence {
         (true, true) => Presence::Present,
         (true, false) => Presence::Stripped("it has .debug_info but no .debug_line"),
         (false, true) => Presence::Stripped("it has .debug_line but no .debug_info, which debuggers find it by"),
+        (false, false) if elf.has_symbol_table() && has(elf, "frame") => Presence::OnlyFrames,
         (false, false) if elf.has_symbol_table() => Presence::Absent,
         (false, false) => Presence::Stripped("it has neither DWARF nor a symbol table"),
     }

@@ -172,6 +172,8 @@ impl<'a> Functions<'a> {
 pub enum Presence {
     #[default]
     Absent,
+    /// Absent, but for the call-frame information that a compiler writes along with it.
+    OnlyFrames,
     /// Absent, with signs that a tool took it out. The text says which.
     Stripped(&'static str),
     /// In this separate file, which is not at hand.

@@ -45,20 +45,23 @@ mod read_error;
 mod report;
 mod rules;
 mod sources;
+pub mod targets;
 mod unpack;
 mod verdict;
 
 pub use formats::{Member, is_kernel_binary, is_known_format, members};
 pub use options::{Options, target_matches};
-pub use report::{Finding, Kernel, Level, Location, Object, Report, Severity, Share, SourceState};
+pub use report::{Finding, Kernel, Level, Location, Object, Report, Severity, Share, SkipReason, Skipped, SourceState};
 pub use rules::Rule;
 pub use sources::Sources;
 
 /// Checks every kernel in `bytes`. `name` is what the report calls the input.
 ///
 /// This does not panic and does not fail: damage is a finding, and whatever lies beside it is still checked. Bytes
-/// in no known format give an empty report, which has not [passed](Report::passed).
+/// in no known format are searched for embedded device code. If there is none, they give a report without objects,
+/// which has not [passed](Report::passed).
 pub fn check(name: &str, bytes: &[u8], options: &Options<'_>) -> Report {
     let checker = checker::Checker::new(name, bytes.len(), options);
-    Report { objects: checker.check(&checker::Part::new(name, bytes)) }
+    let objects = checker.check_file(&checker::Part::new(name, bytes));
+    Report { objects, skipped: checker.into_skipped() }
 }

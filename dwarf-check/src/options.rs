@@ -15,6 +15,8 @@ pub struct Options<'a> {
     pub(crate) host: bool,
     pub(crate) list_files: bool,
     pub(crate) max_unpacked: Option<u64>,
+    pub(crate) resources: bool,
+    files: Option<Filter<'a>>,
     kernels: Option<Filter<'a>>,
     targets: Option<Filter<'a>>,
     ignored: Vec<&'static str>,
@@ -30,6 +32,8 @@ impl Default for Options<'_> {
             host: false,
             list_files: false,
             max_unpacked: None,
+            resources: false,
+            files: None,
             kernels: None,
             targets: None,
             ignored: Vec::new(),
@@ -68,6 +72,16 @@ impl<'a> Options<'a> {
         Self { list_files, ..self }
     }
 
+    /// Fills in [`Kernel::resources`](crate::Kernel::resources).
+    pub fn resources(self, resources: bool) -> Self {
+        Self { resources, ..self }
+    }
+
+    /// Checks only the files whose [path](crate::Object::path) `wanted` accepts: the input, and members of archives.
+    pub fn files(self, wanted: Filter<'a>) -> Self {
+        Self { files: Some(wanted), ..self }
+    }
+
     /// How many bytes the compressed parts of the input may unpack to, in all.
     ///
     /// The default is 64 MiB plus 256 times the input's size, and 4 GiB for any one part.
@@ -94,6 +108,10 @@ impl<'a> Options<'a> {
         self
     }
 
+    pub(crate) fn wants_file(&self, path: &str) -> bool {
+        self.files.is_none_or(|wanted| wanted(path))
+    }
+
     pub(crate) fn wants_kernel(&self, name: &str) -> bool {
         self.kernels.is_none_or(|wanted| wanted(name))
     }
@@ -108,6 +126,8 @@ impl<'a> Options<'a> {
 }
 
 /// Whether `target` is the processor that `wanted` names, with every feature that `wanted` names.
+///
+/// [`targets::serves`](crate::targets::serves) tells whether a device would load the code.
 ///
 /// ```
 /// use dwarf_check::target_matches;

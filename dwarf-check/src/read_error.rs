@@ -33,6 +33,18 @@ impl ReadError {
     }
 }
 
+impl From<std::io::Error> for ReadError {
+    /// All reading is from memory, so this comes from a decoder, an archive's reader or one of our own limits.
+    fn from(error: std::io::Error) -> Self {
+        match (error.get_ref().and_then(|inner| inner.downcast_ref::<Self>()), error.kind()) {
+            (Some(own), _) => own.clone(),
+            (_, std::io::ErrorKind::OutOfMemory) => Self::Limit("there is not enough memory to unpack it".into()),
+            (_, std::io::ErrorKind::UnexpectedEof) => Self::damaged("it is cut short"),
+            _ => Self::Damaged(format!("it cannot be unpacked: {error}")),
+        }
+    }
+}
+
 impl From<object::Error> for ReadError {
     fn from(error: object::Error) -> Self {
         Self::Damaged(error.to_string())

@@ -12,6 +12,36 @@ use serde::{Serialize, Serializer};
 pub struct Report {
     /// Every code object in the input, in file order, and every part that could not be opened.
     pub objects: Vec<Object>,
+    /// The input, or those files inside it, in which nothing was checked, in the order of their paths.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Skipped>,
+}
+
+/// A file in which nothing was checked.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// As for [`Object::path`].
+    pub path: String,
+    /// Why not.
+    pub reason: SkipReason,
+}
+
+/// Why nothing was checked in a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum SkipReason {
+    /// [`Options::files`](crate::Options::files) left it out.
+    Excluded,
+    /// It could not be opened, and [`Options::ignore`](crate::Options::ignore) left that finding out.
+    Ignored,
+    /// It is a link, a device or the like.
+    NotAFile,
+    /// It is in no format that holds kernels, and no device code is embedded in it.
+    UnknownFormat,
+    /// It was opened, and has no kernels, or none that the options choose.
+    NoKernels,
 }
 
 impl Report {
@@ -87,6 +117,23 @@ pub struct Kernel {
     pub variables: Share,
     /// The worst state among the user's source files that its rows name.
     pub source: SourceState,
+    /// Its figures, by the keys in [`FIGURES`](crate::inspect::FIGURES). Those that its target lacks are left out.
+    /// Empty without [`Options::resources`](crate::Options::resources).
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_map")]
+    pub resources: Vec<(&'static str, u64)>,
+    /// Whether its stack can outgrow the figure for `scratch`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dynamic_stack: bool,
+    /// Whether its debug information and its figures show that it was compiled without optimisation.
+    #[serde(skip)]
+    pub unoptimized: bool,
+}
+
+impl Kernel {
+    /// One of its [`resources`](Self::resources).
+    pub fn figure(&self, key: &str) -> Option<u64> {
+        self.resources.iter().find(|(own, _)| *own == key).map(|&(_, value)| value)
+    }
 }
 
 /// How far a kernel can be debugged.
@@ -228,6 +275,10 @@ impl fmt::Display for Severity {
             Self::Error => "error",
         })
     }
+}
+
+fn as_map<S: Serializer>(pairs: &[(&str, u64)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().copied())
 }
 
 // serde refuses a path that is not UTF-8, and a binary may name any bytes.

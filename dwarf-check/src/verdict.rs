@@ -34,6 +34,13 @@ pub struct Toolchain {
     pub for_variables: &'static str,
 }
 
+/// Triton makes AMD code objects and PTX, and takes no compiler options.
+pub static TRITON: Toolchain = Toolchain {
+    for_lines: "unset TRITON_DISABLE_LINE_INFO, and have Triton compile the kernel again with TRITON_ALWAYS_COMPILE=1",
+    for_variables: "have Triton compile the kernel again with LLVM_EXTRACT_DI_LOCAL_VARIABLES=1 and \
+        TRITON_ALWAYS_COMPILE=1. It always optimises, so some variables may still have no location",
+};
+
 /// A kernel's verdict, with the details that only the rules need.
 pub struct Judged {
     pub kernel: Kernel,
@@ -43,6 +50,7 @@ pub struct Judged {
     pub list_is_partial: bool,
     /// Whether its body has several rows, and they all name one line.
     pub on_one_line: bool,
+    pub optimised_by_runtime: bool,
 }
 
 /// Drops the kernels that the options leave out, and says whether the object is still to be checked.
@@ -126,7 +134,7 @@ struct Judge<'j> {
 
 impl<'j> Judge<'j> {
     fn kernel(&mut self, number: usize, entry: KernelEntry) -> Judged {
-        let functions = &self.evidence.functions;
+        let (functions, optimised_by_runtime) = (&self.evidence.functions, entry.optimised_by_runtime);
         let mut kernel = Kernel {
             name: entry.name,
             level: Level::None,
@@ -136,12 +144,21 @@ impl<'j> Judge<'j> {
             subprogram: false,
             variables: Share::default(),
             source: SourceState::Unchecked,
+            resources: Vec::new(),
+            dynamic_stack: false,
+            unoptimized: false,
         };
         let Some(index) = functions.at(entry.address) else {
-            return Judged { kernel, lists_variables: false, list_is_partial: false, on_one_line: false };
+            return Judged {
+                kernel,
+                lists_variables: false,
+                list_is_partial: false,
+                on_one_line: false,
+                optimised_by_runtime,
+            };
         };
         // Only a compiler that means to optimise keeps entries for the variables that are then lost.
-        let list_is_partial = entry.optimised_by_runtime && !functions.0[index].expects_optimiser;
+        let list_is_partial = optimised_by_runtime && !functions.0[index].expects_optimiser;
         let entry = &functions.0[index];
         let callees = self.callees(number, index);
         let body_index = self.bodies.get(kernel.name.as_bytes()).copied().filter(|&body| body != index);
@@ -155,6 +172,7 @@ impl<'j> Judge<'j> {
             kernel.code += Share { covered: function.covered.min(total), total };
         }
         kernel.subprogram = body.described;
+        kernel.unoptimized = body.fully_described && !body.expects_optimiser && !optimised_by_runtime;
 
         // A stub's parameters are only copies of the body's.
         if called_body.is_none() && !entry.inlines_body {
@@ -188,7 +206,7 @@ impl<'j> Judge<'j> {
             });
             kernel.source = states.min().unwrap_or(SourceState::Unchecked);
         }
-        Judged { kernel, lists_variables, list_is_partial, on_one_line: body.is_on_one_line() }
+        Judged { kernel, lists_variables, list_is_partial, on_one_line: body.is_on_one_line(), optimised_by_runtime }
     }
 
     /// Every function that kernel `number`, which is function `start`, can reach.

@@ -5,25 +5,6 @@ use crate::support::entries;
 
 const ID: &str = "hipv4-amdgcn-amd-amdhsa--gfx90a";
 
-/// A seeded generator (SplitMix64), so that a failure repeats.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ mixed >> 31) % bound as u64) as usize
-    }
-}
-
-/// Checks with 256 MiB of heap and a minute of processor time, so that a hang or a runaway allocation kills it.
-#[track_caller]
-fn check_confined(sandbox: &Sandbox, arguments: &str) -> Value {
-    let script = format!("ulimit -d 262144 -t 60; RAYON_NUM_THREADS=2 ocldbg check {arguments} --format json");
-    shell(sandbox, &script).exits(1).never("panicked").never("internal error").json()
-}
-
 #[test]
 fn no_truncated_binary_passes() {
     need_producers!();
@@ -37,7 +18,12 @@ fn no_truncated_binary_passes() {
             "pair.ptx" => String::from_utf8_lossy(&bytes).find(".file").unwrap(),
             _ => bytes.iter().rposition(|&byte| byte != 0).unwrap(),
         };
-        let start = if name == "pair.ptx" { String::from_utf8_lossy(&bytes).find(".entry").unwrap() + 6 } else { 64 };
+        let start = match name.as_str() {
+            "pair.ptx" => String::from_utf8_lossy(&bytes).find(".entry").unwrap() + 6,
+            "package-tar.bin" => 512,
+            "package-cpio.bin" => 110,
+            _ => 64,
+        };
         for length in (0..60).map(|_| start + random.below(end - start)).chain([start, end]) {
             names.push(format!("cut/{name}.{length}"));
             sandbox.write(names.last().unwrap(), &bytes[..length]);

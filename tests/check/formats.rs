@@ -219,12 +219,13 @@ fn folders_are_walked_and_what_holds_no_kernels_is_counted() {
     need_producers!();
     let sandbox = sandbox(&["amd.so", "pocl.bin"]);
     let layout = "mkdir -p tree/a/b; mv amd.so tree/a/b; ln -s amd.so tree/a/b/amd.so.1; ln -s ../pocl.bin tree/linked
-        cp /bin/true pair.cl tree; touch tree/empty; mkfifo tree/pipe; ln -s .. tree/a/loop; ln -s gone tree/dangling
+        cp /bin/true pair.cl tree; touch tree/empty; mkfifo tree/pipe; ln -s .. tree/a/loop
         echo '{}' > tree/manifest.json";
     shell(&sandbox, layout).success();
     let report = report(&sandbox, "tree", 0);
     assert_eq!(levels(&report), [PAIR, Newer::Pocl7.gives(POCL_7_PAIR, PAIR)].concat());
-    assert_eq!(report["totals"]["skipped_files"], 7);
+    assert_eq!(report["totals"]["skipped_files"], 6);
+    shell(&sandbox, "ln -s gone tree/dangling; ocldbg check tree").exits(2).says("cannot read tree/dangling");
 }
 
 #[test]

@@ -105,3 +105,45 @@ fn names_from_a_binary_stay_text() {
         }
     }
 }
+
+#[test]
+fn places_are_never_empty_and_start_at_the_repositorys_root() {
+    need_producers!();
+    let sandbox = sandbox(&[]);
+    shell(&sandbox, "git init -q .; mkdir build empty; cd build; amd -g -O2 ../pair.cl -o a.so").success();
+    let inside = |folder: &str, format: &str| {
+        shell(&sandbox, &format!("cd {folder}; ocldbg check . --require-target gfx942 --format {format}"))
+    };
+    let uris = |folder| {
+        let uri =
+            |result: &Value| text(&result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]).to_owned();
+        list(&inside(folder, "sarif").json()["runs"][0]["results"]).iter().map(uri).collect::<Vec<_>>()
+    };
+    for folder in ["build", "."] {
+        assert_eq!(uris(folder), ["pair.cl", "build/a.so"]);
+        inside(folder, "github")
+            .prints("::warning file=pair.cl,line=10,")
+            .prints("::error file=build/a.so,title=target-");
+    }
+    assert_eq!(uris("empty"), ["empty"]);
+    shell(&sandbox, "rm build/a.so").success();
+    assert_eq!(uris("."), ["."]);
+    inside(".", "github").prints("::error title=target-missing::").never("file=");
+}
+
+#[test]
+fn a_failed_builds_errors_are_shown_at_their_lines() {
+    need!(On::Amd, On::Pocl, On::Intel);
+    for (on, devices) in [(On::Amd, "gfx942 -d gfx1030"), (On::Pocl, "pocl"), (On::Intel, "intel-cpu")] {
+        let sandbox = Sandbox::with(&[]);
+        sandbox.write("src/k.h", "int f() { return first; }\n");
+        sandbox.write("src/k.cl", "#include \"k.h\"\nkernel void k()\n{\n    second;\n}\n");
+        sandbox.run(on, &format!("prepare src/k.cl -d {devices}")).exits(1);
+        let output = check(&sandbox, "--format github").exits(1).stdout;
+        let errors: Vec<_> = output.lines().filter(|line| line.contains("title=compiler error")).collect();
+        let expected = [("k.h,line=1,col=18", "first"), ("k.cl,line=4,col=5", "second")].map(|(place, name)| {
+            format!("::error file=src/{place},title=compiler error::use of undeclared identifier '{name}'")
+        });
+        assert_eq!(errors, expected, "{output}");
+    }
+}

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::blur;
+use super::{blur, prepare};
 use crate::support::{Finish, On, Sandbox, darktable_capture, darktable_kernels};
 
 fn list(value: &Value) -> &[Value] {
@@ -164,7 +164,7 @@ fn x86_addresses_equal_symbolizers() {
         let sandbox = blur();
         let source = sandbox.read("blur.cl");
         sandbox.write("blur.cl", &source[..source.find("kernel void fill").unwrap()]);
-        sandbox.run(on, "prepare blur.cl --keep-opt").success();
+        prepare(&sandbox, on, "blur.cl --keep-opt");
         let depths = compare_addresses(&sandbox.path("ocldbg-out"), &sandbox.builds()[0], stage, 2000);
         assert!(depths.into_iter().max() >= Some(2), "{on:?}");
     }

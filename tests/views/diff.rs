@@ -1,6 +1,6 @@
 use insta::assert_snapshot;
 
-use super::{amd_blur, blur, copy_blur, edit};
+use super::{amd_blur, blur, copy_blur, edit, prepare};
 use crate::support::{On, Sandbox, with_amd_snapshots};
 
 #[test]
@@ -12,10 +12,8 @@ fn the_same_build_shows_no_difference_even_from_another_folder() {
         for optimisation in ["", "--keep-opt"] {
             let sandbox = blur();
             copy_blur(&sandbox, "some/other/");
-            sandbox.run(on, &format!("prepare blur.cl -I . {device} {optimisation} -o a")).success();
-            sandbox
-                .run(on, &format!("prepare some/other/blur.cl -I some/other {device} {optimisation} -o b"))
-                .success();
+            prepare(&sandbox, on, &format!("blur.cl -I . {device} {optimisation} -o a"));
+            prepare(&sandbox, on, &format!("some/other/blur.cl -I some/other {device} {optimisation} -o b"));
             for stage in stages.split(' ') {
                 let diff = sandbox.run(On::Nothing, &format!("diff a b --stage {stage}")).success();
                 assert_eq!(diff.stdout, format!("No difference in 2 kernels (compared: {stage}).\n"), "{on:?}");

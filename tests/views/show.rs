@@ -2,7 +2,7 @@ use std::fs;
 
 use insta::assert_snapshot;
 
-use super::{amd_blur, blur, edit, view};
+use super::{amd_blur, blur, edit, prepare, view};
 use crate::support::{Finish, Newer, On, Sandbox, with_amd_snapshots};
 
 /// The names over the definitions of a listing.
@@ -103,7 +103,7 @@ fn x86_stages() {
             .success()
             .prints("called from kernel blur\n  square at blur.h:4");
 
-        sandbox.run(on, "prepare blur.cl --keep-opt").success();
+        prepare(&sandbox, on, "blur.cl --keep-opt");
         sandbox.run(On::Nothing, "show asm -k blur").success().prints("[weight inlined at blur.cl:14]").never(".cfi");
     }
 }

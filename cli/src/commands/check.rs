@@ -1,13 +1,20 @@
 //! `ocldbg check`: the gate that passes only if every kernel can be debugged.
 
+mod baseline;
+mod budgets;
+mod compiler_log;
 mod disk;
+mod exclude;
+mod gate;
 mod inputs;
 mod policy;
+mod walk;
 
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use dwarf_check::Rule;
 
 use crate::findings::{self, Format, Verdict};
 use crate::outcome::Outcome;
@@ -20,18 +27,20 @@ Examples:
   ocldbg check build/libsolver.so
   ocldbg check ocldbg-out --require variables --require source
   ocldbg check build --require-target gfx942 --format sarif > dwarf.sarif
+  ocldbg check dist/*.whl --baseline kernels.json --max vgprs=128 --max-growth code_size=10
 
 Exit status: 0 passed, 1 failed, 2 nothing to check or an input could not be read.")]
 pub struct Args {
-    /// Code objects, programs, libraries, program binaries, PTX, capture folders or folders; - reads standard input
-    #[arg(required = true, value_name = "PATH")]
+    /// Code objects, programs, libraries, program binaries, PTX, SPIR-V, packages, archives, capture folders or
+    /// folders; - reads standard input
+    #[arg(default_value = "ocldbg-out", value_name = "PATH")]
     paths: Vec<PathBuf>,
 
     /// How to write the result
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    /// List every kernel and every finding, however many there are
+    /// List every kernel, finding and skipped file, however many there are
     #[arg(short, long)]
     verbose: bool,
 
@@ -40,8 +49,21 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let results = inputs::check_all(&args.paths, &args.policy)?;
-    let mut out = BufWriter::new(anstream::stdout().lock());
+    let mut policy = args.policy.clone();
+    // Any JSON result may serve as a baseline later.
+    policy.with_figures = policy.gate.needs_figures() || matches!(args.format, Format::Json);
+    let baseline = policy.gate.read_baseline()?;
+    let mut results = inputs::check_all(&args.paths, &policy)?;
+    policy.gate.apply(&mut results, baseline.as_ref());
+    for checked in &mut results.checked {
+        checked.object.findings.retain(|finding| !policy.ignores(finding.code));
+    }
+
+    // Only text has colour to take out, which costs as much as writing it.
+    let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match args.format {
+        Format::Text => Box::new(anstream::stdout().lock()),
+        _ => Box::new(std::io::stdout().lock()),
+    });
     let written = findings::write(&mut out, &results, args.format, args.verbose).and_then(|()| out.flush());
     // A reader that stops early, such as `head`, changes no exit status.
     if !written.as_ref().is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
@@ -52,4 +74,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
         bail!("{last}");
     }
     Ok(Outcome::passed_if(results.verdict() == Verdict::Passed))
+}
+
+fn rule(code: &str) -> &'static Rule {
+    Rule::find(code).expect("codes never change")
 }

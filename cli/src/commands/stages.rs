@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             device: &build.device.id,
             status: build.status,
             compiler: build.compiler.as_deref(),
-            unoptimised: facts::is_unoptimised(&view),
+            unoptimised: facts::is_unoptimised(view.build),
             debug_level: build.debug_level,
             stages: facts::steps(&view),
             other_stages: &build.other_stages,

@@ -2,6 +2,8 @@
 //!
 //! Names and messages come from binaries, so every format escapes them.
 
+mod anchor;
+mod changes;
 mod github;
 mod json;
 mod junit;
@@ -10,9 +12,10 @@ mod sarif;
 pub mod text;
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use dwarf_check::{Finding, Level, Object, Rule, Severity, SourceState};
+pub use changes::{Change, Comparison, Growth};
+use dwarf_check::{Finding, Level, Object, Rule, Severity};
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Format {
@@ -32,7 +35,7 @@ pub enum Format {
 pub fn write(out: &mut dyn Write, results: &Results, format: Format, verbose: bool) -> io::Result<()> {
     match format {
         Format::Text => text::write(out, results, verbose),
-        Format::Json => json::write(out, results),
+        Format::Json => json::write(out, results, verbose),
         Format::Sarif => sarif::write(out, results),
         Format::Junit => junit::write(out, results),
         Format::Github => github::write(out, results, verbose),
@@ -42,16 +45,53 @@ pub fn write(out: &mut dyn Write, results: &Results, format: Format, verbose: bo
 #[derive(Default)]
 pub struct Results {
     pub checked: Vec<Checked>,
-    /// How many files held no kernels.
-    pub skipped: usize,
+    pub skipped: Vec<Skip>,
     /// Why something that was asked for could not be checked.
     pub troubles: Vec<String>,
+    /// Set if there is a baseline. The findings that it excuses are notes.
+    pub comparison: Option<Comparison>,
 }
 
 pub struct Checked {
     /// The file on disk that holds the object.
     pub file: String,
     pub object: Object,
+    /// Whether its capture says that we turned optimisation off.
+    pub is_unoptimised: bool,
+    /// Why its build failed.
+    pub compiler_errors: Vec<CompilerError>,
+}
+
+impl Checked {
+    pub fn new(file: &str, object: Object) -> Self {
+        Self { file: file.into(), object, is_unoptimised: false, compiler_errors: Vec::new() }
+    }
+}
+
+pub struct CompilerError {
+    pub file: PathBuf,
+    pub line: u64,
+    pub column: u64,
+    pub message: String,
+}
+
+/// A file in which nothing was checked.
+#[derive(Clone, serde::Serialize)]
+pub struct Skip {
+    pub path: String,
+    reason: &'static str,
+    #[serde(rename = "excluded")]
+    pub is_excluded: bool,
+}
+
+impl Skip {
+    pub fn new(path: String, reason: &'static str) -> Self {
+        Self { path, reason, is_excluded: false }
+    }
+
+    pub fn excluded(path: String) -> Self {
+        Self { path, reason: "--exclude matches it", is_excluded: true }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,6 +111,8 @@ struct Totals {
     errors: usize,
     warnings: usize,
     skipped_files: usize,
+    excluded: usize,
+    in_baseline: usize,
 }
 
 /// The findings that share a code and a severity.
@@ -95,20 +137,21 @@ impl Results {
         self.checked.iter().flat_map(|checked| checked.object.findings.iter().map(move |finding| (checked, finding)))
     }
 
-    /// Errors first.
-    fn groups(&self) -> Vec<Group<'_>> {
+    /// Errors first. What the baseline excuses is left out unless `all` are wanted.
+    fn groups(&self, all: bool) -> Vec<Group<'_>> {
         let key = |finding: &Finding| {
             (std::cmp::Reverse(finding.severity), Rule::all().iter().position(|rule| rule.code == finding.code))
         };
-        let mut findings: Group<'_> = self.findings().collect();
+        let mut findings: Group<'_> = self.findings().filter(|(_, it)| all || it.severity > Severity::Note).collect();
         findings.sort_by_cached_key(|(_, finding)| key(finding));
         findings.chunk_by(|a, b| (a.1.severity, a.1.code) == (b.1.severity, b.1.code)).map(<[_]>::to_vec).collect()
     }
 
     fn totals(&self) -> Totals {
-        let mut totals = Totals { skipped_files: self.skipped, ..Totals::default() };
+        let excluded = self.skipped.iter().filter(|skip| skip.is_excluded).count();
+        let mut totals = Totals { skipped_files: self.skipped.len() - excluded, excluded, ..Totals::default() };
         for object in self.objects() {
-            totals.objects += usize::from(!object.kernels.is_empty() || !object.failed());
+            totals.objects += usize::from(!object.kernels.is_empty() || object.findings.is_empty());
             totals.kernels += object.kernels.len();
             for kernel in &object.kernels {
                 *match kernel.level {
@@ -119,18 +162,11 @@ impl Results {
             }
         }
         let count = |severity| self.findings().filter(|(_, finding)| finding.severity == severity).count();
-        Totals { errors: count(Severity::Error), warnings: count(Severity::Warning), ..totals }
+        Totals {
+            errors: count(Severity::Error),
+            warnings: count(Severity::Warning),
+            in_baseline: count(Severity::Note),
+            ..totals
+        }
     }
-}
-
-/// The file and line for a CI system to attach a finding to: its source if that is in the checkout, else the binary.
-fn anchor(checked: &Checked, finding: &Finding) -> (PathBuf, Option<u64>) {
-    let here = std::env::current_dir().unwrap_or_default();
-    let relative = |path: &Path| path.strip_prefix(&here).or(path.strip_prefix(".")).unwrap_or(path).to_owned();
-    let first = checked.object.kernels.iter().find(|kernel| finding.kernels.first() == Some(&kernel.name));
-    let is_there = first.is_some_and(|kernel| kernel.source != SourceState::Missing);
-    let source =
-        finding.location.as_ref().filter(|_| is_there).map(|location| (relative(&location.file), Some(location.line)));
-    let is_inside = |path: &Path| path.components().all(|part| matches!(part, std::path::Component::Normal(_)));
-    source.filter(|(file, _)| is_inside(file)).unwrap_or_else(|| (relative(checked.file.as_ref()), None))
 }

@@ -7,7 +7,8 @@ use std::path::Path;
 use dwarf_check::{Finding, Rule};
 use serde_json::{Value, json};
 
-use super::{Checked, Results, Verdict, anchor, text};
+use super::anchor::Checkout;
+use super::{Checked, Results, Verdict, text};
 use crate::output::clean;
 
 /// How many of a finding's kernels get a logical location. Services refuse logs that grow too large.
@@ -15,6 +16,7 @@ const MAX_KERNELS: usize = 20;
 
 pub fn write(out: &mut dyn Write, results: &Results) -> io::Result<()> {
     let notification = |trouble: &String| json!({"level": "error", "message": message(&clean(trouble))});
+    let checkout = Checkout::find();
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -28,7 +30,7 @@ pub fn write(out: &mut dyn Write, results: &Results) -> io::Result<()> {
                 "executionSuccessful": results.verdict() != Verdict::Incomplete,
                 "toolExecutionNotifications": results.troubles.iter().map(notification).collect::<Value>(),
             }],
-            "results": results.findings().map(|(checked, finding)| result(checked, finding)).collect::<Value>(),
+            "results": results.findings().map(|(checked, finding)| result(checked, finding, &checkout)).collect::<Value>(),
             "properties": {"totals": results.totals()},
         }],
     });
@@ -44,8 +46,8 @@ fn rule(rule: &Rule) -> Value {
     })
 }
 
-fn result(checked: &Checked, finding: &Finding) -> Value {
-    let (file, line) = anchor(checked, finding);
+fn result(checked: &Checked, finding: &Finding, checkout: &Checkout) -> Value {
+    let (file, line) = checkout.anchor(checked, finding);
     let mut place = json!({"artifactLocation": {"uri": uri(&file)}});
     if let Some(line) = line {
         place["region"] = json!({"startLine": line});

@@ -11,6 +11,8 @@ use crate::output::{BAD, GOOD, STRONG, WARNING, clean, count};
 const MAX_KERNELS: usize = 24;
 /// How many names a finding shows.
 const MAX_NAMES: usize = 3;
+/// How many of the kernels whose figures have changed are listed without `--verbose`.
+const MAX_CHANGES: usize = 10;
 
 /// One finding with its cure, in colour, without a final newline.
 pub fn finding(finding: &Finding) -> String {
@@ -19,7 +21,7 @@ pub fn finding(finding: &Finding) -> String {
 
 pub fn write(out: &mut dyn Write, results: &Results, verbose: bool) -> io::Result<()> {
     if results.checked.is_empty() {
-        return Ok(());
+        return lists(results, verbose).iter().try_for_each(|line| writeln!(out, "{line}"));
     }
     let kernels = results.totals().kernels;
     if kernels > 0 && (verbose || kernels <= MAX_KERNELS) {
@@ -28,8 +30,12 @@ pub fn write(out: &mut dyn Write, results: &Results, verbose: bool) -> io::Resul
         }
         writeln!(out)?;
     }
+    let lists = lists(results, verbose);
+    if !lists.is_empty() {
+        writeln!(out, "{}\n", lists.join("\n"))?;
+    }
     writeln!(out, "{}", totals(results))?;
-    let groups = results.groups();
+    let groups = results.groups(verbose);
     for group in &groups {
         writeln!(out)?;
         write_group(out, group, verbose)?;
@@ -45,6 +51,25 @@ pub fn write(out: &mut dyn Write, results: &Results, verbose: bool) -> io::Resul
     }
 }
 
+/// The lines about skipped files, and about the figures that differ from the baseline's.
+pub(super) fn lists(results: &Results, verbose: bool) -> Vec<String> {
+    let skipped = results.skipped.iter().filter(|_| verbose);
+    let mut lines: Vec<_> = skipped.map(|skip| format!("skipped {}: {}", clean(&skip.path), skip.reason)).collect();
+    let changes = results.comparison.as_ref().map_or(&[][..], |comparison| &comparison.changes);
+    let shown = if verbose { changes.len() } else { changes.len().min(MAX_CHANGES) };
+    for change in &changes[..shown] {
+        let mut figures = Vec::from_iter(&change.figures);
+        figures.sort_by(|a, b| b.1.percent().total_cmp(&a.1.percent()));
+        let figures: Vec<_> = figures.iter().map(|(key, growth)| format!("{key} {growth}")).collect();
+        let kernel = format!("{} for {}", names::short(&change.kernel), change.target);
+        lines.push(format!("changed {}: {}", clean(&kernel), figures.join(", ")));
+    }
+    if shown < changes.len() {
+        lines.push(format!("changed {}; --verbose lists all", count(changes.len() - shown, "more kernel")));
+    }
+    lines
+}
+
 pub(super) fn totals(results: &Results) -> String {
     let totals = results.totals();
     let mut line = format!("Checked {} in {}", count(totals.kernels, "kernel"), count(totals.objects, "object"));
@@ -55,6 +80,15 @@ pub(super) fn totals(results: &Results) -> String {
     }
     if totals.skipped_files > 0 {
         line += &format!(". Skipped {} without kernels", count(totals.skipped_files, "file"));
+    }
+    if totals.excluded > 0 {
+        line += &format!(". Excluded {}", count(totals.excluded, "path"));
+    }
+    if let Some(comparison) = &results.comparison {
+        line += &format!(". The baseline excuses {}", count(totals.in_baseline, "finding"));
+        if comparison.new_kernels > 0 {
+            line += &format!(", and lacks {}", count(comparison.new_kernels, "kernel"));
+        }
     }
     line + "."
 }
@@ -118,15 +152,26 @@ fn write_group(out: &mut dyn Write, group: &Group<'_>, verbose: bool) -> io::Res
     };
     for (index, (checked, finding)) in group[..shown].iter().enumerate() {
         writeln!(out, "{}", problem(finding, Some(&checked.object), names))?;
+        if let Some(error) = checked.compiler_errors.first() {
+            let error = format!("{}:{}: {}", error.file.display(), error.line, error.message);
+            writeln!(out, "  {STRONG}first error:{STRONG:#} {}", clean(&error))?;
+        }
         if group[..shown].get(index + 1).is_none_or(|(_, next)| next.help != finding.help) {
             writeln!(out, "{}", help(finding))?;
         }
     }
     if shown < group.len() {
-        let more = count(group.len() - shown, "more object");
-        writeln!(out, "  {STRONG}note:{STRONG:#} the same goes for {more}; --verbose lists all")?;
+        writeln!(out, "  {STRONG}note:{STRONG:#} {}", more(group, shown))?;
     }
     Ok(())
+}
+
+/// Says how much of a group is left out.
+pub(super) fn more(group: &Group<'_>, shown: usize) -> String {
+    // Other findings come once for an object.
+    let noun =
+        if matches!(group[0].1.code, "budget-exceeded" | "growth-exceeded") { "more figure" } else { "more object" };
+    format!("the same goes for {}; --verbose lists all", count(group.len() - shown, noun))
 }
 
 fn problem(finding: &Finding, object: Option<&Object>, names: usize) -> String {
@@ -146,7 +191,7 @@ fn problem(finding: &Finding, object: Option<&Object>, names: usize) -> String {
 }
 
 fn is_named_in_message(finding: &Finding) -> bool {
-    matches!(&finding.kernels[..], [only] if finding.message.contains(&format!("`{only}`")))
+    matches!(&finding.kernels[..], [only] if [only.clone(), names::short(only)].iter().any(|name| finding.message.contains(&format!("`{name}`"))))
 }
 
 fn help(finding: &Finding) -> String {

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use comgr_capture::{Origin, Stage, StageFile};
-use dwarf_check::inspect::Resources;
+use comgr_capture::{Build, Origin, Stage, StageFile};
+use dwarf_check::inspect::{self, Figures};
 use dwarf_check::{Level, Report};
 use kernel_listing::Program;
 use serde::Serialize;
@@ -55,30 +55,22 @@ pub struct Measure {
     pub key: &'static str,
     pub title: &'static str,
     pub meaning: &'static str,
-    read: fn(&Resources) -> Option<u64>,
 }
 
-const fn measure(
-    key: &'static str,
-    title: &'static str,
-    meaning: &'static str,
-    read: fn(&Resources) -> Option<u64>,
-) -> Measure {
-    Measure { key, title, meaning, read }
+const fn measure(key: &'static str, title: &'static str, meaning: &'static str) -> Measure {
+    Measure { key, title, meaning }
 }
-
-const CODE_SIZE: &str = "code_size";
 
 pub const MEASURES: &[Measure] = &[
-    measure("vgprs", "VGPRs", "Vector registers for each work-item", |r| Some(r.vgprs)),
-    measure("sgprs", "SGPRs", "Scalar registers for each wave", |r| Some(r.sgprs)),
-    measure("agprs", "AGPRs", "Accumulation registers for each work-item", |r| r.agprs),
-    measure("vgpr_spills", "VGPR spills", "Spills of a vector register", |r| Some(r.vgpr_spills)),
-    measure("sgpr_spills", "SGPR spills", "Spills of a scalar register", |r| Some(r.sgpr_spills)),
-    measure("lds", "LDS", "Bytes of local memory for each work-group", |r| Some(r.lds)),
-    measure("scratch", "Scratch", "Bytes of private memory for each work-item", |r| Some(r.scratch)),
-    measure("wave_size", "Wave", "Work-items in a wave", |r| Some(r.wave_size)),
-    measure(CODE_SIZE, "Code", "Bytes of the kernel's own code, without the functions that it calls", |_| None),
+    measure("vgprs", "VGPRs", "Vector registers for each work-item"),
+    measure("sgprs", "SGPRs", "Scalar registers for each wave"),
+    measure("agprs", "AGPRs", "Accumulation registers for each work-item"),
+    measure("vgpr_spills", "VGPR spills", "Spills of a vector register"),
+    measure("sgpr_spills", "SGPR spills", "Spills of a scalar register"),
+    measure("lds", "LDS", "Bytes of local memory for each work-group"),
+    measure("scratch", "Scratch", "Bytes of private memory for each work-item"),
+    measure("wave_size", "Wave", "Work-items in a wave"),
+    measure("code_size", "Code", "Bytes of the kernel's own code, without the functions that it calls"),
 ];
 
 #[derive(Serialize)]
@@ -105,33 +97,29 @@ impl Kernel<'_> {
 
 pub fn kernels<'a>(view: &View<'a>, verdict: Option<&Report>) -> Vec<Kernel<'a>> {
     let levels: HashMap<_, _> = verdict.iter().flat_map(|r| r.kernels()).map(|k| (k.name.as_str(), k.level)).collect();
-    let (mut resources, mut sizes) = (HashMap::new(), HashMap::new());
-    for code in view.final_code() {
-        resources.extend(code.map.resources().iter().map(|resources| (resources.kernel.as_str(), resources)));
-        for function in code.map.functions() {
-            let is_own = |kernel: &&str| code.kernel.as_ref().is_none_or(|own| own == kernel);
-            if let Some(kernel) = view.kernel_of(&function.name).filter(is_own) {
-                let size: &mut u64 = sizes.entry(kernel).or_default();
-                *size = size.saturating_add(function.code.end - function.code.start);
-            }
-        }
-    }
-    let kernel = |name: &'a str| {
-        let own = resources.get(name);
-        let figures = MEASURES.iter().filter_map(|measure| Some((measure.key, (measure.read)(own?)?)));
-        Kernel {
-            name,
-            level: levels.get(name).copied(),
-            resources: figures.chain(sizes.get(name).map(|&size| (CODE_SIZE, size))).collect(),
-            dynamic_stack: own.is_some_and(|own| own.dynamic_stack),
-        }
+    let code = view.final_code();
+    let functions = code.iter().flat_map(|code| {
+        // A file that is for one kernel may hold copies of those that it calls.
+        let is_own = |name: &str| code.kernel.as_ref().is_none_or(|own| view.kernel_of(name) == Some(own));
+        code.map.functions().iter().filter(move |function| is_own(&function.name))
+    });
+    let figures = inspect::figures(
+        view.kernels.iter().copied(),
+        code.iter().flat_map(|code| code.map.resources()),
+        functions.map(|function| (function.name.as_str(), function.code.clone())),
+    );
+    let kernel = |(&name, figures): (&&'a str, Figures)| Kernel {
+        name,
+        level: levels.get(name).copied(),
+        resources: figures.values.into_iter().collect(),
+        dynamic_stack: figures.dynamic_stack,
     };
-    view.kernels.iter().copied().map(kernel).collect()
+    view.kernels.iter().zip(figures).map(kernel).collect()
 }
 
 /// Whether we turned optimisation off for this build.
-pub fn is_unoptimised(view: &View<'_>) -> bool {
-    !view.build.is_optimised() && view.build.status == comgr_capture::Status::Built
+pub fn is_unoptimised(build: &Build) -> bool {
+    !build.is_optimised() && build.status == comgr_capture::Status::Built
 }
 
 /// Whether the assembly was generated again, and so need not be the code that runs.

@@ -20,8 +20,10 @@ pub fn check_marked(data: &[u8], marks: &[(usize, &[u8])]) {
         bytes.resize(bytes.len().max(end), 0);
         bytes[offset..end].copy_from_slice(mark);
     }
-    let options = Options::default().sources(&AnyFile).require(Level::Variables).host(true).list_files(true);
+    let options =
+        Options::default().sources(&AnyFile).require(Level::Variables).host(true).list_files(true).resources(true);
     let report = dwarf_check::check("input", &bytes, &options);
+    assert!(report.findings().all(|finding| !finding.message.contains("internal error")));
     for object in &report.objects {
         for kernel in &object.kernels {
             assert!(kernel.code.covered <= kernel.code.total && kernel.variables.covered <= kernel.variables.total);

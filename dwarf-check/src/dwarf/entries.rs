@@ -163,6 +163,24 @@ impl Subprograms {
     }
 }
 
+/// Whether an expression has nothing but undefined pieces. AMD's compiler writes those for what it has optimised away.
+fn is_undefined(mut expression: &[u8]) -> bool {
+    fn after_number(bytes: &[u8]) -> &[u8] {
+        bytes.iter().position(|byte| byte & 0x80 == 0).map_or(&[], |last| &bytes[last + 1..])
+    }
+    loop {
+        expression = match expression {
+            [] => return true,
+            // DW_OP_LLVM_undefined and DW_OP_LLVM_piece_end, under DW_OP_LLVM_user or in their earlier encoding.
+            [0xe9, 0x08 | 0x0a, rest @ ..] | [0xe7 | 0xea, rest @ ..] => rest,
+            // DW_OP_piece and DW_OP_bit_piece.
+            [0x93, rest @ ..] => after_number(rest),
+            [0x9d, rest @ ..] => after_number(after_number(rest)),
+            _ => return false,
+        };
+    }
+}
+
 #[derive(Default)]
 struct Variable {
     located: bool,
@@ -198,11 +216,11 @@ impl<'a> Walk<'_, 'a> {
         Ok(variable)
     }
 
-    /// Whether the value says where a variable is, anywhere in its life. An empty expression means nowhere.
+    /// Whether the value says where a variable is, anywhere in its life.
     fn is_location(&self, value: AttributeValue<Reader<'a>>, fuel: &mut Fuel) -> Result<bool> {
         use gimli::RawLocListEntry as Entry;
         if let Some(expression) = value.exprloc_value() {
-            return Ok(!expression.0.is_empty());
+            return Ok(!is_undefined(&expression.0));
         }
         let Some(offset) = self.dwarf.attr_locations_offset(self.unit, value)? else { return Ok(false) };
         let mut list = self.dwarf.raw_locations(self.unit, offset)?;
@@ -216,7 +234,7 @@ impl<'a> Walk<'_, 'a> {
                 | Entry::DefaultLocation { data }
                 | Entry::StartEnd { data, .. }
                 | Entry::StartLength { data, .. }
-                    if !data.0.is_empty() =>
+                    if !is_undefined(&data.0) =>
                 {
                     return Ok(true);
                 }

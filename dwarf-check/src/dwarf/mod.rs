@@ -1,7 +1,7 @@
 //! Reads DWARF into [`Evidence`], in one pass over the debugging entries and one over the line tables.
 //!
-//! Location expressions are never decoded and attributes are skipped by form, so vendor extensions to either
-//! cannot trip the reader.
+//! A location expression is read only as far as it says "undefined", and attributes are skipped by form, so vendor
+//! extensions to either cannot trip the reader.
 
 mod entries;
 mod lines;

@@ -5,7 +5,7 @@ mod relocate;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use object::read::elf::{FileHeader, SectionHeader, Sym};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, ReadRef, elf};
 
 use crate::read_error::{ReadError, Result};
@@ -27,6 +27,8 @@ pub struct Elf<'a> {
     pub endian: Endianness,
     pub is_64: bool,
     pub sections: Vec<Section<'a>>,
+    /// How many bytes it takes. Any after those are no part of it.
+    pub size: usize,
     /// Symbols with these names lie in these sections, whichever section they claim.
     pub symbol_homes: HashMap<&'a [u8], usize>,
 }
@@ -122,7 +124,13 @@ impl<'a> Elf<'a> {
                 info: section.sh_info(endian) as usize,
             });
         }
+        let within = |part: &[u8]| if part.is_empty() { 0 } else { offset_in(bytes, part) + part.len() };
+        let segments = header.program_headers(endian, bytes).unwrap_or_default();
+        let tables = [object::pod::bytes_of_slice(headers), object::pod::bytes_of_slice(segments)];
+        let loaded = segments.iter().filter_map(|segment| segment.data(endian, bytes).ok());
+        let parts = sections.iter().map(|section| section.data).chain(tables).chain(loaded);
         Ok(Self {
+            size: parts.map(within).fold(size_of::<H>(), usize::max),
             machine: header.e_machine(endian),
             flags: header.e_flags(endian).0,
             abi_version: header.e_ident().abi_version,
@@ -144,10 +152,14 @@ impl<'a> Elf<'a> {
 
     /// The symbol table, or the dynamic one if that is all that is left.
     pub fn symbols(&self) -> Result<Vec<Symbol<'a>>> {
-        match self.section_of_kind(elf::SHT_SYMTAB).or_else(|| self.section_of_kind(elf::SHT_DYNSYM)) {
-            None => Ok(Vec::new()),
-            Some(table) if self.is_64 => self.symbols_as::<elf::Sym64<Endianness>>(table),
-            Some(table) => self.symbols_as::<elf::Sym32<Endianness>>(table),
+        let table = self.section_of_kind(elf::SHT_SYMTAB).or_else(|| self.section_of_kind(elf::SHT_DYNSYM));
+        table.map_or(Ok(Vec::new()), |table| self.symbols_of(table))
+    }
+
+    fn symbols_of(&self, table: &Section<'a>) -> Result<Vec<Symbol<'a>>> {
+        match self.is_64 {
+            true => self.symbols_as::<elf::Sym64<Endianness>>(table),
+            false => self.symbols_as::<elf::Sym32<Endianness>>(table),
         }
     }
 
@@ -177,6 +189,11 @@ impl<'a> Elf<'a> {
     fn section_of_kind(&self, kind: elf::SectionType) -> Option<&Section<'a>> {
         self.sections.iter().find(|section| section.kind == kind)
     }
+}
+
+/// Where `part`, which is a slice of `bytes` and not empty, starts in them.
+pub fn offset_in(bytes: &[u8], part: &[u8]) -> usize {
+    part.as_ptr().addr() - bytes.as_ptr().addr()
 }
 
 fn entries<T: object::Pod>(table: &[u8]) -> Result<&[T]> {

@@ -31,6 +31,17 @@ impl Elf<'_> {
         tables.filter(|_| self.relocatable).map(|table| (table.info, table))
     }
 
+    /// The addresses of a linked file's own symbols that the dynamic linker is asked to fill in somewhere.
+    pub fn dynamic_references(&self) -> Result<Vec<u64>> {
+        let Some(table) = self.section_of_kind(elf::SHT_DYNSYM) else { return Ok(Vec::new()) };
+        let (symbols, mut addresses) = (self.symbols_of(table)?, Vec::new());
+        for table in self.sections.iter().filter(|table| matches!(table.kind, elf::SHT_REL | elf::SHT_RELA)) {
+            let named = self.relocations(table)?.into_iter().filter_map(|relocation| symbols.get(relocation.symbol));
+            addresses.extend(named.filter(|symbol| symbol.section.is_some()).map(|symbol| symbol.address));
+        }
+        Ok(addresses)
+    }
+
     pub fn relocations(&self, table: &Section<'_>) -> Result<Vec<Relocation>> {
         match (table.kind == elf::SHT_RELA, self.is_64) {
             (true, true) => with_addends::<elf::Rela64<Endianness>>(table.data, self.endian),

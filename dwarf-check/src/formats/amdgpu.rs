@@ -6,17 +6,17 @@ use memchr::memmem;
 use object::elf;
 
 use super::FormatReader;
-use crate::Object;
 use crate::checker::{Checker, Part};
 use crate::code_object::{CodeObject, functions};
 use crate::elf::{Elf, Symbol};
 use crate::read_error::{ReadError, Result};
 use crate::rules::stripped;
-use crate::verdict::{KernelEntry, Toolchain};
+use crate::verdict::{KernelEntry, TRITON, Toolchain};
+use crate::{Object, targets};
 
 pub static FORMAT: FormatReader = FormatReader {
     recognises: |head| crate::elf::kind(head).is_some_and(|(_, machine)| machine == elf::EM_AMDGPU.0),
-    check,
+    check: |input, checker| super::check_elf(input, checker, |elf| judge(elf, input, checker)),
     program_binary: Some(super::no_members),
 };
 
@@ -35,8 +35,7 @@ static HIP: Toolchain = Toolchain {
 /// Code object version 2 marks kernels with this symbol type. Later ones give each a descriptor, `NAME.kd`.
 const STT_AMDGPU_HSA_KERNEL: elf::SymbolType = elf::SymbolType(10);
 
-fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
-    let elf = Elf::parse(input.bytes)?;
+fn judge(elf: Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let target = target(&elf).or_else(|| input.target.clone());
     let target = target.unwrap_or_else(|| format!("amdgcn-{:#x}", elf.flags & 0xff));
     if !checker.options.wants_target(&target) {
@@ -56,7 +55,13 @@ fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
         let found = kernels.len();
         return Err(ReadError::Damaged(format!("its metadata lists {listed} kernels, but its symbols only {found}")));
     }
-    let toolchain = if is_opencl(metadata) { &OPENCL } else { &HIP };
+    let toolchain = if is_opencl(metadata) {
+        &OPENCL
+    } else if is_triton(&elf) {
+        &TRITON
+    } else {
+        &HIP
+    };
     CodeObject { elf: &elf, target, toolchain, kernels, functions: functions(&symbols) }.judge(input, checker)
 }
 
@@ -92,21 +97,17 @@ fn is_opencl(metadata: &[u8]) -> bool {
     in_first(b".type_name") || (!in_first(b"global_buffer") && !in_first(b"by_value") && has(b"OpenCL C"))
 }
 
+/// Triton names itself only in the DWARF. Without that, the sign is that only a linker has signed the object.
+fn is_triton(elf: &Elf<'_>) -> bool {
+    let has = |name, text: &[u8]| elf.section(name).map(|section| memmem::find(section.data, text).is_some());
+    let is_unsigned = has(".comment", b"clang") == Some(false);
+    let is_named = elf.section(".debug_str").is_some_and(|strings| strings.data.starts_with(b"triton\0"));
+    is_named || is_unsigned && has(".debug_str", b"triton\0") != Some(false)
+}
+
 /// The target ID that `e_flags` encode, such as `gfx90a:xnack-`.
 fn target(elf: &Elf<'_>) -> Option<String> {
-    #[rustfmt::skip]
-    const PROCESSORS: &[&str] = &[
-        /* 0x20 */ "600", "601", "700", "701", "702", "703", "704", "",
-        /* 0x28 */ "801", "802", "803", "810", "900", "902", "904", "906",
-        /* 0x30 */ "908", "909", "90c", "1010", "1011", "1012", "1030", "1031",
-        /* 0x38 */ "1032", "1033", "602", "705", "805", "1035", "1034", "90a",
-        /* 0x40 */ "940", "1100", "1013", "1150", "1103", "1036", "1101", "1102",
-        /* 0x48 */ "1200", "1250", "1151", "941", "942", "", "1201", "950",
-        /* 0x50 */ "", "9-generic", "10-1-generic", "10-3-generic", "11-generic", "1152", "", "",
-        /* 0x58 */ "1153", "12-generic", "1251", "", "", "", "", "9-4-generic",
-    ];
-    let index = (elf.flags as usize & 0xff).checked_sub(0x20)?;
-    let mut target = format!("gfx{}", PROCESSORS.get(index).filter(|name| !name.is_empty())?);
+    let mut target = targets::processor(elf.flags & 0xff)?;
     // From code object version 4 on, each feature is unsupported, either way, off or on.
     if elf.abi_version >= 2 {
         for (feature, shift) in [("sramecc", 10), ("xnack", 8)] {

@@ -91,6 +91,13 @@ fn size(bytes: &[u8]) -> Result<usize> {
     Ok(size.min(bytes.len()))
 }
 
+/// The size of the bundle that starts `bytes`, if it has entries and they are all there.
+pub fn embedded_size(bytes: &[u8]) -> Option<usize> {
+    let (entries, header) = entries(bytes).ok().filter(|(entries, _)| !entries.is_empty())?;
+    let end = |entry: &BundleEntry<'_>| usize::try_from(entry.start.checked_add(entry.size)?).ok();
+    entries.iter().try_fold(header, |size, entry| Some(size.max(end(entry)?))).filter(|&size| size <= bytes.len())
+}
+
 fn open(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let mut parts = Vec::new();
     let mut refused = Vec::new();

@@ -7,7 +7,7 @@ use super::{FormatReader, bundle};
 use crate::Object;
 use crate::checker::{Checker, Part};
 use crate::read_error::{ReadError, Result};
-use crate::unpack::Method;
+use crate::unpack::{Codec, Method};
 
 pub static FORMAT: FormatReader = FormatReader { recognises, check: bundle::check, program_binary: None };
 
@@ -55,6 +55,16 @@ pub fn size(bytes: &[u8], checker: &Checker<'_>) -> Result<usize> {
         Some(_) => Err(ReadError::damaged("the compressed bundle is cut short")),
         None => Ok(header_size + checker.unpacker.packed_size(header.method, header.rest, header.unpacked_size)?),
     }
+}
+
+/// As [`size`], if compressed data does follow the header.
+pub fn embedded_size(bytes: &[u8], checker: &Checker<'_>) -> Option<usize> {
+    let header = header(bytes).ok()?;
+    let is_compressed = match header.method {
+        Method::Zlib => header.rest.starts_with(&[0x78]),
+        Method::Zstd => Codec::of(header.rest) == Some(Codec::Zstd),
+    };
+    is_compressed.then(|| size(bytes, checker).unwrap_or(bytes.len()))
 }
 
 pub fn open(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {

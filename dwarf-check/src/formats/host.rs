@@ -1,36 +1,52 @@
 //! Ordinary ELF files: programs, libraries and objects for a CPU, which may carry device code in a section.
 
-use super::{FormatReader, bundle, pocl};
-use crate::Object;
+use object::elf::{SHT_DYNSYM, SHT_NOBITS, SHT_RELA, SHT_STRTAB, SHT_SYMTAB};
+
+use super::{FormatReader, bundle, embedded, pocl};
 use crate::checker::{Checker, Part};
 use crate::code_object::CodeObject;
 use crate::elf::{self, Elf, Section};
 use crate::read_error::{ReadError, Result};
 use crate::verdict::{KernelEntry, Toolchain};
+use crate::{Object, dwarf};
 
-pub static FORMAT: FormatReader =
-    FormatReader { recognises: |head| head.starts_with(elf::MAGIC), check, program_binary: None };
+pub static FORMAT: FormatReader = FormatReader {
+    recognises: |head| head.starts_with(elf::MAGIC),
+    check: |input, checker| super::check_elf(input, checker, |elf| judge(elf, input, checker)),
+    program_binary: None,
+};
 
 static TOOLCHAIN: Toolchain =
     Toolchain { for_lines: "compile with -g, and do not strip the result", for_variables: "compile with -g -O0" };
 
-fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
-    let elf = Elf::parse(input.bytes)?;
+const KPACK_REFERENCE: &str = ".rocm_kpack_ref";
+
+fn judge(elf: Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let mut objects = Vec::new();
+    // All is searched for embedded code but the sections that are read otherwise, or that hold only names and tables.
+    let mut spared = Vec::new();
     for section in &elf.sections {
-        objects.extend(device_code(input, section, checker));
-    }
-    if elf.sections.is_empty() && memchr::memmem::find(input.bytes, bundle::MAGIC).is_some() {
-        let failure = ReadError::Unsupported("it holds an offload bundle, but no section table to find it by".into());
-        objects.extend(checker.refuse(input, &failure));
-    }
-    if objects.is_empty() {
-        if let Some(objects) = pocl::check_library(&elf, input, checker)? {
-            return Ok(objects);
+        let found = device_code(&elf, input, section, checker);
+        let is_table = matches!(section.kind, SHT_SYMTAB | SHT_DYNSYM | SHT_STRTAB | SHT_RELA);
+        if (found.is_some() || is_table || dwarf::short_name(section).is_some()) && !section.data.is_empty() {
+            let start = elf::offset_in(input.bytes, section.data);
+            spared.push(start..start + section.data.len());
         }
-        if input.target.is_some() {
-            return Err(ReadError::damaged("its container lists it as device code, but it has no kernel"));
-        }
+        objects.extend(found.into_iter().flatten());
+    }
+    spared.sort_by_key(|range| range.start);
+    let mut done = 0;
+    let searched = spared.into_iter().chain(std::iter::once(elf.size..elf.size)).map(|range| {
+        let gap = done..range.start.max(done);
+        done = done.max(range.end);
+        gap
+    });
+    objects.extend(embedded::check(input, searched, checker));
+    if let Some(own) = pocl::check_library(&elf, input, checker)? {
+        return Ok([own, objects].concat());
+    }
+    if objects.is_empty() && input.target.is_some() {
+        return Err(ReadError::damaged("its container lists it as device code, but it has no kernel"));
     }
     if checker.options.host {
         objects.extend(own_code(&elf, input, checker).unwrap_or_else(|failure| checker.refuse(input, &failure)));
@@ -38,23 +54,32 @@ fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     Ok(objects)
 }
 
-fn device_code(input: &Part<'_>, section: &Section<'_>, checker: &Checker<'_>) -> Vec<Object> {
-    // The split-off debug file of a program keeps the headers of such sections, but not their contents.
-    if section.kind == object::elf::SHT_NOBITS {
-        return Vec::new();
-    }
+/// `None` if the section is not one that is set aside for device code.
+fn device_code(elf: &Elf<'_>, input: &Part<'_>, section: &Section<'_>, checker: &Checker<'_>) -> Option<Vec<Object>> {
+    let unsupported = |what: String| checker.refuse(input, &ReadError::Unsupported(what));
+    let has_contents = |section: &Section<'_>| section.kind != SHT_NOBITS;
     let name = String::from_utf8_lossy(section.name);
-    match (&*name, section.name.strip_prefix(bundle::MAGIC)) {
+    Some(match (&*name, section.name.strip_prefix(bundle::MAGIC)) {
+        // The split-off debug file of a program keeps the headers of its sections, but not even the code.
+        (".hip_fatbin", _) if !has_contents(section) && elf.section(".text").is_some_and(has_contents) => {
+            match elf.section(KPACK_REFERENCE) {
+                Some(_) => Vec::new(),
+                None => unsupported("its device code has been moved out of its .hip_fatbin section".into()),
+            }
+        }
+        _ if !has_contents(section) => return None,
+        (KPACK_REFERENCE, _) => unsupported("its kernels are in a kpack archive, which cannot be checked".into()),
         (".hip_fatbin", _) if super::recognise(section.data).is_none() => {
             checker.refuse(input, &ReadError::damaged("its .hip_fatbin section does not start with an offload bundle"))
         }
         (".hip_fatbin", _) => checker.check(&input.inner(section.data)),
-        (".nv_fatbin" | "__nv_relfatbin" | ".llvm.offloading" | ".llvmir", _) => checker
-            .refuse(input, &ReadError::Unsupported(format!("the device code in its {name} section cannot be checked"))),
+        (".nv_fatbin" | "__nv_relfatbin" | ".llvm.offloading" | ".llvmir", _) => {
+            unsupported(format!("the device code in its {name} section cannot be checked"))
+        }
         // With `-fgpu-rdc`, an object has one section for each bundle entry.
         (_, Some(id)) if !id.starts_with(b"host-") => checker.check(&bundle::part(input, id, section.data)),
-        _ => Vec::new(),
-    }
+        _ => return None,
+    })
 }
 
 /// Judges all the file's own code as if it were one kernel. Start-up code has no DWARF in the best of builds.

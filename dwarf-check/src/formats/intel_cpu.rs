@@ -11,7 +11,11 @@ use crate::evidence::BODY_PREFIX;
 use crate::read_error::{ReadError, Result};
 use crate::verdict::{KernelEntry, Toolchain};
 
-pub static FORMAT: FormatReader = FormatReader { recognises, check, program_binary: Some(members) };
+pub static FORMAT: FormatReader = FormatReader {
+    recognises,
+    check: |input, checker| super::check_elf(input, checker, |elf| judge(elf, input, checker)),
+    program_binary: Some(members),
+};
 
 static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "pass \"-g -cl-opt-disable\" to clBuildProgram, or build with `ocldbg prepare`",
@@ -32,11 +36,10 @@ fn members(bytes: &[u8]) -> Vec<Member<'_>> {
     [".ocl.ir", ".ocl.obj"].into_iter().filter_map(member).collect()
 }
 
-fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
+fn judge(wrapper: Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     if !checker.options.wants_target(TARGET) {
         return Ok(Vec::new());
     }
-    let wrapper = Elf::parse(input.bytes)?;
     let (code, metadata) = match (wrapper.section(".ocl.obj"), wrapper.section(".ocl.meta")) {
         (Some(code), Some(metadata)) => (code, metadata),
         (None, None) => return Err(ReadError::Unsupported("this Intel program binary has not been linked".into())),

@@ -1,11 +1,14 @@
 //! The formats that can hold kernels. To add one, write a module with a `FORMAT` and list it below.
 
 mod cursor;
+mod embedded;
+pub mod unknown;
 
 use std::borrow::Cow;
 
 use crate::Object;
 use crate::checker::{Checker, Part};
+use crate::elf::Elf;
 use crate::read_error::{ReadError, Result};
 
 macro_rules! formats {
@@ -25,9 +28,14 @@ formats! {
     spirv,
     bundle,
     compressed_bundle,
-    archive,
+    ar,
+    zip,
+    rpm,
+    cpio,
+    compressed,
     foreign,
     host,
+    tar,
     ptx,
 }
 
@@ -76,19 +84,28 @@ pub fn is_kernel_binary(head: &[u8]) -> bool {
 
 /// Whether a file that starts with `head` is in a format that can hold kernels. The first 4 KiB are enough.
 ///
-/// If not, [`check`](crate::check) would find nothing in it, so the rest need not be read.
+/// If not, [`check`](crate::check) can still find device code that is embedded further on.
 pub fn is_known_format(head: &[u8]) -> bool {
     recognise(head).is_some()
 }
 
-/// Says what `bytes` are, which a container listed as device code and which no format recognises.
+/// The fault in `bytes`, which a container listed as device code and which no format recognises.
 pub fn not_machine_code(bytes: &[u8]) -> ReadError {
-    let what = match bytes {
-        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => "LLVM bitcode",
-        [] => return ReadError::damaged("its container lists it as device code, but it is empty"),
-        _ => return ReadError::damaged("its container lists it as device code, but it is in no known format"),
-    };
-    ReadError::Unsupported(format!("it is {what}, which has no machine code to check yet"))
+    let what = if bytes.is_empty() { "empty" } else { "in no known format" };
+    ReadError::Damaged(format!("its container lists it as device code, but it is {what}"))
+}
+
+/// Judges the ELF file at the start of `input` with `judge`, and then whatever has been joined to it.
+fn check_elf<'a>(
+    input: &Part<'a>,
+    checker: &Checker<'_>,
+    judge: impl FnOnce(Elf<'a>) -> Result<Vec<Object>>,
+) -> Result<Vec<Object>> {
+    let elf = Elf::parse(input.bytes)?;
+    let size = elf.size;
+    let mut objects = judge(elf).unwrap_or_else(|failure| checker.refuse(input, &failure));
+    objects.extend(embedded::check_joined(input, size, checker));
+    Ok(objects)
 }
 
 /// The [`FormatReader::program_binary`] of a format that holds no files.

@@ -1,15 +1,16 @@
 //! PoCL's program binaries: a copy of its cache folder, with one shared library for each kernel.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::cursor::Cursor;
 use super::{FormatReader, Member};
-use crate::Object;
 use crate::checker::{Checker, Part};
 use crate::code_object::{CodeObject, functions};
 use crate::elf::{Elf, Symbol};
+use crate::evidence::Functions;
 use crate::read_error::{ReadError, Result};
 use crate::verdict::{KernelEntry, Toolchain};
+use crate::{Object, calls};
 
 pub static FORMAT: FormatReader =
     FormatReader { recognises: |head| head.starts_with(MAGIC), check, program_binary: Some(members) };
@@ -19,7 +20,8 @@ static TOOLCHAIN: Toolchain = Toolchain {
     for_variables: "set POCL_EXTRA_BUILD_FLAGS=\"-g -cl-opt-disable\", or use `ocldbg prepare` without --keep-opt",
 };
 
-const MAGIC: &[u8] = b"poclbin\0";
+pub const MAGIC: &[u8] = b"poclbin\0";
+const PREFIX: &[u8] = b"_pocl_kernel_";
 const TARGET: &str = "pocl";
 
 #[derive(Default)]
@@ -64,7 +66,10 @@ fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
 /// Judges an ordinary ELF file as one of PoCL's kernel libraries, unless it has no such kernel.
 pub fn check_library(elf: &Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Option<Vec<Object>>> {
     let symbols = elf.symbols()?;
-    let kernels = kernels(&symbols);
+    if !symbols.iter().any(|symbol| symbol.name.starts_with(PREFIX)) {
+        return Ok(None);
+    }
+    let kernels = kernels(&symbols, &called(elf, &symbols)?);
     if kernels.is_empty() {
         return Ok(None);
     }
@@ -73,16 +78,24 @@ pub fn check_library(elf: &Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> 
         .map(Some)
 }
 
-/// PoCL calls `_pocl_kernel_NAME_workgroup`. That calls `_pocl_kernel_NAME`, or has it inlined.
-fn kernels(symbols: &[Symbol<'_>]) -> Vec<KernelEntry> {
+/// The addresses of the functions that the library calls, directly or through the dynamic linker.
+fn called(elf: &Elf<'_>, symbols: &[Symbol<'_>]) -> Result<HashSet<u64>> {
+    let all = Functions::new(functions(symbols));
+    let direct = calls::find(elf, &all)?.into_iter().flatten().map(|callee| all.0[callee].code.start);
+    Ok(direct.chain(elf.dynamic_references()?).collect())
+}
+
+/// PoCL calls `_pocl_kernel_NAME_workgroup`. That calls `_pocl_kernel_NAME`, or has it inlined. A copy of it may then be
+/// left over, which has the line rows but never runs.
+fn kernels(symbols: &[Symbol<'_>], called: &HashSet<u64>) -> Vec<KernelEntry> {
     let functions = symbols.iter().filter(|symbol| symbol.is_function());
     let by_name: HashMap<_, _> =
-        functions.filter_map(|symbol| Some((symbol.name.strip_prefix(b"_pocl_kernel_")?, symbol.address))).collect();
+        functions.filter_map(|symbol| Some((symbol.name.strip_prefix(PREFIX)?, symbol.address))).collect();
     let kernel = |(launcher, address): (&&[u8], &u64)| {
         let name = launcher.strip_suffix(b"_workgroup")?;
         // A kernel may itself be called `NAME_workgroup`, and then has a launcher of its own.
         let is_launcher = !by_name.contains_key(&[launcher, &b"_workgroup"[..]].concat()[..]);
-        is_launcher.then(|| match by_name.get(name) {
+        is_launcher.then(|| match by_name.get(name).filter(|body| called.contains(body)) {
             Some(body) => KernelEntry::new(name, *body),
             None => KernelEntry { optimised_by_runtime: true, ..KernelEntry::new(name, *address) },
         })
@@ -90,8 +103,23 @@ fn kernels(symbols: &[Symbol<'_>]) -> Vec<KernelEntry> {
     by_name.iter().filter_map(kernel).collect()
 }
 
-/// Fills in `contents` for as far as `bytes` are sound. The layout is that of PoCL's `pocl_binary.c`.
+/// Fills in `contents` for as far as `bytes` are sound.
 fn parse<'a>(bytes: &'a [u8], contents: &mut Contents<'a>) -> Result<()> {
+    if parse_start(bytes, contents)?.iter().any(|&byte| byte != 0) {
+        return Err(ReadError::damaged("the PoCL binary goes on after the last kernel that it lists"));
+    }
+    Ok(())
+}
+
+/// The size of the binary that starts `bytes`, if it is sound.
+pub fn embedded_size(bytes: &[u8]) -> Option<usize> {
+    let mut contents = Contents::default();
+    let rest = parse_start(bytes, &mut contents).ok().filter(|_| !contents.kernels.is_empty())?;
+    Some(bytes.len() - rest.len())
+}
+
+/// Gives what follows the binary. The layout is that of PoCL's `pocl_binary.c`.
+fn parse_start<'a>(bytes: &'a [u8], contents: &mut Contents<'a>) -> Result<&'a [u8]> {
     let mut cursor = Cursor::new(bytes, "the PoCL binary");
     cursor.take(MAGIC.len() as u64 + 8)?; // and the device's ID
     let version = cursor.number(4)?;
@@ -118,10 +146,7 @@ fn parse<'a>(bytes: &'a [u8], contents: &mut Contents<'a>) -> Result<()> {
         record.take((record.rest.len() as u64).wrapping_sub(files_size))?;
         contents.kernels.push((name, files(record.rest)?));
     }
-    if cursor.rest.iter().any(|&byte| byte != 0) {
-        return Err(ReadError::damaged("the PoCL binary goes on after the last kernel that it lists"));
-    }
-    Ok(())
+    Ok(cursor.rest)
 }
 
 fn files(bytes: &[u8]) -> Result<Vec<Member<'_>>> {

@@ -12,7 +12,7 @@ use crate::checker::{Checker, Part};
 use crate::dwarf::{DebugSections, Fuel, Subprograms, Units};
 use crate::evidence::{Evidence, FileId, FileLine, Functions, ListedFile, Presence, SourceRow};
 use crate::read_error::{ReadError, Result};
-use crate::verdict::{self, KernelEntry, Toolchain};
+use crate::verdict::{self, KernelEntry, TRITON, Toolchain};
 use lexer::Lexer;
 use module::Module;
 
@@ -30,6 +30,25 @@ const MAX_FILES: u64 = 1 << 16;
 fn recognises(head: &[u8]) -> bool {
     let mut tokens = Lexer::new(head);
     tokens.next() == Some(b".version") && tokens.next().is_some_and(|version| version[0].is_ascii_digit())
+}
+
+/// The size of the module that starts `bytes` and ends at a NUL, if it has a target and kernels.
+pub fn embedded_size(bytes: &[u8]) -> Option<usize> {
+    let head = &bytes[..bytes.len().min(256)];
+    if !recognises(head) || Lexer::new(head).nth(2) != Some(b".target") {
+        return None;
+    }
+    let text = &bytes[..memchr::memmem::find(&bytes[1..], b"\n.version ").map_or(bytes.len(), |next| next + 1)];
+    let text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
+    // Anything else is a template or a fragment, which a program completes as it runs.
+    Module::parse(text)
+        .is_ok_and(|module| module.functions.iter().any(|function| function.is_kernel))
+        .then_some(text.len())
+}
+
+/// Triton fixes the size of a work-group, and promises no alignment for the pointers that it is given.
+fn is_triton(text: &[u8]) -> bool {
+    [&b"\n.reqntid "[..], b".ptr .global .align 1 "].iter().all(|sign| memchr::memmem::find(text, sign).is_some())
 }
 
 fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
@@ -50,7 +69,8 @@ fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let files = files(&module, &sections, &mut evidence)?;
     evidence.entry_fault = read_entries(&sections, &files, &mut evidence).err();
     evidence.line_fault = read_rows(&module, &files, &mut evidence).err();
-    Ok(vec![verdict::judge(input, target, &TOOLCHAIN, kernels, &evidence, &module.calls(), checker)])
+    let toolchain = if is_triton(input.bytes) { &TRITON } else { &TOOLCHAIN };
+    Ok(vec![verdict::judge(input, target, toolchain, kernels, &evidence, &module.calls(), checker)])
 }
 
 /// The files by their numbers. Relative names are joined with the compilation directory, if DWARF gives one.

@@ -13,6 +13,7 @@ use crate::evidence::{Evidence, Functions, Presence};
 use crate::read_error::Result;
 use crate::verdict::{self, KernelEntry, Toolchain};
 use module::Module;
+pub use module::embedded_size;
 
 pub static FORMAT: FormatReader = FormatReader { recognises, check, program_binary: None };
 

@@ -12,7 +12,7 @@ use crate::verdict::{KernelEntry, Toolchain};
 
 pub static FORMAT: FormatReader = FormatReader {
     recognises: |head| crate::elf::kind(head).is_some_and(|(_, machine)| machine == EM_INTELGT.0),
-    check,
+    check: |input, checker| super::check_elf(input, checker, |elf| judge(elf, input, checker)),
     program_binary: Some(super::no_members),
 };
 
@@ -27,8 +27,7 @@ pub const EM_INTELGT: elf::Machine = elf::Machine(205);
 /// The compiler's own stand-in kernel, which holds the functions that are compiled apart from any kernel.
 const FUNCTION_HOLDER: &[u8] = b"Intel_Symbol_Table_Void_Program";
 
-fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
-    let mut elf = Elf::parse(input.bytes)?;
+fn judge(mut elf: Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     if elf.section(".ze_info").is_none() {
         return Err(ReadError::damaged("this zebin has no .ze_info section"));
     }

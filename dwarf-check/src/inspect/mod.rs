@@ -13,12 +13,15 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod figures;
 mod lines;
 mod resources;
 
 use std::ops::Range;
 
+pub use figures::{FIGURES, Figures, figures};
 pub use lines::{Frame, Row};
+pub(crate) use resources::Notes;
 pub use resources::Resources;
 
 use crate::calls;
@@ -49,7 +52,7 @@ pub struct Function {
 /// Addresses are those of its symbols. In a relocatable object they count from the start of its code.
 pub struct CodeMap {
     functions: Vec<Function>,
-    notes: resources::Notes,
+    notes: Notes,
     lines: lines::Lines,
 }
 
@@ -70,7 +73,7 @@ impl CodeMap {
             calls,
         });
         let lines = lines::Lines::read(&elf, bytes.len(), base)?;
-        Ok(Self { functions: functions.collect(), notes: resources::Notes::read(&elf)?, lines })
+        Ok(Self { functions: functions.collect(), notes: Notes::read(&elf)?, lines })
     }
 
     /// Every function, in address order.

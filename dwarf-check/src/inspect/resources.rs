@@ -72,7 +72,7 @@ struct KernelNote {
 
 /// What the notes of a code object say.
 #[derive(Default)]
-pub(super) struct Notes {
+pub(crate) struct Notes {
     pub resources: Vec<Resources>,
     pub printf_formats: Vec<String>,
 }

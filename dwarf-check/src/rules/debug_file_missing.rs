@@ -5,9 +5,10 @@ use crate::{Finding, Level};
 pub static RULE: Rule = Rule {
     code: "debug-file-missing",
     summary: "The debug information is in a separate file that is not there",
-    cause: "The object points to another file, through .gnu_debuglink or as split DWARF (-gsplit-dwarf), and no file \
-        of that name has the recorded checksum or ID. Without a debuglink file there is no debug information at \
-        all. Without a .dwo or .dwp file the lines remain, but functions and variables are lost.",
+    cause: "The object points to another file, and no file of that name has the recorded checksum or ID. If \
+        .gnu_debuglink names it, that file holds all the debug information, so this is an error. If it is a .dwo or \
+        .dwp file from -gsplit-dwarf, the lines are still in the object and only functions and variables are lost. \
+        That is a warning, and an error with --require variables.",
     cure: "put the debug file from the same build beside the binary, or in a .debug folder there",
     ignorable: true,
     check,

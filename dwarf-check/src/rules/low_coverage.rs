@@ -4,8 +4,8 @@ use crate::{Finding, Level};
 pub static RULE: Rule = Rule {
     code: "low-coverage",
     summary: "Too little of a kernel's code maps to a line",
-    cause: "The share of the kernel's bytes that belong to a source line is below --min-coverage. Optimisers give no \
-        line to code that they merge or make up, and neither do CPU runtimes to the loops that they put around a \
+    cause: "The share of the kernel's bytes that belong to a source line is below --min-coverage. Code that an \
+        optimiser merges or makes up has no line. Nor have the loops that CPU runtimes put around a \
         kernel. A debugger that stops in such code cannot say where it is.",
     cure: "build with less optimisation, or lower --min-coverage",
     ignorable: true,

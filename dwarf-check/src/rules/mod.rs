@@ -35,6 +35,9 @@ rules! {
     variables_dropped,
     source_missing,
     source_changed,
+    budget_exceeded,
+    growth_exceeded,
+    unoptimized_figures,
 }
 
 /// A kind of finding, and its explanation.

@@ -5,8 +5,8 @@ use crate::{Finding, Level};
 pub static RULE: Rule = Rule {
     code: "no-dwarf",
     summary: "The object has no debug information",
-    cause: "The device code was compiled without -g, or `strip --strip-debug` has been run on it. DWARF in the host \
-        code around it does not help: a debugger reads each code object by itself. AMD's OpenCL runtime deletes \
+    cause: "The device code was compiled without -g, or `strip --strip-debug` has been run on it. With -gcodeview, \
+        -g gives no DWARF either. DWARF in the host code around it does not help: a debugger reads each code object by itself. AMD's OpenCL runtime deletes \
         -g from the options that a program passes to clBuildProgram, so there the flag must come from the \
         environment.",
     cure: "compile the device code with -g. For OpenCL on AMD, set AMD_OCL_BUILD_OPTIONS_APPEND=\"-g -O0\" or build \
@@ -15,10 +15,15 @@ pub static RULE: Rule = Rule {
     check,
 };
 
+const CODEVIEW: &str = "it has .debug_frame alone, which is what -g leaves when -gcodeview comes with it. If so, add \
+    -gdwarf, or drop -gcodeview for the device code";
+
 fn check(subject: &Subject<'_>) -> Option<Finding> {
-    if subject.evidence.presence != Presence::Absent {
-        return None;
-    }
+    let help = match subject.evidence.presence {
+        Presence::Absent => subject.toolchain.for_lines.into(),
+        Presence::OnlyFrames => format!("{CODEVIEW}. Otherwise, {}", subject.toolchain.for_lines),
+        _ => return None,
+    };
     let finding = subject.about_kernels(&RULE, |_| true, |kernels, _| format!("no debug information for {kernels}"))?;
-    Some(finding.help(subject.toolchain.for_lines).error_if(subject.requires(Level::Lines)))
+    Some(finding.help(&help).error_if(subject.requires(Level::Lines)))
 }

@@ -5,12 +5,15 @@ pub static RULE: Rule = Rule {
     code: "no-line-rows",
     summary: "The object has line tables, but none for a kernel",
     cause: "No row that names a line begins in the kernel's code. Its source file was compiled without -g and linked \
-        with others that had it, or the kernel is marked nodebug. A breakpoint on one of its lines will never be \
-        hit.",
+        with others that had it, or the kernel is marked nodebug. PoCL also loses the rows when it inlines an \
+        optimised kernel into its launcher. A breakpoint on one of the kernel's lines will never be hit.",
     cure: "compile the file that defines the kernel with -g, and remove any nodebug attribute from it",
     ignorable: true,
     check,
 };
+
+const INLINED: &str = "PoCL has inlined the kernel into a launcher that has no lines. Build with -cl-opt-disable, or use \
+    `ocldbg prepare` without --keep-opt";
 
 fn check(subject: &Subject<'_>) -> Option<Finding> {
     if !subject.is_sound() || !subject.evidence.any_rows {
@@ -21,5 +24,7 @@ fn check(subject: &Subject<'_>) -> Option<Finding> {
         |judged| judged.kernel.level == Level::None,
         |kernels, _| format!("no line rows for {kernels}"),
     )?;
+    let is_inlined = subject.kernels.iter().any(|judged| judged.optimised_by_runtime);
+    let finding = if is_inlined { finding.help(INLINED) } else { finding };
     Some(finding.error_if(subject.requires(Level::Lines)))
 }

@@ -1,4 +1,5 @@
 use super::{Rule, Subject};
+use crate::verdict::TRITON;
 use crate::{Finding, Level, SourceState};
 
 pub static RULE: Rule = Rule {
@@ -23,5 +24,8 @@ fn check(subject: &Subject<'_>) -> Option<Finding> {
         |judged| judged.kernel.level > Level::None && is_missing(judged.kernel.source),
         |kernels, _| format!("source not found for {kernels}: {files}"),
     )?;
+    let takes_no_options = std::ptr::eq(subject.toolchain, &TRITON);
+    let finding =
+        if takes_no_options { finding.help("point to the sources with --source-map FROM=TO") } else { finding };
     Some(finding.error_if(required))
 }

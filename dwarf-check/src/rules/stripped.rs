@@ -8,8 +8,9 @@ pub static RULE: Rule = Rule {
     cause: "The symbol table is gone, or only some of the DWARF sections are left. Compilers do not write such \
         files: strip, objcopy, the linker's -s or a packaging step has been at work. Whether the code was \
         compiled with -g can no longer be told.",
-    cure: "check the file from before it was stripped, or split the DWARF off with `objcopy --only-keep-debug` and \
-        `--add-gnu-debuglink` instead of dropping it",
+    cure: "check the file from before it was stripped, which needs debug information too. To ship a small \
+        file, split the DWARF off with `llvm-objcopy --only-keep-debug` and `--add-gnu-debuglink`, as GNU objcopy \
+        does not read GPU code",
     ignorable: true,
     check,
 };

@@ -4,9 +4,9 @@ use crate::{Finding, Level};
 pub static RULE: Rule = Rule {
     code: "variables-dropped",
     summary: "The runtime optimised a kernel that was compiled without optimisation",
-    cause: "PoCL 7 inlines and optimises a kernel even under -cl-opt-disable. The compiler did not expect that, \
-        so a variable that loses its location loses its entry too, and a debugger has never heard of it. How many \
-        went that way cannot be told from the binary, so the kernel does not count as having variables.",
+    cause: "PoCL 7 inlines and optimises a kernel even under -cl-opt-disable. A compiler keeps the entry of an \
+        optimised-away variable only if it was told to optimise, so here such a variable vanishes from the debug \
+        information. The binary does not show how many have vanished, so the kernel does not count as having variables.",
     cure: "inspect variables on another runtime, such as Intel's CPU runtime or PoCL 3.1",
     ignorable: true,
     check,

@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 
-/// Enough to tell a file's format by.
-const HEAD: u64 = 4096;
 /// Up to this size, reading is quicker than mapping.
 const SMALL: u64 = 1 << 20;
 /// A stream is kept in memory up to this size, and in a temporary file beyond it.
@@ -31,18 +29,18 @@ impl Deref for Bytes {
     }
 }
 
-/// The rest of a file or a stream. Of one that cannot hold kernels, only its start is read.
+/// The rest of a file or a stream. A long stream in no known format may never end, so it counts as empty.
 pub fn load(mut file: File) -> io::Result<Bytes> {
     let metadata = file.metadata()?;
     if metadata.is_file() && metadata.len() > SMALL && file.stream_position()? == 0 {
         return map(&file);
     }
-    let mut bytes = Vec::new();
-    (&file).take(HEAD).read_to_end(&mut bytes)?;
-    if !dwarf_check::is_known_format(&bytes)
-        || ((&file).take(STREAM_IN_MEMORY).read_to_end(&mut bytes)? as u64) < STREAM_IN_MEMORY
-    {
+    let mut bytes = Vec::with_capacity(metadata.len().min(SMALL) as usize + 1);
+    if ((&file).take(STREAM_IN_MEMORY).read_to_end(&mut bytes)? as u64) < STREAM_IN_MEMORY {
         return Ok(Bytes::Read(bytes));
+    }
+    if !dwarf_check::is_known_format(&bytes) {
+        return Ok(Bytes::Read(Vec::new()));
     }
     let mut spool = || {
         let mut copy = tempfile::tempfile()?;
@@ -95,6 +93,15 @@ impl dwarf_check::Sources for Disk<'_> {
             .filter(|place| starts_like_elf(place))
             .filter_map(|place| read_plain_file(&place, u64::MAX))
             .find(|bytes| matches(bytes))
+    }
+}
+
+/// Finds no file. A binary that a stranger left in a capture folder must not make us read outside it.
+pub struct Nowhere;
+
+impl dwarf_check::Sources for Nowhere {
+    fn read(&self, _: &Path) -> Option<Vec<u8>> {
+        None
     }
 }
 

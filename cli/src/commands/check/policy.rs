@@ -4,19 +4,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use dwarf_check::{Level, Object, Options, Rule, Sources, target_matches};
+use dwarf_check::targets::serves;
+use dwarf_check::{Level, Object, Options, Report, Rule, Sources};
 use regex_lite::Regex;
 
+use super::gate::Gate;
 use crate::commands::explain;
 use crate::findings::names;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Policy {
     /// What every kernel must have. Lines are always required; the others add to that
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',', help_heading = "Requirements")]
     require: Vec<Requirement>,
 
-    /// Fail unless some input has kernels for this target, such as gfx942 or gfx90a:xnack+
+    /// Fail unless some input has kernels that this target would load, such as gfx942, gfx90a:xnack+ or mi300x
     #[arg(long, value_name = "TARGET", value_delimiter = ',', help_heading = "Requirements")]
     require_target: Vec<String>,
 
@@ -59,6 +61,13 @@ pub struct Policy {
     /// How much the compressed parts of one file may unpack to [default: 64 plus 256 times its size]
     #[arg(long, value_name = "MIB")]
     max_unpacked: Option<u64>,
+
+    #[command(flatten)]
+    pub gate: Gate,
+
+    /// Whether to read what each kernel costs.
+    #[arg(skip)]
+    pub with_figures: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -73,7 +82,7 @@ enum Requirement {
 
 impl Policy {
     /// Checks one input. Also says whether a filter left something out.
-    pub fn check(&self, name: &str, bytes: &[u8], sources: &dyn Sources) -> (Vec<Object>, bool) {
+    pub fn check(&self, name: &str, bytes: &[u8], sources: &dyn Sources) -> (Report, bool) {
         let left_out = AtomicBool::new(false);
         let note = |wanted: bool| {
             left_out.fetch_or(!wanted, Ordering::Relaxed);
@@ -81,20 +90,27 @@ impl Policy {
         };
         let kernels = |name: &str| note(self.wants_kernel(name));
         let targets = |target: &str| note(self.wants_target(target));
+        let files = |path: &str| !self.excludes(path);
         let mut options = Options::default()
             .sources(sources)
             .require(if self.require.contains(&Requirement::Variables) { Level::Variables } else { Level::Lines })
             .require_source(self.require.contains(&Requirement::Source))
             .min_coverage(self.min_coverage.unwrap_or(0))
             .host(self.host)
+            .resources(self.with_figures)
+            .files(&files)
             .kernels(&kernels)
             .targets(&targets);
         if let Some(mebibytes) = self.max_unpacked {
             options = options.max_unpacked(mebibytes.saturating_mul(1 << 20));
         }
         let options = self.ignore.iter().fold(options, |options, rule| options.ignore(rule));
-        let objects = dwarf_check::check(name, bytes, &options).objects;
-        (objects, left_out.into_inner())
+        let report = dwarf_check::check(name, bytes, &options);
+        (report, left_out.into_inner())
+    }
+
+    pub fn excludes(&self, path: &str) -> bool {
+        self.gate.exclude.iter().any(|pattern| pattern.matches(path))
     }
 
     fn wants_kernel(&self, name: &str) -> bool {
@@ -108,8 +124,7 @@ impl Policy {
     }
 
     pub fn wants_target(&self, target: &str) -> bool {
-        self.target.is_empty()
-            || self.target.iter().chain(&self.require_target).any(|wanted| target_matches(wanted, target))
+        self.target.is_empty() || self.target.iter().chain(&self.require_target).any(|wanted| serves(target, wanted))
     }
 
     pub fn ignores(&self, code: &str) -> bool {
@@ -131,9 +146,7 @@ impl Policy {
 }
 
 fn has_target(objects: &[&Object], wanted: &str) -> bool {
-    objects
-        .iter()
-        .any(|object| target_matches(wanted, &object.target) && (!object.kernels.is_empty() || object.failed()))
+    objects.iter().any(|object| serves(&object.target, wanted) && (!object.kernels.is_empty() || object.failed()))
 }
 
 #[derive(Clone)]

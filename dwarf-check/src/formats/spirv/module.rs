@@ -17,9 +17,12 @@ mod op {
     pub const NAME: u32 = 5;
     pub const STRING: u32 = 7;
     pub const LINE: u32 = 8;
+    pub const EXTENSION: u32 = 10;
     pub const EXT_INST_IMPORT: u32 = 11;
     pub const EXT_INST: u32 = 12;
+    pub const MEMORY_MODEL: u32 = 14;
     pub const ENTRY_POINT: u32 = 15;
+    pub const CAPABILITY: u32 = 17;
     pub const CONSTANT: u32 = 43;
     pub const CONSTANT_NULL: u32 = 46;
     pub const FUNCTION: u32 = 54;
@@ -86,6 +89,28 @@ pub fn words(bytes: &[u8]) -> Result<Vec<u32>> {
     Ok(words.get(HEADER_WORDS..).ok_or_else(cut_short)?.iter().map(|&word| decode(word)).collect())
 }
 
+/// The size of the module that starts `bytes`, if it has OpenCL kernels. Programs hold graphics shaders the same way.
+pub fn embedded_size(bytes: &[u8]) -> Option<usize> {
+    const KERNEL_MODEL: u32 = 6;
+    let word = |index: usize| Some(u32::from_le_bytes(*bytes.get(index * 4..)?.first_chunk()?));
+    let (mut at, mut has_kernel) = (HEADER_WORDS, false);
+    word(at).filter(|first| first & 0xffff == op::CAPABILITY)?;
+    loop {
+        let (length, opcode) =
+            word(at).map(|first| (first as usize >> 16, first & 0xffff)).filter(|&(length, _)| length > 0)?;
+        has_kernel |= opcode == op::ENTRY_POINT && word(at + 1) == Some(KERNEL_MODEL);
+        // The entry points come before all else but these.
+        if !has_kernel && ![op::CAPABILITY, op::EXTENSION, op::EXT_INST_IMPORT, op::MEMORY_MODEL].contains(&opcode) {
+            return None;
+        }
+        at += length;
+        let goes_on = [5 << 16 | op::FUNCTION, 4 << 16 | op::LINE, 1 << 16 | op::NO_LINE].map(Some).contains(&word(at));
+        if opcode == op::FUNCTION_END && !goes_on {
+            return Some((at * 4).min(bytes.len()));
+        }
+    }
+}
+
 fn cut_short() -> ReadError {
     ReadError::damaged("the SPIR-V module is cut short")
 }
@@ -101,6 +126,9 @@ impl<'w> Module<'w> {
         let mut last = 0;
         // Some containers pad a module with zeros.
         while words.iter().any(|&word| word != 0) {
+            if words[0] == super::MAGIC {
+                return Err(ReadError::Unsupported("it is several SPIR-V modules, joined back to back".into()));
+            }
             let (length, opcode) = (words[0] as usize >> 16, words[0] & 0xffff);
             let instruction = words.split_off(..length).ok_or_else(cut_short)?;
             let operands = instruction.get(1..).ok_or_else(|| ReadError::damaged("a SPIR-V instruction is empty"))?;

@@ -1,6 +1,7 @@
-//! `ar` archives: static libraries, and the multi-device binaries of Intel's `ocloc`.
+//! `ar` archives: static libraries, Debian packages, and the multi-device binaries of Intel's `ocloc`.
 
 use object::read::archive::ArchiveFile;
+use rayon::prelude::*;
 
 use super::FormatReader;
 use crate::Object;
@@ -13,9 +14,6 @@ pub static FORMAT: FormatReader = FormatReader {
     program_binary: None,
 };
 
-/// Members can share one long name, which would then be copied for each.
-const MAX_NAME: usize = 4096;
-
 fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let archive = ArchiveFile::parse(input.bytes)?;
     if archive.is_thin() {
@@ -24,14 +22,13 @@ fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     let mut parts = Vec::new();
     let listed = archive.members().try_for_each(|member| {
         let member = member?;
-        if member.name().len() > MAX_NAME {
-            return Err(ReadError::Damaged(format!("a member's name is longer than {MAX_NAME} bytes")));
-        }
-        parts.push(input.member(&String::from_utf8_lossy(member.name()), member.data(input.bytes)?));
+        parts.push(input.file(member.name())?.with_bytes(member.data(input.bytes)?));
         Ok(())
     });
-    let mut objects = checker.check_all(&parts);
-    if let Err(failure) = listed.and_then(|()| check_index(&archive, input.bytes.len())) {
+    let mut objects: Vec<_> = parts.par_iter().with_max_len(1).flat_map_iter(|part| checker.check_file(part)).collect();
+    if let Err(failure) =
+        listed.and_then(|()| check_index(&archive, input.bytes.len())).and_then(|()| check_package(&parts))
+    {
         objects.extend(checker.refuse(input, &failure));
     }
     Ok(objects)
@@ -45,4 +42,10 @@ fn check_index(archive: &ArchiveFile<'_>, size: usize) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A Debian package has no index, but always ends with its files.
+fn check_package(members: &[Part<'_>]) -> Result<()> {
+    let is_package = members.first().is_some_and(|first| first.path.ends_with("(debian-binary)"));
+    if is_package && members.len() < 3 { Err(ReadError::damaged("the Debian package is cut short")) } else { Ok(()) }
 }

@@ -1,0 +1,5 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    dwarf_check_fuzz::check_marked(data, &[(0, b"PK\x03\x04")]);
+});
