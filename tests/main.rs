@@ -20,4 +20,5 @@ mod replay;
 mod report;
 mod run;
 mod run_applications;
+mod settings;
 mod views;

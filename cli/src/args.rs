@@ -46,9 +46,9 @@ pub struct CaptureArgs {
     /// The capture folder to write [default: ocldbg-out]
     #[arg(short, long, value_name = "DIR")]
     pub output: Option<PathBuf>,
-    /// Give up on a build or a replay of ours after this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = clap::value_parser!(u64).range(1..))]
-    pub timeout: u64,
+    /// Give up on a build or a replay of ours after this long [default: 600]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    pub timeout: Option<u64>,
 }
 
 impl CaptureArgs {
@@ -58,7 +58,7 @@ impl CaptureArgs {
 
     /// Also puts signals off until the work has ended in order.
     pub fn patience(&self) -> std::io::Result<Patience> {
-        interrupt::patience(Duration::from_secs(self.timeout))
+        interrupt::patience(self.timeout.map_or(Patience::default().timeout, Duration::from_secs))
     }
 }
 
@@ -134,7 +134,8 @@ impl Selection {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Format {
     #[default]
     Text,

@@ -13,6 +13,7 @@ mod listing;
 mod outcome;
 mod pager;
 mod report;
+mod settings;
 mod summary;
 mod wording;
 

@@ -63,7 +63,7 @@ pub use data::refusal::Refusal;
 pub use data::signature::{Parameter, ParameterKind, Signature};
 pub use data::stage::{FileFormat, Origin, OtherStage, Stage, StageFile};
 pub use drivers::doctor::diagnose;
-pub use drivers::prepare::{Builder, Plan};
+pub use drivers::prepare::{Builder, Plan, PlannedProgram};
 pub use drivers::replay::output::{Comparison, Difference, Output};
 pub use drivers::replay::{Replay, Replayer};
 pub use drivers::run::{Event, Finished, RecordSpec, Recorded, Run, RunPlan, SourceMap};

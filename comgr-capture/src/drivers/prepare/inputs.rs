@@ -1,0 +1,122 @@
+//! Reads the programs of a plan, and copies them into the capture.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::plan::{Plan, PlannedProgram, PlannedText};
+use crate::data::device::Device;
+use crate::data::error::{Error, IoContext, Result};
+use crate::data::job::{Program, ProgramUnit, Source};
+use crate::data::problem::Problem;
+use crate::data::recipe::Text;
+use crate::data::source::SourceFile;
+use crate::data::source::headers::{self, MAX_SOURCE};
+use crate::data::source::options::{Item, Options};
+use crate::data::writer::Writer;
+use crate::pipeline::store::StoredProgram;
+
+/// A program to build, with its copies already in the capture.
+pub(super) struct Input {
+    pub stored: StoredProgram,
+    pub devices: Vec<Device>,
+    program: Program,
+    /// Whether its options were written for a runtime that need not be the device's.
+    has_moved: bool,
+}
+
+impl Input {
+    pub fn new(name: &str, program: Program, devices: &[Device], writer: &mut Writer) -> Result<Self> {
+        if let Some(file) = program.files.iter().find(|file| writer.would_delete(&file.name)) {
+            return Err(Problem::InputInOutput { path: file.name.clone() }.into());
+        }
+        let (name, mut seen) = (writer.reserve(name), BTreeSet::new());
+        let devices = devices.iter().filter(|device| seen.insert(&device.id)).cloned().collect();
+        Ok(Self {
+            stored: StoredProgram::from_files(writer.staging(), &name, &program)?,
+            devices,
+            program,
+            has_moved: false,
+        })
+    }
+
+    pub fn program_for(&self, device: &Device) -> Program {
+        let mut program = self.program.clone();
+        for unit in program.units.iter_mut().filter(|_| self.has_moved) {
+            unit.options.retain_words(|word| !device.is_foreign_option(word));
+        }
+        program
+    }
+}
+
+pub(super) fn read(plan: &Plan, writer: &mut Writer) -> Result<Vec<Input>> {
+    let cwd = std::env::current_dir().context("find", "the working directory".as_ref())?;
+    let (shared_includes, shared) = options(&plan.includes, &plan.defines, &plan.options, &cwd)?;
+    let files: Vec<_> = plan.files.iter().map(|file| PlannedProgram::of_file(file)).collect();
+
+    let (mut inputs, mut seen) = (Vec::new(), BTreeSet::new());
+    for planned in files.iter().chain(&plan.programs) {
+        let (includes, own) =
+            options(&planned.includes, &planned.defines, &planned.options, &cwd.join(&planned.directory))?;
+        let mut program = match &planned.text {
+            PlannedText::File(file) => {
+                let source = read_source(file)?;
+                let unit = ProgramUnit {
+                    source: Source::Files(vec![source.name.clone()]),
+                    options: Options::default(),
+                    headers: Vec::new(),
+                };
+                Program { units: vec![unit], files: vec![source], ..Program::default() }
+            }
+            PlannedText::Recipe(dir, recipe) => recipe.program(dir, Text::Copies)?,
+        };
+        for unit in &mut program.units {
+            unit.options.0 = [&shared_includes[..], &includes, &unit.options.0, &own, &shared].concat();
+            let found = headers::find(&program.files, &unit.options);
+            program.files.extend(found);
+        }
+        let spelled: Vec<_> = program.units.iter().map(|unit| format!("{:?} {}", unit.source, unit.options)).collect();
+        if seen.insert((planned.name.clone(), spelled)) {
+            let has_moved = matches!(planned.text, PlannedText::Recipe(..));
+            inputs.push(Input { has_moved, ..Input::new(&planned.name, program, plan.devices_of(planned), writer)? });
+        }
+    }
+    Ok(inputs)
+}
+
+/// The include folders, and all other options. Relative folders start at `dir`.
+fn options(includes: &[PathBuf], defines: &[String], more: &str, dir: &Path) -> Result<(Vec<Item>, Vec<Item>)> {
+    if let Some(missing) = includes.iter().find(|include| !dir.join(include).is_dir()) {
+        return Err(Problem::NoIncludeFolder { path: missing.clone() }.into());
+    }
+    let items = includes.iter().cloned().map(Item::Include).chain(defines.iter().cloned().map(Item::Define));
+    let mut options = Options(items.chain(Options::parse(more).0).collect());
+    options.anchor(dir);
+    let others = options.0.split_off(includes.len());
+    Ok((options.0, others))
+}
+
+/// A file under its absolute path, unless it cannot be OpenCL C.
+fn read_source(file: &Path) -> Result<SourceFile> {
+    let refuse = |problem: &str| Err(Error::Format { path: file.to_owned(), problem: problem.into() });
+    let metadata = file.metadata().context("read", file)?;
+    if !metadata.is_file() {
+        return refuse("is not a file; name the .cl files themselves");
+    }
+    if metadata.len() > MAX_SOURCE {
+        return refuse(&format!("is larger than the limit of {} MiB for a source", MAX_SOURCE >> 20));
+    }
+    // The folder is resolved, but not the name: a link's headers are those beside the link.
+    let absolute = std::path::absolute(file).context("resolve", file)?;
+    let dir = absolute.parent().unwrap_or(&absolute).canonicalize().context("resolve", file)?;
+    let source = SourceFile::read(&dir.join(absolute.file_name().unwrap_or_default()))?;
+    if source.name.to_str().is_none() {
+        return refuse("has a path that is not UTF-8, which no runtime can name; rename it");
+    }
+    if source.text.starts_with(b"\xff\xfe") || source.text.starts_with(b"\xfe\xff") {
+        return refuse("is saved as UTF-16, which OpenCL compilers cannot read; save it as UTF-8");
+    }
+    if source.text.iter().take(4096).filter(|&&byte| byte == 0).nth(1).is_some() {
+        return Err(Problem::SourceIsBinary { path: file.to_owned() }.into());
+    }
+    Ok(source)
+}
