@@ -161,3 +161,50 @@ fn growth_is_listed_worst_first_and_can_fail() {
     gate("").success();
     gate("--max-growth code_size=5").exits(2).says("write it again");
 }
+
+/// The first code block of the manual's page in this language.
+fn documented(language: &str) -> String {
+    let page = fs::read_to_string(crate::support::repo().join("docs/check.md")).unwrap();
+    page.split(&format!("```{language}\n")).nth(1).unwrap().split("```").next().unwrap().to_owned()
+}
+
+#[test]
+fn the_manuals_job_adopts_the_gate_and_then_catches_what_is_new() {
+    need_producers!();
+    let sandbox = sandbox(&["amd-no-dwarf.so"]);
+    sandbox.write("ocldbg.toml", documented("toml"));
+    sandbox.write("build/old.so", fs::read(fixture("binaries/triton/none.hsaco")).unwrap());
+    sandbox.write("build/third_party/theirs.so", "");
+    let job = documented("yaml");
+    let steps: Vec<_> = job.lines().filter_map(|line| line.split_once("run: ocldbg ")).collect();
+    let run = |index: usize| shell(&sandbox, &format!("ocldbg {}", steps[index].1));
+    run(0).exits(2).says("--no-baseline");
+    shell(&sandbox, &documented("sh")).exits(1);
+    run(0).success().prints("The baseline excuses 1 finding").never("::error");
+
+    shell(&sandbox, "mv amd-no-dwarf.so build/new.so").success();
+    run(0).exits(1).prints("::error file=build/new.so,").never("old.so");
+    run(1).success();
+    assert_eq!(sandbox.json("kernels.sarif")["runs"][0]["results"][0]["level"], "error");
+}
+
+#[test]
+fn settings_start_at_their_folder_and_yield_to_flags() {
+    need_producers!();
+    let sandbox = sandbox(&[]);
+    sandbox.write("p/lib/a.so", sample("amd-optimised.so"));
+    sandbox.write("p/lib/b.so", sample("amd-no-dwarf.so"));
+    let with = |table: &str, flags: &str| {
+        sandbox.write("p/s.toml", format!("[check]\npaths = 'lib'\nexclude = ['./lib/b.so']\n{table}"));
+        check(&sandbox, &format!("--config p/s.toml {flags}"))
+    };
+    with("", "").success().prints("2 kernels");
+    with("", "--exclude a.so").exits(1).prints("no-dwarf");
+    with("require = ['lines', 'variables']", "").exits(1);
+    with("require = ['variables']", "--require lines").success();
+    with("max = { vgprs = 1, sgprs = 1 }", "--max vgprs=99").exits(1).prints("has sgprs").never("has vgprs");
+    with("min_coverage = 99\nkernel = 'first'", "").exits(1).prints("low-coverage").never("second");
+    with("max = { vgpr = 1 }", "").exits(2).says("p/s.toml:4:").says("is no figure");
+    with("ignore = ['damaged']", "").exits(2).says("p/s.toml:4:").says("cannot be ignored");
+    with("maximum = 1", "").exits(2).says("p/s.toml:4:").says("unknown field");
+}

@@ -8,6 +8,7 @@ mod exclude;
 mod gate;
 mod inputs;
 mod policy;
+mod settings;
 mod walk;
 
 use std::io::{BufWriter, ErrorKind, Write};
@@ -19,6 +20,7 @@ use dwarf_check::Rule;
 use crate::findings::{self, Format, Verdict};
 use crate::outcome::Outcome;
 use crate::output;
+use crate::settings::Settings;
 
 /// Tell for each kernel whether it can be debugged, and fail if one cannot
 #[derive(clap::Args)]
@@ -32,9 +34,13 @@ Examples:
 Exit status: 0 passed, 1 failed, 2 nothing to check or an input could not be read.")]
 pub struct Args {
     /// Code objects, programs, libraries, program binaries, PTX, SPIR-V, packages, archives, capture folders or
-    /// folders; - reads standard input
-    #[arg(default_value = "ocldbg-out", value_name = "PATH")]
+    /// folders; - reads standard input [default: what the settings file names, or ocldbg-out]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+
+    /// Take settings from the `[check]` table of this file [default: ocldbg.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
 
     /// How to write the result
     #[arg(long, value_enum, default_value_t)]
@@ -50,10 +56,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Outcome> {
     let mut policy = args.policy.clone();
+    let named = Settings::find(args.config.as_deref())?.map(|file| settings::fill(&mut policy, &file)).transpose()?;
+    let paths = [Some(args.paths.clone()), named].into_iter().flatten().find(|paths| !paths.is_empty());
+    let paths = paths.unwrap_or_else(|| vec!["ocldbg-out".into()]);
     // Any JSON result may serve as a baseline later.
     policy.with_figures = policy.gate.needs_figures() || matches!(args.format, Format::Json);
     let baseline = policy.gate.read_baseline()?;
-    let mut results = inputs::check_all(&args.paths, &policy)?;
+    let mut results = inputs::check_all(&paths, &policy)?;
     policy.gate.apply(&mut results, baseline.as_ref());
     for checked in &mut results.checked {
         checked.object.findings.retain(|finding| !policy.ignores(finding.code));

@@ -15,7 +15,7 @@ use programs::ProgramKeys;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
-use values::Words;
+pub use values::Words;
 
 use crate::args::Format;
 
@@ -81,7 +81,6 @@ impl Settings {
     }
 
     /// The `[check]` table, as the command's own type. An error in it shows its line.
-    #[expect(dead_code, reason = "`check` does not read the settings yet")]
     pub fn check<T: DeserializeOwned + Default>(&self) -> Result<T> {
         #[derive(Deserialize)]
         struct Table<T> {

@@ -76,7 +76,7 @@ pub type Matches<'b> = Vec<Vec<Option<Earlier<'b>>>>;
 
 impl Baseline {
     pub fn read(path: &Path) -> Result<Self> {
-        const NEXT: &str = "write one with `ocldbg check PATH --format json`";
+        const NEXT: &str = "write one with `ocldbg check PATH --no-baseline --format json`";
         let name = path.display();
         let bytes = std::fs::read(path).with_context(|| format!("cannot read the baseline {name} ({NEXT})"))?;
         let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);

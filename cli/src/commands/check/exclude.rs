@@ -1,5 +1,7 @@
 //! The patterns of `--exclude`.
 
+use std::path::Path;
+
 use globset::{GlobBuilder, GlobSet};
 
 /// Matches a path if it matches any run of whole steps in it. A member of an archive is one more step down.
@@ -23,6 +25,11 @@ impl Exclude {
             }
         }
         globs.build().map(Self).map_err(|error| error.kind().to_string())
+    }
+
+    /// A pattern that must match from `folder` on.
+    pub fn below(folder: &Path, pattern: &str) -> Result<Self, String> {
+        Self::new(&Path::new(".").join(globset::escape(&folder.to_string_lossy())).join(pattern).to_string_lossy())
     }
 
     pub fn matches(&self, path: &str) -> bool {

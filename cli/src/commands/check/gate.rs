@@ -25,6 +25,10 @@ pub struct Gate {
     #[arg(long, value_name = "FILE", help_heading = "Budgets")]
     pub baseline: Option<PathBuf>,
 
+    /// Leave out the baseline and the limits on growth that the settings file has, as when writing a new baseline
+    #[arg(long, conflicts_with_all = ["baseline", "max_growth"], help_heading = "Budgets")]
+    pub no_baseline: bool,
+
     /// Fail a kernel whose figure has grown by more than this since the baseline, such as code_size=10
     #[arg(long, value_name = "FIGURE=PERCENT", value_parser = budgets::percentage, value_delimiter = ',')]
     #[arg(help_heading = "Budgets")]

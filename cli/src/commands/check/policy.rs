@@ -16,35 +16,35 @@ use crate::findings::names;
 pub struct Policy {
     /// What every kernel must have. Lines are always required; the others add to that
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',', help_heading = "Requirements")]
-    require: Vec<Requirement>,
+    pub require: Vec<Requirement>,
 
     /// Fail unless some input has kernels that this target would load, such as gfx942, gfx90a:xnack+ or mi300x
     #[arg(long, value_name = "TARGET", value_delimiter = ',', help_heading = "Requirements")]
-    require_target: Vec<String>,
+    pub require_target: Vec<String>,
 
     /// The least share of each kernel's code that must map to a source line
     #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = "Requirements")]
-    min_coverage: Option<u8>,
+    pub min_coverage: Option<u8>,
 
     /// Leave out the findings with this code; `ocldbg explain` lists the codes
     #[arg(long, value_name = "CODE", value_parser = ignorable, value_delimiter = ',', help_heading = "Requirements")]
-    ignore: Vec<&'static Rule>,
+    pub ignore: Vec<&'static Rule>,
 
     /// Check only the kernels with this name, mangled or not; * and ? are wildcards
     #[arg(short, long, value_name = "NAME", value_parser = Pattern::new, help_heading = "Selection")]
-    kernel: Vec<Pattern>,
+    pub kernel: Vec<Pattern>,
 
     /// Leave out the kernels with this name
     #[arg(long, value_name = "NAME", value_parser = Pattern::new, help_heading = "Selection")]
-    exclude_kernel: Vec<Pattern>,
+    pub exclude_kernel: Vec<Pattern>,
 
     /// Check only the code for this target
     #[arg(long, value_name = "TARGET", value_delimiter = ',', help_heading = "Selection")]
-    target: Vec<String>,
+    pub target: Vec<String>,
 
     /// Also judge the host code of programs and libraries
     #[arg(long, help_heading = "Selection")]
-    host: bool,
+    pub host: bool,
 
     /// In a capture, check only this program
     #[arg(long, value_name = "NAME", help_heading = "Selection")]
@@ -60,7 +60,7 @@ pub struct Policy {
 
     /// How much the compressed parts of one file may unpack to [default: 64 plus 256 times its size]
     #[arg(long, value_name = "MIB")]
-    max_unpacked: Option<u64>,
+    pub max_unpacked: Option<u64>,
 
     #[command(flatten)]
     pub gate: Gate,
@@ -71,7 +71,7 @@ pub struct Policy {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Requirement {
+pub enum Requirement {
     /// Line rows for its code
     Lines,
     /// A location for at least 90% of its parameters and locals
@@ -150,14 +150,14 @@ fn has_target(objects: &[&Object], wanted: &str) -> bool {
 }
 
 #[derive(Clone)]
-struct Pattern {
+pub struct Pattern {
     text: String,
     regex: Regex,
     matched: Arc<AtomicBool>,
 }
 
 impl Pattern {
-    fn new(text: &str) -> Result<Self, regex_lite::Error> {
+    pub fn new(text: &str) -> Result<Self, regex_lite::Error> {
         let regex = regex_lite::escape(text).replace(r"\*", ".*").replace(r"\?", ".");
         Ok(Self { text: text.into(), regex: Regex::new(&format!("(?s)^{regex}$"))?, matched: Arc::default() })
     }
@@ -169,12 +169,12 @@ impl Pattern {
     }
 }
 
-fn percent(text: &str) -> Result<u8, &'static str> {
+pub fn percent(text: &str) -> Result<u8, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     number.filter(|number| *number <= 100).ok_or("give a whole number from 0 to 100")
 }
 
-fn ignorable(code: &str) -> Result<&'static Rule, String> {
+pub fn ignorable(code: &str) -> Result<&'static Rule, String> {
     let rule = explain::rule(code)?;
     if rule.ignorable {
         Ok(rule)
@@ -183,7 +183,7 @@ fn ignorable(code: &str) -> Result<&'static Rule, String> {
     }
 }
 
-fn mapping(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+pub fn mapping(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
     let (from, to) = text.split_once('=').ok_or("give two folders, as in /build/src=./src")?;
     Ok((from.into(), to.into()))
 }
