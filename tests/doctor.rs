@@ -89,3 +89,38 @@ fn no_runtime_and_a_debugger_that_cannot_trace_are_problems() {
         .prints("ptrace: Operation not permitted.")
         .prints("$ sudo apt install gdbserver");
 }
+
+#[test]
+fn a_missing_header_of_clangs_is_named_with_its_package() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    let mut doctor = sandbox.ocldbg(On::Amd, "doctor");
+    doctor.env_remove("OCLDBG_TEST_COMGR");
+    let hidden = Newer::Rocm7.gives("/usr/lib/llvm-22/lib/clang", "/usr/lib/llvm-17/lib/clang");
+    let report = doctor.env("OCLDBG_TEST_HIDE", hidden).finish();
+    // COMGR 3 carries the header itself.
+    match Newer::Rocm7.is_in_use() {
+        true => report.success(),
+        false => report.exits(1).prints("opencl-c-base.h").prints("libclang-common-17-dev"),
+    };
+}
+
+/// The loader is a model of ROCm's own, which has no layers, and is not in Debian.
+#[test]
+fn a_loader_that_needs_a_slash_after_its_folder_is_named() {
+    need!("cc");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("vendors/README", "");
+    sandbox.write("loader.c", "int clGetPlatformIDs(void) { return -1001; }");
+    sandbox
+        .command(On::Nothing, "cc")
+        .args(["-shared", "-fPIC", "loader.c", "-o", "libOpenCL.so.1"])
+        .finish()
+        .success();
+    let doctor = |vendors| {
+        let mut doctor = sandbox.ocldbg(On::Nothing, "doctor");
+        doctor.env("LD_LIBRARY_PATH", sandbox.dir()).env("OCL_ICD_VENDORS", vendors).finish().prints("without layers")
+    };
+    doctor("vendors").exits(1).prints("$ export OCL_ICD_VENDORS=vendors/");
+    doctor("vendors/").never("slash");
+}

@@ -82,3 +82,12 @@ fn only_a_runtimes_own_module_names_it() {
         }
     }
 }
+
+#[test]
+fn the_library_names_no_flag_or_command() {
+    let flag = Regex::new(r"[ `\x22](--[a-z]+|-[dko]) |`ocldbg \w+").unwrap();
+    for (name, code) in sources(&repo().join("comgr-capture/src"), "rs") {
+        let found = flag.find_iter(&code).find(|found| !found.as_str().contains("--internal"));
+        assert!(found.is_none(), "{} has {:?}", name.join("/"), found.unwrap().as_str());
+    }
+}

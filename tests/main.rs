@@ -19,6 +19,5 @@ mod release;
 mod replay;
 mod report;
 mod run;
-mod run_applications;
 mod settings;
 mod views;

@@ -4,7 +4,7 @@ use std::fs;
 
 use regex_lite::Regex;
 
-use crate::run_applications::PYTHON;
+use crate::run::applications::PYTHON;
 use crate::support::{On, Sandbox, entries, fixture, repo};
 
 /// The contents of a page's code blocks in one language.

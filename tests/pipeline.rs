@@ -5,9 +5,44 @@ use serde_json::{Value, json};
 
 use crate::support::{Finish, On, Sandbox};
 
+/// Valid kernels that a debug option breaks, and two that none does. Each builds for gfx1030 with no tool.
+const HARD_KERNELS: [(&str, &str, &str); 8] = [
+    ("asm-immediate", "", "lightly-optimised"),
+    ("dead-call", "", "lightly-optimised"),
+    ("device-enqueue", "-cl-std=CL2.0", "unoptimised"),
+    ("extern-inline", "", "unoptimised"),
+    ("kernel-calls-kernel", "", "lightly-optimised"),
+    ("native-sqrt", "", "unoptimised"),
+    ("spin", "", "unoptimised"),
+    ("work-group-functions", "-cl-std=CL2.0", "lightly-optimised"),
+];
+
 fn failed_levels(build: &Value) -> Vec<&str> {
     let failed = build["failed_levels"].as_array().into_iter().flatten();
     failed.map(|level| level["debug_level"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn whatever_builds_without_ocldbg_gets_line_tables_from_prepare_and_from_run() {
+    need!(On::Amd, "cc");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.copy("builds", "builds");
+    sandbox.compile_host("build", &["-lOpenCL"]);
+    for (name, options, level) in HARD_KERNELS {
+        for line in [
+            format!("prepare builds/{name}.cl -d gfx1030 --options '{options}'"),
+            format!("run -- ./build source builds/{name}.cl '{options}' own.bin"),
+        ] {
+            let finished = sandbox.ocldbg(On::Amd, &line).env("HOST_DEVICE", "gfx1030").finish().success();
+            sandbox.run(On::Nothing, "check ocldbg-out --require lines").success();
+            let build = &sandbox.builds()[0];
+            assert_eq!(finished.stderr.contains("as it fails at -O0"), !failed_levels(build).is_empty(), "{line}");
+            // Newer compilers build more at -O0.
+            if build["compiler"].as_str().unwrap().contains("version 17") {
+                assert_eq!(build["debug_level"], level, "{line}");
+            }
+        }
+    }
 }
 
 #[test]
@@ -45,6 +80,23 @@ fn a_kernel_that_is_simply_wrong_gets_its_own_error_once_from_two_builds() {
     assert_eq!(failed.never("is built").stderr.matches("undeclared identifier").count(), 1);
     assert_eq!(sandbox.read("calls").matches("source\n").count(), 2);
     assert_eq!(failed_levels(&sandbox.builds()[0]), [""; 0]);
+}
+
+#[test]
+fn a_runtime_that_refuses_our_options_is_done_without_them() {
+    need!(On::Intel, "cc");
+    let sandbox = Sandbox::with(&["vecadd.cl"]);
+    sandbox.compile_host("spy", &["-shared", "-fPIC"]);
+    sandbox.compile_host("build", &["-lOpenCL"]);
+    for line in ["prepare vecadd.cl", "run --debuggable -- ./build run vecadd.cl"] {
+        let mut command = sandbox.ocldbg(On::Intel, line);
+        command.env("OPENCL_LAYERS", sandbox.path("spy")).env("SPY_STRANGER", "1");
+        let finished =
+            command.finish().exits(1).says("is built without debug options").says("CL_INVALID_BUILD_OPTIONS");
+        assert_eq!(finished.stdout.contains("c[37] = 137"), line.starts_with("run"));
+        let build = &sandbox.builds()[0];
+        assert_eq!([&build["device"]["runtime"], &build["status"], &build["debug_level"]], ["other", "built", "plain"]);
+    }
 }
 
 #[test]

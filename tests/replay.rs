@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::run_applications::{HASHCAT, PYTHON};
+use crate::run::applications::{HASHCAT, PYTHON};
 use crate::support::{Finish, On, Sandbox, fixture};
 
 fn launches() -> Sandbox {

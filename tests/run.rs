@@ -1,5 +1,12 @@
 //! `run` on small C programs, one for each way of building.
 
+pub mod applications;
+mod differential;
+mod loaders;
+mod mesa;
+mod ranks;
+mod twins;
+
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -32,9 +39,7 @@ fn captures(sandbox: &Sandbox, on: On, line: &str) -> Vec<Value> {
         false => check.success(),
     };
     assert_eq!(entries(&sandbox.temp()), [""; 0]);
-    // COMGR 3 would leave its cache in the home, where the tests look for what ocldbg left.
-    let mut plain = on_device(sandbox.command(on, "sh"), on);
-    let plain = plain.args(["-c", line]).env("AMD_COMGR_CACHE", "0").finish().success();
+    let plain = on_device(sandbox.command(on, "sh"), on).args(["-c", line]).finish().success();
     assert_eq!(watched.stdout, plain.stdout);
     sandbox.builds()
 }
@@ -65,7 +70,7 @@ fn a_c_host_on_amd_gives_every_stage_and_the_users_file() {
     let builds = captures(&sandbox, On::Amd, "./build run vecadd.cl");
     assert_eq!((names(&builds), missing_stages(&builds[0])), (vec!["vecadd"], vec![]));
     assert_eq!(first_line(&sandbox), "vecadd.cl:5");
-    sandbox.assert_no_trace(&["build", "ocldbg-out", "vecadd.cl"]);
+    sandbox.assert_no_trace_of_run(&["build", "ocldbg-out", "vecadd.cl"]);
 }
 
 #[test]
@@ -74,7 +79,13 @@ fn each_way_in_is_enough_and_both_together_see_a_call_once() {
     let sandbox = sandbox("dlopen");
     sandbox.compile_host("build", &["-lOpenCL"]);
     for on in [On::Amd, On::Intel] {
-        for line in ["./dlopen", "env -u OPENCL_LAYERS ./build run vecadd.cl", "./build run vecadd.cl"] {
+        for line in [
+            "./dlopen",
+            "env -u OPENCL_LAYERS ./dlopen",
+            "env -u LD_PRELOAD ./dlopen",
+            "env -u OPENCL_LAYERS ./build run vecadd.cl",
+            "./build run vecadd.cl",
+        ] {
             assert_eq!(names(&captures(&sandbox, on, line)), ["vecadd"], "{line}");
             assert_eq!(first_line(&sandbox), "vecadd.cl:5");
         }
@@ -86,7 +97,7 @@ fn without_the_library_the_variables_alone_capture_and_say_so() {
     need!(On::Amd, On::Pocl, "cc");
     let sandbox = sandbox("dlopen");
     for (on, device) in [(On::Amd, "gfx942"), (On::Pocl, "pocl")] {
-        run(&sandbox, on, "-- env -u OPENCL_LAYERS ./dlopen").success().says("variables alone");
+        run(&sandbox, on, "--variables-only -- ./dlopen").success().says("variables alone");
         sandbox.run(On::Nothing, "check ocldbg-out --require source").success();
         assert_eq!(sandbox.builds()[0]["device"]["id"], device);
         assert_eq!(sandbox.read(format!("ocldbg-out/vecadd/{device}/vecadd.1-source.cl")), sandbox.read("vecadd.cl"));
@@ -102,7 +113,7 @@ fn a_file_is_found_in_joined_strings_and_the_program_reads_back_its_own() {
         assert_eq!(captures(&sandbox, on, "./scenarios joined")[0]["options"], "-D THREE=3");
         assert_eq!(first_line(&sandbox), if on.is_pocl_7() { "vecadd.cl:6" } else { "vecadd.cl:5" });
         // The program's log counts from the top of its text, and ours from the top of the file.
-        let failed = run(&sandbox, on, "-- ./scenarios failing").exits(1).prints("status -11").prints("<source>:7:");
+        let failed = run(&sandbox, on, "-- ./scenarios failing").exits(1).prints("status -11").prints(":7:");
         assert!(!failed.says("vecadd.cl:5:").stdout.contains("vecadd.cl:5"));
     }
 }
@@ -118,8 +129,7 @@ fn units_compiled_apart_are_one_program() {
         assert_eq!(first_line(&sandbox), format!("ocldbg-out/generated/summed.cl:{line}"));
         assert_eq!(builds[0]["recipe"]["units"].as_array().unwrap().len(), 2);
         if on == On::Amd {
-            // ROCm 7 writes the assembly of a link only if the options of the link ask for it.
-            assert_eq!(missing_stages(&builds[0]), Newer::Rocm7.gives(vec!["asm"], vec![]));
+            assert_eq!(missing_stages(&builds[0]), [""; 0]);
         }
     }
 }
@@ -185,7 +195,9 @@ fn a_filter_leaves_other_programs_as_they_are() {
     assert_eq!(names(&sandbox.builds()), ["vecadd"]);
     sandbox.run(On::Nothing, "check fast.bin").exits(1).prints("no-dwarf");
     run(&sandbox, On::Amd, "--only absent -- ./scenarios two_programs").exits(2).says("--only");
-    run(&sandbox, On::Amd, "-- ./scenarios two_programs").success().says("read back the debug binary of fast");
+    run(&sandbox, On::Amd, "-- ./scenarios two_programs").success().never("warning");
+    assert_eq!(names(&sandbox.builds()), ["fast", "vecadd"]);
+    sandbox.run(On::Nothing, "check fast.bin").exits(1).prints("no-dwarf");
 }
 
 #[test]
@@ -234,7 +246,7 @@ fn signals_pass_through_and_the_harvest_still_happens() {
         let output = child.wait_with_output().unwrap();
         assert_eq!(std::os::unix::process::ExitStatusExt::signal(&output.status), Some(signal.as_raw()));
         assert_eq!(names(&sandbox.builds()), ["vecadd"]);
-        sandbox.assert_no_trace(&["ocldbg-out", "scenarios", "vecadd.cl", "waiting"]);
+        sandbox.assert_no_trace_of_run(&["ocldbg-out", "scenarios", "vecadd.cl", "waiting"]);
     }
 }
 
@@ -251,7 +263,7 @@ fn streams_and_status_pass_through() {
     run(&sandbox, On::Intel, "-- true").exits(2).says("built no OpenCL program");
     run(&sandbox, On::Intel, "-- ./absent").exits(2).says("cannot start ./absent");
     assert_eq!(names(&sandbox.builds()), ["vecadd"], "the earlier capture stays");
-    sandbox.assert_no_trace(&["build", "ocldbg-out", "vecadd.cl"]);
+    sandbox.assert_no_trace_of_run(&["build", "ocldbg-out", "vecadd.cl"]);
 }
 
 #[test]

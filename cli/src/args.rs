@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 use comgr_capture::{ArgumentSpec, Build, Capture, Device, LaunchRequest, Patience, Plan};
 
-use crate::interrupt;
 use crate::output::clean;
+use crate::{interrupt, ranks};
 
 pub const DEFAULT_CAPTURE: &str = "ocldbg-out";
 
@@ -54,6 +54,15 @@ pub struct CaptureArgs {
 impl CaptureArgs {
     pub fn dir(&self) -> &Path {
         self.output.as_deref().unwrap_or(DEFAULT_CAPTURE.as_ref())
+    }
+
+    /// The folder for a program's capture. Each rank of a parallel job has its own.
+    pub fn dir_of_program(&self) -> anyhow::Result<PathBuf> {
+        match (&self.output, ranks::rank()) {
+            (Some(pattern), _) => ranks::expand(pattern),
+            (None, Some(rank)) => Ok(format!("{DEFAULT_CAPTURE}.{rank}").into()),
+            (None, None) => Ok(DEFAULT_CAPTURE.into()),
+        }
     }
 
     /// Also puts signals off until the work has ended in order.

@@ -12,6 +12,7 @@ mod interrupt;
 mod listing;
 mod outcome;
 mod pager;
+mod ranks;
 mod report;
 mod settings;
 mod summary;

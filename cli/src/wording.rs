@@ -31,6 +31,11 @@ pub fn of(problem: &Problem) -> String {
         Problem::OnlyOfflineDevices { example } => format!(
             "no device here can run a kernel; name a target to build for, such as -d {example} (see `ocldbg devices`)"
         ),
+        Problem::NoBuildSeen => "the program built no OpenCL program. Or it does so where ocldbg cannot see: in a \
+            container, a server, a set-user-id program, or a child whose environment it clears. If it has OpenCL linked \
+            in statically, try --variables-only"
+            .into(),
+        Problem::NothingChosen => "no program that was built names a kernel that --only chooses".into(),
         Problem::NoDevice => then("`ocldbg doctor` says why"),
         Problem::CrashedAtLoad(_) => format!("{problem}\n`ocldbg doctor` says which one"),
         Problem::TimedOut(_) => then("allow more with --timeout"),

@@ -33,21 +33,30 @@ impl Missing for Handle {
 macro_rules! with_functions {
     ($then:ident) => { $then! {
         always {
+            0 clGetPlatformIDs(room: u32, platforms: *mut Handle, count: *mut u32) -> Status = list_platforms;
             26 clCreateProgramWithSource(context: Handle, count: u32, strings: *const *const c_char, lengths: *const usize, status: *mut Status) -> Handle = programs::with_source;
             27 clCreateProgramWithBinary(context: Handle, count: u32, devices: *const Handle, lengths: *const usize, binaries: *const *const u8, statuses: *mut Status, status: *mut Status) -> Handle = programs::with_binary;
             138 clCreateProgramWithIL(context: Handle, il: *const u8, length: usize, status: *mut Status) -> Handle = programs::with_il;
-            32 clGetProgramInfo(program: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = programs::info;
-            33 clGetProgramBuildInfo(program: Handle, device: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = programs::build_info;
+            28 clRetainProgram(program: Handle) -> Status = programs::retain;
+            29 clReleaseProgram(program: Handle) -> Status = programs::release;
             30 clBuildProgram(program: Handle, count: u32, devices: *const Handle, options: *const c_char, notify: Notify, data: *mut c_void) -> Status = builds::build;
             98 clCompileProgram(program: Handle, count: u32, devices: *const Handle, options: *const c_char, header_count: u32, headers: *const Handle, names: *const *const c_char, notify: Notify, data: *mut c_void) -> Status = builds::compile;
             99 clLinkProgram(context: Handle, count: u32, devices: *const Handle, options: *const c_char, input_count: u32, inputs: *const Handle, notify: Notify, data: *mut c_void, status: *mut Status) -> Handle = builds::link;
-        }
-        recording {
             34 clCreateKernel(program: Handle, name: *const c_char, status: *mut Status) -> Handle = kernels::create;
             35 clCreateKernelsInProgram(program: Handle, room: u32, kernels: *mut Handle, count: *mut u32) -> Status = kernels::create_all;
             137 clCloneKernel(kernel: Handle, status: *mut Status) -> Handle = kernels::clone;
             38 clSetKernelArg(kernel: Handle, index: u32, size: usize, value: *const c_void) -> Status = kernels::set_argument;
             134 clSetKernelArgSVMPointer(kernel: Handle, index: u32, pointer: *const c_void) -> Status = kernels::set_svm_argument;
+            36 clRetainKernel(kernel: Handle) -> Status = kernels::retain;
+            37 clReleaseKernel(kernel: Handle) -> Status = kernels::release;
+            39 clGetKernelInfo(kernel: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = kernels::info;
+            101 clGetKernelArgInfo(kernel: Handle, index: u32, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = kernels::argument_info;
+            40 clGetKernelWorkGroupInfo(kernel: Handle, device: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = kernels::work_group_info;
+            142 clGetKernelSubGroupInfo(kernel: Handle, device: Handle, name: u32, input_size: usize, input: *const c_void, size: usize, value: *mut c_void, needed: *mut usize) -> Status = kernels::sub_group_info;
+            65 clGetExtensionFunctionAddress(name: *const c_char) -> Handle = extensions::address;
+            107 clGetExtensionFunctionAddressForPlatform(platform: Handle, name: *const c_char) -> Handle = extensions::address_for_platform;
+        }
+        recording {
             59 clEnqueueNDRangeKernel(queue: Handle, kernel: Handle, dimensions: u32, offset: *const usize, global: *const usize, local: *const usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status = record::range;
             60 clEnqueueTask(queue: Handle, kernel: Handle, count: u32, waits: *const Handle, event: *mut Handle) -> Status = record::task;
             42 clGetEventInfo(event: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = record::event_info;
@@ -66,7 +75,8 @@ macro_rules! with_functions {
             20 clGetMemObjectInfo(memory: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             21 clGetImageInfo(image: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             25 clGetSamplerInfo(sampler: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
-            39 clGetKernelInfo(kernel: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
+            32 clGetProgramInfo(program: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
+            33 clGetProgramBuildInfo(program: Handle, device: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             41 clWaitForEvents(count: u32, events: *const Handle) -> Status;
             43 clRetainEvent(event: Handle) -> Status;
             46 clFlush(queue: Handle) -> Status;
@@ -75,7 +85,6 @@ macro_rules! with_functions {
             54 clEnqueueCopyImageToBuffer(queue: Handle, from: Handle, to: Handle, origin: *const usize, region: *const usize, to_offset: usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
             84 clCreateUserEvent(context: Handle, status: *mut Status) -> Handle;
             85 clSetUserEventStatus(event: Handle, status: Status) -> Status;
-            101 clGetKernelArgInfo(kernel: Handle, index: u32, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             102 clEnqueueFillBuffer(queue: Handle, buffer: Handle, pattern: *const u8, pattern_size: usize, offset: usize, size: usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
         }
     } };

@@ -1,111 +1,217 @@
-//! Building, compiling and linking: ocldbg hears of each before it starts, and has the result before the program does.
+//! Building, compiling and linking. ocldbg builds the twin while the program's own call runs, and the call does not
+//! return before both have ended, so that no header can change between them.
 //!
 //! Each hook asks of its arguments what the OpenCL call of the same name does.
 
 use std::ffi::{c_char, c_void};
-use std::sync::Mutex;
-use std::{env, ptr};
+use std::ptr;
+use std::sync::{Arc, Mutex};
 
 use crate::api::{Api, Handle, Notify, SUCCESS, Status};
-use crate::client::{ask, cwd, guard, lock, tell};
-use crate::programs::{self, CL_PROGRAM_BINARIES, CL_PROGRAM_BUILD_LOG, Program};
-use crate::protocol::{Begin, Begun, Compile, End, Header, Outcome, Request, Step};
+use crate::books::{Builds, DeviceBuild, Origin, books};
+use crate::client::{Line, guard, lock, tell};
+use crate::protocol::{Binaries, Call, Input, Named, Outcome, Request, Twins, Unit};
 use crate::query::{Answer, ask_for, c_bytes, device_info, list};
 use crate::wire::Bytes;
+use crate::{process, programs, twin};
 
 const CL_CONTEXT_DEVICES: u32 = 0x1081;
 const CL_PROGRAM_DEVICES: u32 = 0x1163;
 const CL_PROGRAM_BINARY_SIZES: u32 = 0x1165;
+const CL_PROGRAM_BINARIES: u32 = 0x1166;
 const CL_PROGRAM_KERNEL_NAMES: u32 = 0x1168;
 const CL_PROGRAM_BUILD_STATUS: u32 = 0x1181;
+const CL_PROGRAM_BUILD_LOG: u32 = 0x1183;
 
-/// `CL_BUILD_PROGRAM_FAILURE`, `CL_COMPILE_PROGRAM_FAILURE` and `CL_LINK_PROGRAM_FAILURE`: the work was done, badly.
-const FAILURES: [Status; 3] = [-11, -15, -17];
+/// The failures of a build, a compilation and a link, and the same for their options. Any other error means that the
+/// runtime turned the call down, and left the program as it was.
+const FAILURES: [Status; 6] = [-11, -15, -17, -43, -66, -67];
 
-/// A step that ocldbg knows of.
+fn is_refusal(status: Status) -> bool {
+    status != SUCCESS && !FAILURES.contains(&status)
+}
+
+/// A call that ocldbg has been told of, if it could be reached.
 struct Watched {
-    begun: Begun,
+    line: Option<Line>,
     devices: Vec<Handle>,
-    /// The program's options, and those with ours after them. Each ends in a NUL.
-    theirs: Vec<u8>,
-    ours: Vec<u8>,
+    /// Whether it makes a program that has kernels.
+    is_whole: bool,
 }
 
 impl Watched {
-    /// Announces a step for the `given` devices or, if there are none, for `all`.
-    unsafe fn begin(api: &Api, step: Step, given: &[Handle], all: Answer, options: *const c_char) -> Option<Self> {
+    /// Announces a call for the `given` devices or, if there are none, for `all`.
+    unsafe fn begin(
+        api: &Api,
+        given: &[Handle],
+        all: Answer,
+        options: *const c_char,
+        input: impl FnOnce(&[Handle]) -> Option<Input>,
+    ) -> Self {
         let devices = if given.is_empty() { all.handles() } else { given.to_vec() };
-        // SAFETY: the devices and the options are those of the program's call.
-        let (infos, options) = unsafe {
-            (devices.iter().map(|&device| device_info(api, device)).collect::<Option<_>>()?, c_bytes(options))
-        };
-        let begun: Begun = ask(Request::Begin(Begin { step, options: options.into(), cwd: cwd(), devices: infos }))?;
-        let gap: &[u8] = if options.is_empty() || begun.added_options.is_empty() { b"" } else { b" " };
-        let ours = [options, gap, begun.added_options.as_bytes(), b"\0"].concat();
-        Some(Self { begun, devices, theirs: [options, b"\0"].concat(), ours })
+        // SAFETY: the options are those of the program's call.
+        let options = unsafe { c_bytes(options) };
+        let mut is_whole = !options.windows(15).any(|word| word == b"-create-library");
+        let line = guard(|| {
+            let input = input(&devices)?;
+            is_whole &= !matches!(input, Input::Unit(_));
+            // SAFETY: so are the devices.
+            let devices = devices.iter().map(|&device| unsafe { device_info(api, device) }).collect::<Option<_>>()?;
+            Line::open(&Request::Call(Call { input, options: options.into(), devices, process: process::describe() }))
+        });
+        Self { line, devices, is_whole }
     }
 
-    /// Makes the runtime's call, with our options. It gets no callback, so it ends before it returns.
-    fn call<T>(&self, call: impl FnOnce(*const c_char) -> T) -> T {
-        static TEMP: Mutex<()> = Mutex::new(());
-
-        let Some(temp) = &self.begun.temp else { return call(self.ours.as_ptr().cast()) };
-        // The only runtime that needs this builds one program at a time anyway.
-        let _one_at_a_time = lock(&TEMP);
-        let before = env::var_os("TMPDIR");
-        // SAFETY: the compiler takes its temp folder from nowhere else. ocldbg starts the program with TMPDIR set, and
-        // glibc replaces an existing value by one pointer store and never frees the old string, so a `getenv` on
-        // another thread sees one value or the other.
-        unsafe { env::set_var("TMPDIR", temp) };
-        let result = call(self.ours.as_ptr().cast());
-        // SAFETY: as above.
-        unsafe { before.map_or_else(|| env::remove_var("TMPDIR"), |value| env::set_var("TMPDIR", value)) };
-        result
+    /// Tells ocldbg how the program's own call ended, if it has, and waits for the twins.
+    fn wait(&self, outcome: Option<Outcome>) -> Option<Twins> {
+        guard(|| {
+            let line = self.line.as_ref()?;
+            line.say(&outcome)?;
+            line.answer()
+        })
     }
 
-    /// Reports the result, and then calls the program's callback as the runtime would have.
-    unsafe fn end(self, api: &Api, program: Handle, status: Status, notify: Notify, data: *mut c_void) {
-        let step = self.begun.step;
-        programs::with(program, |program| (program.step, program.options) = (Some(step), Some(self.theirs.clone())));
-        let worked = !program.is_null() && (status == SUCCESS || FAILURES.contains(&status));
-        // SAFETY: the runtime has just taken this program and these devices. The callback and its data are the caller's.
-        unsafe {
-            guard(|| tell(Request::End(self.result(api, worked.then_some(program), status))));
-            if let Some(notify) = notify.filter(|_| worked) {
-                crate::entry::outside(|| notify(program, data));
+    /// Notes a build of `program` for the call's devices, but for those where it `failed`. Gives what was noted before.
+    fn note(&self, program: Handle, twins: Option<Twins>, failed: impl Fn(usize) -> bool) -> Option<Builds> {
+        let call = twins.as_ref().map(|twins| twins.call);
+        let owed = call.filter(|_| twins.as_ref().is_some_and(|twins| twins.wants_binaries));
+        let mut served = twins.map(|twins| twins.served).unwrap_or_default().into_iter();
+        let mut books = books();
+        let builds = &mut books.program(program)?.builds;
+        let mut devices = builds.devices.clone();
+        for (place, &device) in self.devices.iter().enumerate() {
+            devices.insert(device as usize, DeviceBuild { call, twin: served.next().flatten().map(Arc::new) });
+            if failed(place) {
+                devices.remove(&(device as usize));
             }
+        }
+        let owed = owed.map(|call| (call, self.devices.iter().map(|&device| device as usize).collect()));
+        Some(std::mem::replace(builds, Builds { devices, twin: Arc::default(), owed }))
+    }
+
+    /// After a call with no callback, which has ended with `status`.
+    unsafe fn end(self, api: &'static Api, program: Handle, status: Status) {
+        guard(|| {
+            // SAFETY: unless it is null or was refused, the runtime has just taken this program and these devices.
+            unsafe {
+                let outcome = self.outcome(api, program, status);
+                let failures: Vec<_> = outcome.failures.iter().map(Option::is_some).collect();
+                let twins = self.wait(Some(outcome));
+                if !is_refusal(status) {
+                    drop(self.note(program, twins, |place| failures[place])?);
+                    if self.is_whole && status == SUCCESS {
+                        settle(api, program);
+                    }
+                }
+            }
+            Some(())
+        });
+    }
+
+    unsafe fn outcome(&self, api: &Api, program: Handle, status: Status) -> Outcome {
+        let known = Some(program).filter(|program| !program.is_null() && !is_refusal(status));
+        // SAFETY: the caller's promise, as for `end`.
+        unsafe {
+            let failure = |&device: &Handle| {
+                let info = |name| known.and_then(|program| ask_for!(api.clGetProgramBuildInfo(program, device, name)));
+                // One device's failure fails the call, and the others may have been built.
+                let is_built = status == SUCCESS
+                    || self.devices.len() > 1 && info(CL_PROGRAM_BUILD_STATUS).map(Answer::number) == Some(0);
+                let log = || info(CL_PROGRAM_BUILD_LOG).map(Answer::text).filter(|log| !log.trim().is_empty());
+                (!is_built)
+                    .then(|| log().unwrap_or_else(|| format!("error: the runtime answered {status} to the call")))
+            };
+            let built = known.filter(|_| self.is_whole && status == SUCCESS);
+            let kernels = built.map(|program| kernel_names(api, program)).unwrap_or_default();
+            Outcome { refused: is_refusal(status), kernels, failures: self.devices.iter().map(failure).collect() }
         }
     }
 
-    unsafe fn result(&self, api: &Api, program: Option<Handle>, status: Status) -> End {
-        let mut end = End { step: self.begun.step, kernels: String::new(), outcomes: Vec::new() };
-        let Some(program) = program else {
-            let options = String::from_utf8_lossy(&self.ours[..self.ours.len() - 1]);
-            let log = format!("error: the runtime answered {status} to the call, whose options were: {options}");
-            end.outcomes.resize(self.devices.len(), Outcome { success: false, log, binary: Bytes::default() });
-            return end;
+    /// Makes the program's own call of `clBuildProgram` or `clCompileProgram`.
+    unsafe fn pass(
+        self,
+        api: &'static Api,
+        program: Handle,
+        (notify, data): (Notify, *mut c_void),
+        call: impl FnOnce(Notify, *mut c_void) -> Status,
+    ) -> Status {
+        let Some(notify) = notify else {
+            let status = call(None, data);
+            // SAFETY: the caller's promise.
+            unsafe { self.end(api, program, status) };
+            return status;
         };
-        // SAFETY: the caller's promise.
-        unsafe {
-            let mut binaries = Vec::new();
-            if status == SUCCESS && self.begun.harvest {
-                binaries = self::binaries(api, program).unwrap_or_default();
-                end.kernels = ask_for!(api.clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES))
-                    .map(Answer::text)
-                    .unwrap_or_default();
-            }
-            for &device in &self.devices {
-                let info = |name| ask_for!(api.clGetProgramBuildInfo(program, device, name));
-                let binary = binaries.iter_mut().find(|(owner, _)| *owner == device);
-                end.outcomes.push(Outcome {
-                    success: status == SUCCESS || info(CL_PROGRAM_BUILD_STATUS).map(Answer::number) == Some(0),
-                    log: info(CL_PROGRAM_BUILD_LOG).map(Answer::text).unwrap_or_default(),
-                    binary: binary.map(|(_, binary)| std::mem::take(binary)).unwrap_or_default(),
-                });
-            }
+        // The callback may make kernels at any moment, so the twins come first.
+        let before = guard(|| self.note(program, self.wait(None), |_| false));
+        let status = call(Some(Callback::run), Callback::new(notify, data, None).into_raw());
+        if let Some(before) = before.filter(|_| is_refusal(status)) {
+            let undone = books().program(program).map(|program| std::mem::replace(&mut program.builds, before));
+            drop(undone);
         }
-        end
+        status
     }
+}
+
+/// The program's callback, which the runtime calls through ours: when it would have, and with what it would have.
+struct Callback {
+    notify: unsafe extern "C" fn(Handle, *mut c_void),
+    data: *mut c_void,
+    /// A link, whose program is first seen either here or as the call returns.
+    link: Mutex<Option<(Watched, Option<Twins>)>>,
+}
+
+impl Callback {
+    fn new(
+        notify: unsafe extern "C" fn(Handle, *mut c_void),
+        data: *mut c_void,
+        link: Option<(Watched, Option<Twins>)>,
+    ) -> Box<Self> {
+        Box::new(Self { notify, data, link: Mutex::new(link) })
+    }
+
+    /// It is never freed: a runtime may call back never, once, or once for each device.
+    fn into_raw(self: Box<Self>) -> *mut c_void {
+        Box::into_raw(self).cast()
+    }
+
+    fn linked(&self, program: Handle) {
+        // Held to the end, so that whoever comes second finds the program in the books.
+        let mut link = lock(&self.link);
+        if let Some((watched, twins)) = link.take() {
+            guard(|| watched.note(programs::made(program, || Origin::Other), twins, |_| false));
+        }
+    }
+
+    unsafe extern "C" fn run(program: Handle, callback: *mut c_void) {
+        // SAFETY: the runtime gives back what `into_raw` made. The function and its data are the program's.
+        unsafe {
+            let callback = &*callback.cast::<Self>();
+            callback.linked(program);
+            crate::entry::outside(|| (callback.notify)(program, callback.data));
+        }
+    }
+}
+
+pub unsafe fn kernel_names(api: &Api, program: Handle) -> String {
+    // SAFETY: `program` is a program.
+    unsafe { ask_for!(api.clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES)) }.map(Answer::text).unwrap_or_default()
+}
+
+/// Does what has had to wait until a program is built: gives ocldbg the binaries that it asked for, and loads the twin.
+pub unsafe fn settle(api: &'static Api, program: Handle) -> Option<Arc<twin::Slot>> {
+    let (owed, builds) =
+        books().program(program).map(|program| (program.builds.owed.take(), program.builds.clone()))?;
+    // SAFETY: `program` is a program that has been built.
+    unsafe {
+        if let Some((call, devices)) = owed {
+            let all = binaries(api, program).unwrap_or_default();
+            let of = |device| all.iter().find(|(owner, _)| *owner as usize == device).map(|(_, binary)| binary.clone());
+            let binaries = devices.into_iter().map(|device| of(device).unwrap_or_default()).collect();
+            tell(Request::Binaries(Binaries { call, kernels: kernel_names(api, program), binaries }));
+        }
+        builds.twin.load(api, program, &builds.devices);
+    }
+    Some(builds.twin)
 }
 
 /// The binary for each device of a program.
@@ -123,13 +229,21 @@ unsafe fn binaries(api: &Api, program: Handle) -> Option<Vec<(Handle, Bytes)>> {
     }
 }
 
-/// Data without a callback is an error that only the runtime's own call reports.
-fn is_misuse(notify: Notify, data: *mut c_void) -> bool {
-    notify.is_none() && !data.is_null()
+fn origin(program: Handle) -> Option<Origin> {
+    Some(books().program(program)?.origin.clone())
+}
+
+fn source(program: Handle) -> Option<Bytes> {
+    if let Origin::Source(text) = origin(program)? { Some((*text).into()) } else { None }
+}
+
+/// `all`, unless the call names a null device, which only the runtime may be asked about.
+fn valid(given: &[Handle], all: Option<Answer>) -> Option<Answer> {
+    all.filter(|_| given.iter().all(|device| !device.is_null()))
 }
 
 pub unsafe fn build(
-    api: &Api,
+    api: &'static Api,
     program: Handle,
     count: u32,
     devices: *const Handle,
@@ -137,24 +251,26 @@ pub unsafe fn build(
     notify: Notify,
     data: *mut c_void,
 ) -> Status {
-    // SAFETY: every call has the program's arguments, but for options of ours and no callback.
+    // SAFETY: the program's call, with its own arguments. Only a program in our books is asked about.
     unsafe {
+        let real = |notify, data| api.clBuildProgram(program, count, devices, options, notify, data);
         let watched = guard(|| {
-            let all =
-                ask_for!(api.clGetProgramInfo(program, CL_PROGRAM_DEVICES)).filter(|_| !is_misuse(notify, data))?;
-            let step = programs::with(program, |program| program.source.map_or(Step::Load(program.spirv), Step::Build));
-            Watched::begin(api, step, list(devices, count), all, options)
+            let (input, given) = (origin(program)?, list(devices, count));
+            let all = valid(given, ask_for!(api.clGetProgramInfo(program, CL_PROGRAM_DEVICES)))?;
+            Some(Watched::begin(api, given, all, options, |_| {
+                Some(match input {
+                    Origin::Source(text) => Input::Source((*text).into()),
+                    Origin::Spirv(module) => Input::Foreign(Some((*module).into())),
+                    Origin::Other => Input::Foreign(None),
+                })
+            }))
         });
-        let Some(watched) = watched else { return api.clBuildProgram(program, count, devices, options, notify, data) };
-        let status =
-            watched.call(|options| api.clBuildProgram(program, count, devices, options, None, ptr::null_mut()));
-        watched.end(api, program, status, notify, data);
-        status
+        watched.map_or_else(|| real(notify, data), |watched| watched.pass(api, program, (notify, data), real))
     }
 }
 
 pub unsafe fn compile(
-    api: &Api,
+    api: &'static Api,
     program: Handle,
     count: u32,
     devices: *const Handle,
@@ -165,37 +281,26 @@ pub unsafe fn compile(
     notify: Notify,
     data: *mut c_void,
 ) -> Status {
-    let source = |program| programs::with(program, |program| program.source);
     // SAFETY: as in `build`. There are `header_count` headers, and as many names.
     unsafe {
-        let real = |options, notify, data| {
+        let real = |notify, data| {
             api.clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data)
         };
         let watched = guard(|| {
-            let all =
-                ask_for!(api.clGetProgramInfo(program, CL_PROGRAM_DEVICES)).filter(|_| !is_misuse(notify, data))?;
-            let header = |(&header, &name)| {
-                Some(Header { name: String::from_utf8_lossy(c_bytes(name)).into(), source: source(header)? })
-            };
-            let headers =
-                list(headers, header_count).iter().zip(list(names, header_count)).filter_map(header).collect();
-            Watched::begin(
-                api,
-                Step::Compile(Compile { source: source(program)?, headers }),
-                list(devices, count),
-                all,
-                options,
-            )
+            let (_, given) = (origin(program)?, list(devices, count));
+            let all = valid(given, ask_for!(api.clGetProgramInfo(program, CL_PROGRAM_DEVICES)))?;
+            Some(Watched::begin(api, given, all, options, |_| {
+                let header = |(&header, &name)| Some(Named { name: c_bytes(name).into(), value: source(header)? });
+                let headers = list(headers, header_count).iter().zip(list(names, header_count)).map(header);
+                Some(Input::Unit(Unit { text: source(program)?, headers: headers.collect::<Option<_>>()? }))
+            }))
         });
-        let Some(watched) = watched else { return real(options, notify, data) };
-        let status = watched.call(|options| real(options, None, ptr::null_mut()));
-        watched.end(api, program, status, notify, data);
-        status
+        watched.map_or_else(|| real(notify, data), |watched| watched.pass(api, program, (notify, data), real))
     }
 }
 
 pub unsafe fn link(
-    api: &Api,
+    api: &'static Api,
     context: Handle,
     count: u32,
     devices: *const Handle,
@@ -208,24 +313,34 @@ pub unsafe fn link(
 ) -> Handle {
     // SAFETY: as in `build`. There are `input_count` inputs, and `status` is null or valid.
     unsafe {
-        let real = |options, notify, data, status| {
-            let program =
-                api.clLinkProgram(context, count, devices, options, input_count, inputs, notify, data, status);
-            programs::remember(program, Program::default())
+        let real = |notify, data, status| {
+            api.clLinkProgram(context, count, devices, options, input_count, inputs, notify, data, status)
         };
         let watched = guard(|| {
-            let all =
-                ask_for!(api.clGetContextInfo(context, CL_CONTEXT_DEVICES)).filter(|_| !is_misuse(notify, data))?;
-            let steps = list(inputs, input_count).iter().map(|&input| programs::with(input, |program| program.step));
-            Watched::begin(api, Step::Link(steps.collect()), list(devices, count), all, options)
+            let given = list(devices, count);
+            let all = valid(given, ask_for!(api.clGetContextInfo(context, CL_CONTEXT_DEVICES)))?;
+            Some(Watched::begin(api, given, all, options, |devices| {
+                let call = |input, device| books().program(input)?.builds.devices.get(&(device as usize))?.call;
+                let calls = |&device| list(inputs, input_count).iter().map(|&input| call(input, device)).collect();
+                Some(Input::Objects(devices.iter().map(calls).collect()))
+            }))
         });
-        let Some(watched) = watched else { return real(options, notify, data, status) };
-        let mut ours = SUCCESS;
-        let program = watched.call(|options| real(options, None, ptr::null_mut(), &raw mut ours));
-        if let Some(status) = status.as_mut() {
-            *status = ours;
+        match (watched, notify) {
+            (None, _) => programs::made(real(notify, data, status), || Origin::Other),
+            (Some(watched), None) => {
+                let mut ours = SUCCESS;
+                let status = if status.is_null() { &raw mut ours } else { status };
+                let program = programs::made(real(None, data, status), || Origin::Other);
+                watched.end(api, program, *status);
+                program
+            }
+            (Some(watched), Some(notify)) => {
+                let twins = watched.wait(None);
+                let callback = Callback::new(notify, data, Some((watched, twins))).into_raw();
+                let program = real(Some(Callback::run), callback, status);
+                (*callback.cast::<Callback>()).linked(program);
+                program
+            }
         }
-        watched.end(api, program, ours, notify, data);
-        program
     }
 }

@@ -2,15 +2,16 @@
 
 use std::ffi::{OsString, c_int};
 use std::fs::File;
-use std::io::{ErrorKind, Read};
-use std::net::Shutdown;
+use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::time::Duration;
 
-use crate::protocol::{FOLDER_VARIABLE, Request, socket_path};
-use crate::wire::{Bytes, Wire};
+use crate::protocol::{FOLDER_VARIABLE, HEARTBEAT, Request, socket_path};
+use crate::wire::{Wire, frame, read_frame};
 
 unsafe extern "C" {
     fn send(socket: c_int, bytes: *const u8, length: usize, flags: c_int) -> isize;
@@ -18,8 +19,12 @@ unsafe extern "C" {
 
 /// A closed socket must not raise SIGPIPE in the program.
 const MSG_NOSIGNAL: c_int = 0x4000;
+/// After so long without a sign of life, ocldbg is taken to have stalled.
+const SILENCE: Duration = HEARTBEAT.saturating_mul(20);
 
-static FOLDER: LazyLock<Option<OsString>> = LazyLock::new(|| std::env::var_os(FOLDER_VARIABLE));
+pub static FOLDER: LazyLock<Option<OsString>> = LazyLock::new(|| std::env::var_os(FOLDER_VARIABLE));
+/// A process waits for a stalled ocldbg only once.
+static STALLED: AtomicBool = AtomicBool::new(false);
 
 /// Runs our own work. A panic in it is one more way to get `None`.
 pub fn guard<T>(work: impl FnOnce() -> Option<T>) -> Option<T> {
@@ -33,31 +38,55 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Sends a request, and waits until ocldbg has dealt with it. Gives the reply.
-pub fn tell(request: Request) -> Option<Vec<u8>> {
-    let mut socket = UnixStream::connect(socket_path(&File::open(FOLDER.as_ref()?).ok()?)).ok()?;
-    let mut message = Vec::new();
-    request.put(&mut message);
-    let mut rest = &message[..];
-    while !rest.is_empty() {
-        // SAFETY: the socket is open, and `rest` is readable for its length.
-        let sent = unsafe { send(socket.as_raw_fd(), rest.as_ptr(), rest.len(), MSG_NOSIGNAL) };
-        match usize::try_from(sent) {
-            Ok(sent) => rest = &rest[sent..],
-            Err(_) if std::io::Error::last_os_error().kind() == ErrorKind::Interrupted => {}
-            Err(_) => return None,
+/// One exchange with ocldbg.
+pub struct Line(UnixStream);
+
+impl Line {
+    pub fn open(request: &Request) -> Option<Self> {
+        let folder = FOLDER.as_ref().filter(|_| !STALLED.load(Ordering::Relaxed))?;
+        let socket = UnixStream::connect(socket_path(&File::open(folder).ok()?)).ok()?;
+        socket.set_read_timeout(Some(SILENCE)).and(socket.set_write_timeout(Some(SILENCE))).ok()?;
+        let line = Self(socket);
+        line.say(request).map(|()| line)
+    }
+
+    pub fn say(&self, message: &impl Wire) -> Option<()> {
+        let frame = frame(message);
+        let mut rest = &frame[..];
+        while !rest.is_empty() {
+            // SAFETY: the socket is open, and `rest` is readable for its length.
+            let sent = unsafe { send(self.0.as_raw_fd(), rest.as_ptr(), rest.len(), MSG_NOSIGNAL) };
+            match usize::try_from(sent).map_err(|_| std::io::Error::last_os_error().kind()) {
+                Ok(sent) => rest = &rest[sent..],
+                Err(ErrorKind::Interrupted) => {}
+                Err(kind) => return give_up(kind),
+            }
+        }
+        Some(())
+    }
+
+    /// Waits for the answer, for as long as ocldbg shows that it lives.
+    pub fn answer<T: Wire>(&self) -> Option<T> {
+        loop {
+            match read_frame(&self.0) {
+                Ok(heartbeat) if heartbeat.is_empty() => {}
+                Ok(answer) => return T::take(&mut &answer[..]),
+                Err(error) => return give_up(error.kind()),
+            }
         }
     }
-    socket.shutdown(Shutdown::Write).ok()?;
-    let mut answer = Vec::new();
-    socket.read_to_end(&mut answer).ok()?;
-    Some(answer)
+}
+
+fn give_up<T>(error: ErrorKind) -> Option<T> {
+    STALLED.fetch_or(error == ErrorKind::WouldBlock, Ordering::Relaxed);
+    None
 }
 
 pub fn ask<T: Wire>(request: Request) -> Option<T> {
-    T::take(&mut &tell(request)?[..])
+    Line::open(&request)?.answer()
 }
 
-pub fn cwd() -> Bytes {
-    std::env::current_dir().unwrap_or_default().into_os_string().into_encoded_bytes().into()
+/// Sends a request, and waits until ocldbg has dealt with it.
+pub fn tell(request: Request) -> Option<()> {
+    ask(request)
 }

@@ -1,22 +1,13 @@
-//! The two ways in. A loader that has layers calls [`clInitLayer`], after which the preloaded symbols only forward to
-//! that loader. So no call passes a hook twice.
+//! The two ways to our hooks. A loader that has layers calls [`clInitLayer`], after which the preloaded symbols only
+//! forward to that loader. So no call passes a hook twice.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::sync::{LazyLock, OnceLock};
 
 use crate::api::{Api, Handle, INVALID_VALUE, Notify, SUCCESS, Status, with_functions};
-use crate::client::guard;
 use crate::protocol::RECORD_VARIABLE;
-use crate::{builds, kernels, programs, query, record};
-
-unsafe extern "C" {
-    fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
-    fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
-}
-
-const RTLD_NEXT: *mut c_void = -1isize as _;
-const RTLD_LAZY_NOLOAD: c_int = 0x1 | 0x4;
+use crate::{builds, extensions, kernels, loader, process, programs, query, record};
 
 const CL_LAYER_API_VERSION: u32 = 0x4240;
 const CL_LAYER_NAME: u32 = 0x4241;
@@ -25,56 +16,53 @@ const CL_LAYER_API_VERSION_100: u32 = 100;
 /// The table behind our layer.
 static TARGET: OnceLock<Api> = OnceLock::new();
 static LAYER: OnceLock<Vec<usize>> = OnceLock::new();
-static RECORDING: LazyLock<bool> = LazyLock::new(|| std::env::var_os(RECORD_VARIABLE).is_some());
-
-/// The functions that our exports hide.
-static LOADER: LazyLock<Api> = LazyLock::new(|| {
-    // A loader that came in with a plug-in, as with Python's extensions, is not in the scope that RTLD_NEXT searches.
-    let private = guard(|| {
-        let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
-        let line = maps.lines().find(|line| line.contains("/libOpenCL"))?;
-        let path = CString::new(&line[line.find('/')?..]).ok()?;
-        // SAFETY: the path is a C string, and NOLOAD runs no code.
-        Some(unsafe { dlopen(path.as_ptr(), RTLD_LAZY_NOLOAD) }).filter(|library| !library.is_null())
-    });
-    Api::by_name(|name: &CStr| {
-        // SAFETY: each handle is RTLD_NEXT or came from dlopen, and the name is a C string.
-        let mut found = [RTLD_NEXT].into_iter().chain(private).map(|library| unsafe { dlsym(library, name.as_ptr()) });
-        found.find(|address| !address.is_null()).map_or(0, |address| address as usize)
-    })
-});
+pub static RECORDING: LazyLock<bool> = LazyLock::new(|| std::env::var_os(RECORD_VARIABLE).is_some());
 
 thread_local! {
     /// Whether this thread is inside a preloaded hook, under which a runtime may call exported functions again.
     static INSIDE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Lets the program's own code, which a hook calls back, pass through the hooks again.
+/// Lets the program's own code, which is called back from under a hook, pass through the hooks again.
 pub fn outside(call: impl FnOnce()) {
     let inside = INSIDE.replace(false);
     call();
     INSIDE.set(inside);
 }
 
+/// The first call of every OpenCL program.
+unsafe fn list_platforms(api: &Api, room: u32, platforms: *mut Handle, count: *mut u32) -> Status {
+    process::opencl_starts();
+    // SAFETY: the program's call, as it came.
+    unsafe { api.clGetPlatformIDs(room, platforms, count) }
+}
+
 macro_rules! entries {
     (always { $($always:tt)* } recording { $($recording:tt)* } called { $($called:tt)* }) => {
-        entries!(hook_builds if true; $($always)*);
-        entries!(hook_launches if *RECORDING; $($recording)*);
+        entries!(hook_builds, build_export if true; $($always)*);
+        entries!(hook_launches, launch_export if *RECORDING; $($recording)*);
     };
-    ($install:ident if $active:expr; $($index:literal $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $hook:path;)*) => {
+    ($install:ident, $export:ident if $active:expr; $($index:literal $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $hook:path;)*) => {
         $(
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $name($($argument: $type),*) -> $result {
                 if !$active || TARGET.get().is_some() || INSIDE.replace(true) {
                     // SAFETY: the program's call, passed on as it came.
-                    return unsafe { LOADER.$name($($argument),*) };
+                    return unsafe { loader::api().$name($($argument),*) };
                 }
                 // SAFETY: a hook asks no more of its arguments than the call that it stands for.
-                let result = unsafe { $hook(&LOADER, $($argument),*) };
+                let result = unsafe { $hook(loader::api(), $($argument),*) };
                 INSIDE.set(false);
                 result
             }
         )*
+
+        fn $export(name: &[u8]) -> Option<(usize, usize)> {
+            $(if name == stringify!($name).as_bytes() {
+                return Some(($index, $name as *const () as usize));
+            })*
+            None
+        }
 
         fn $install(table: &mut [usize]) {
             $({
@@ -90,6 +78,13 @@ macro_rules! entries {
     };
 }
 with_functions!(entries);
+
+/// Our export of an OpenCL function: its place in the dispatch table, and its address.
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only `dlsym` asks"))]
+pub fn export(name: &CStr) -> Option<(usize, usize)> {
+    let name = name.to_bytes();
+    name.starts_with(b"cl").then(|| build_export(name).or_else(|| launch_export(name)))?
+}
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clGetLayerInfo(name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status {
@@ -109,6 +104,31 @@ unsafe extern "C" fn clInitLayer(
     our_count: *mut u32,
     ours: *mut *const usize,
 ) -> Status {
+    // SAFETY: the loader's arguments, as they came.
+    unsafe { start_layer(count, target, our_count, ours) }
+}
+
+/// The current Khronos loader takes no layer without it. No property is defined that we would have to heed.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn clInitLayerWithProperties(
+    count: u32,
+    target: *const usize,
+    our_count: *mut u32,
+    ours: *mut *const usize,
+    _properties: *const u64,
+) -> Status {
+    // SAFETY: the loader's arguments, as they came.
+    unsafe { start_layer(count, target, our_count, ours) }
+}
+
+/// We hold nothing that the end of the process does not free.
+#[unsafe(no_mangle)]
+extern "C" fn clDeinitLayer() -> Status {
+    SUCCESS
+}
+
+unsafe fn start_layer(count: u32, target: *const usize, our_count: *mut u32, ours: *mut *const usize) -> Status {
+    process::opencl_starts();
     // SAFETY: the loader's table has `count` entries.
     let target = TARGET.get_or_init(|| Api(unsafe { query::list(target, count) }.to_vec()));
     // Every entry that we do not hook is the target's own, and costs nothing.

@@ -1,80 +1,154 @@
-//! The arguments that each kernel has been given, which OpenCL has no query for. Hooked only while recording.
+//! Kernels. Where a twin is served, the program is given the twin's kernel, so that extensions and launches reach it
+//! with no hook. The program's own is made first and kept beside it, and answers every query.
 //!
 //! Each hook asks of its arguments what the OpenCL call of the same name does.
 
-use std::collections::BTreeMap;
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::slice;
-use std::sync::Mutex;
 
 use crate::api::{Api, Handle, SUCCESS, Status};
-use crate::client::lock;
-use crate::query::list;
-use crate::wire::Bytes;
+use crate::books::{Given, Kernel, books};
+use crate::builds::settle;
+use crate::client::guard;
+use crate::entry::RECORDING;
+use crate::query::ask_for;
+use crate::twin::any_served;
 
-#[derive(Clone)]
-pub enum Given {
-    Bytes(Bytes),
-    /// A size with no value: local memory, or a null buffer.
-    Size(usize),
-    Svm,
+pub const CL_KERNEL_FUNCTION_NAME: u32 = 0x1190;
+
+/// The program's own kernel, if `kernel` is a twin's.
+fn original(kernel: Handle) -> Option<Handle> {
+    any_served().then(|| books().kernel(kernel)?.original.map(|original| original as Handle))?
 }
 
-pub type Arguments = BTreeMap<u32, Given>;
-
-/// By handle. Making a kernel clears what an earlier one at the same address had.
-static KERNELS: Mutex<BTreeMap<usize, Arguments>> = Mutex::new(BTreeMap::new());
-
-pub fn arguments(kernel: Handle) -> Arguments {
-    lock(&KERNELS).get(&(kernel as usize)).cloned().unwrap_or_default()
-}
-
-fn fresh(kernel: Handle, arguments: Arguments) -> Handle {
-    lock(&KERNELS).insert(kernel as usize, arguments);
-    kernel
-}
-
-fn note(status: Status, kernel: Handle, index: u32, given: impl FnOnce() -> Given) -> Status {
-    if status == SUCCESS {
-        lock(&KERNELS).entry(kernel as usize).or_default().insert(index, given());
+/// Notes a kernel that the runtime has just made of `program`. Gives the kernel that the program is to have.
+unsafe fn made(api: &'static Api, program: Handle, own: Handle) -> Handle {
+    if own.is_null() {
+        return own;
     }
-    status
+    // SAFETY: `own` is a kernel, so its program has been built.
+    let twin = guard(|| unsafe {
+        let slot = settle(api, program)?;
+        slot.kernel(&CString::new(ask_for!(api.clGetKernelInfo(own, CL_KERNEL_FUNCTION_NAME))?.text()).ok()?)
+    });
+    books().add_kernel(twin.unwrap_or(own), Kernel::new(program, twin.and(Some(own))));
+    twin.unwrap_or(own)
 }
 
-pub unsafe fn create(api: &Api, program: Handle, name: *const c_char, status: *mut Status) -> Handle {
+pub unsafe fn create(api: &'static Api, program: Handle, name: *const c_char, status: *mut Status) -> Handle {
     // SAFETY: the program's call, as it came.
-    fresh(unsafe { api.clCreateKernel(program, name, status) }, Arguments::new())
+    unsafe { made(api, program, api.clCreateKernel(program, name, status)) }
 }
 
-pub unsafe fn create_all(api: &Api, program: Handle, room: u32, kernels: *mut Handle, count: *mut u32) -> Status {
+pub unsafe fn create_all(
+    api: &'static Api,
+    program: Handle,
+    room: u32,
+    kernels: *mut Handle,
+    count: *mut u32,
+) -> Status {
     let mut ours = 0;
     let count = if count.is_null() { &raw mut ours } else { count };
     // SAFETY: the program's call. After a success, `kernels` is null or holds `*count` kernels.
     unsafe {
         let status = api.clCreateKernelsInProgram(program, room, kernels, count);
-        for &kernel in if status == SUCCESS { list(kernels, room.min(*count)) } else { &[] } {
-            fresh(kernel, Arguments::new());
+        if status == SUCCESS && !kernels.is_null() {
+            for kernel in slice::from_raw_parts_mut(kernels, room.min(*count) as usize) {
+                *kernel = made(api, program, *kernel);
+            }
         }
         status
     }
 }
 
 pub unsafe fn clone(api: &Api, kernel: Handle, status: *mut Status) -> Handle {
-    // SAFETY: the program's call, as it came.
-    fresh(unsafe { api.clCloneKernel(kernel, status) }, arguments(kernel))
+    let known = books().kernel(kernel).cloned();
+    // SAFETY: the program's call, of its kernel and of the one that is kept beside it.
+    unsafe {
+        let original =
+            known.as_ref().and_then(|known| known.original).map(|own| api.clCloneKernel(own as Handle, status));
+        if original.is_some_and(Handle::is_null) {
+            return std::ptr::null_mut();
+        }
+        let copy = api.clCloneKernel(kernel, status);
+        match known {
+            Some(mut known) if !copy.is_null() => {
+                known.original = original.map(|own| own as usize);
+                books().add_kernel(copy, known);
+            }
+            _ => _ = original.map(|own| api.clReleaseKernel(own)),
+        }
+        copy
+    }
+}
+
+pub unsafe fn retain(api: &Api, kernel: Handle) -> Status {
+    let original = books().retain_kernel(kernel);
+    // SAFETY: as in `clone`.
+    unsafe {
+        _ = original.map(|own| api.clRetainKernel(own as Handle));
+        api.clRetainKernel(kernel)
+    }
+}
+
+pub unsafe fn release(api: &Api, kernel: Handle) -> Status {
+    let (original, program) = books().release_kernel(kernel);
+    drop(program);
+    // SAFETY: as in `clone`.
+    unsafe {
+        let status = api.clReleaseKernel(kernel);
+        original.map_or(status, |own| api.clReleaseKernel(own as Handle))
+    }
+}
+
+/// Sets an argument of the program's own kernel, which judges it and answers for its local memory, and then the twin's.
+fn set(kernel: Handle, index: u32, call: impl Fn(Handle) -> Status, given: impl FnOnce() -> Given) -> Status {
+    let status = original(kernel).map(&call).filter(|&status| status != SUCCESS).unwrap_or_else(|| call(kernel));
+    if status == SUCCESS
+        && *RECORDING
+        && let Some(kernel) = books().kernel(kernel)
+    {
+        kernel.arguments.insert(index, given());
+    }
+    status
 }
 
 pub unsafe fn set_argument(api: &Api, kernel: Handle, index: u32, size: usize, value: *const c_void) -> Status {
     // SAFETY: the program's call. After a success, `value` is null or has `size` bytes.
     unsafe {
-        note(api.clSetKernelArg(kernel, index, size, value), kernel, index, || match value.is_null() {
-            true => Given::Size(size),
-            false => Given::Bytes(slice::from_raw_parts(value.cast(), size).into()),
-        })
+        set(
+            kernel,
+            index,
+            |kernel| api.clSetKernelArg(kernel, index, size, value),
+            || {
+                if value.is_null() {
+                    Given::Size(size)
+                } else {
+                    Given::Bytes(slice::from_raw_parts(value.cast(), size).into())
+                }
+            },
+        )
     }
 }
 
 pub unsafe fn set_svm_argument(api: &Api, kernel: Handle, index: u32, pointer: *const c_void) -> Status {
-    // SAFETY: the program's call, as it came.
-    note(unsafe { api.clSetKernelArgSVMPointer(kernel, index, pointer) }, kernel, index, || Given::Svm)
+    // SAFETY: the program's call.
+    set(kernel, index, |kernel| unsafe { api.clSetKernelArgSVMPointer(kernel, index, pointer) }, || Given::Svm)
+}
+
+/// Declares hooks that put a query to the program's own kernel.
+macro_rules! answered_by_the_original {
+    ($($hook:ident = $function:ident($($argument:ident: $type:ty),*);)*) => {$(
+        pub unsafe fn $hook(api: &Api, kernel: Handle, $($argument: $type,)* size: usize, value: *mut c_void, needed: *mut usize) -> Status {
+            // SAFETY: the program's query, of its kernel or of the one that is kept beside it.
+            unsafe { api.$function(original(kernel).unwrap_or(kernel), $($argument,)* size, value, needed) }
+        }
+    )*};
+}
+
+answered_by_the_original! {
+    info = clGetKernelInfo(name: u32);
+    argument_info = clGetKernelArgInfo(index: u32, name: u32);
+    work_group_info = clGetKernelWorkGroupInfo(device: Handle, name: u32);
+    sub_group_info = clGetKernelSubGroupInfo(device: Handle, name: u32, input_size: usize, input: *const c_void);
 }

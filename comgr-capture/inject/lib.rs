@@ -1,18 +1,30 @@
 //! The library that `ocldbg run` loads into a program, as an OpenCL layer and through `LD_PRELOAD`.
 //!
-//! It decides nothing. It tells ocldbg what the program is about to build or launch, and does as it is answered. When
-//! ocldbg cannot be reached, or anything here panics, the program's call goes through unchanged. It uses only `std`,
-//! because `build.rs` compiles it without cargo.
+//! It watches. Each of the program's calls reaches the runtime as it came, and ocldbg is told of the builds, so that it
+//! can build their twins. Only when ocldbg hands a twin back does the program get other kernels than its own. When
+//! ocldbg cannot be reached, or anything here panics, the program carries on as if we were not there.
+//!
+//! It uses only `std`, because `build.rs` compiles it without cargo.
 #![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
 
-mod api;
-mod builds;
-mod client;
+// The ways in.
+mod caches;
 mod entry;
+mod loader;
+// The hooks, and what they remember.
+mod books;
+mod builds;
+mod extensions;
 mod kernels;
+mod launches;
 mod memory;
 mod programs;
+mod record;
+mod twin;
+// The ways out: to OpenCL, and to ocldbg.
+mod api;
+mod client;
+mod process;
 mod protocol;
 mod query;
-mod record;
 mod wire;

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::ptr::{null, null_mut};
 
 use crate::api::{Api, Handle, SUCCESS, Status};
-use crate::kernels::{self, Given};
-use crate::protocol::{Argument, Image, Memory, Part, Value, data_file};
+use crate::books::{Given, books};
+use crate::protocol::{Image, Memory, Part, Takes, Value, data_file};
 use crate::query::{Answer, ask_for};
 
 const CL_MEM_TYPE: u32 = 0x1100;
@@ -29,13 +29,6 @@ const IMAGE_SIZES: [u32; 5] = [0x1111, 0x1114, 0x1115, 0x1116, 0x1117];
 /// `CL_SAMPLER_NORMALIZED_COORDS`, `CL_SAMPLER_ADDRESSING_MODE` and `CL_SAMPLER_FILTER_MODE`.
 const SAMPLER_SETTINGS: [u32; 3] = [0x1152, 0x1153, 0x1154];
 
-const CL_KERNEL_NUM_ARGS: u32 = 0x1191;
-const CL_KERNEL_ARG_ADDRESS_QUALIFIER: u32 = 0x1196;
-const CL_KERNEL_ARG_TYPE_NAME: u32 = 0x1198;
-const CL_KERNEL_ARG_NAME: u32 = 0x119A;
-const CL_KERNEL_ARG_ADDRESS_LOCAL: usize = 0x119C;
-const CL_KERNEL_ARG_ADDRESS_PRIVATE: usize = 0x119E;
-
 /// How much is read at a time. It bounds what recording adds to the program's memory, and stays in the CPU's cache.
 const CHUNK: usize = 4 << 20;
 
@@ -52,7 +45,7 @@ struct Saved {
 /// A launch's arguments. It holds a reference to each memory until it is dropped.
 pub struct Snapshot<'a> {
     api: &'a Api,
-    pub arguments: Vec<Argument>,
+    pub arguments: Vec<Value>,
     memories: Vec<Saved>,
 }
 
@@ -71,40 +64,35 @@ pub fn succeeded(status: Status, call: &str) -> Result<(), String> {
 
 impl<'a> Snapshot<'a> {
     /// # Safety
-    /// `kernel` has just been enqueued, so every object among its arguments lives.
-    pub unsafe fn take(api: &'a Api, kernel: Handle) -> Option<Self> {
+    /// `kernel` has just been enqueued, so every object among its arguments lives. `parameters` are its own.
+    pub unsafe fn take(api: &'a Api, kernel: Handle, parameters: &[Takes]) -> Option<Self> {
         let mut snapshot = Self { api, arguments: Vec::new(), memories: Vec::new() };
-        let given = kernels::arguments(kernel);
-        // SAFETY: the caller's promise. Bytes are taken for a handle only where the parameter's type says so.
-        unsafe {
-            for index in 0..ask_for!(api.clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS))?.number() as u32 {
-                let info = |name| ask_for!(api.clGetKernelArgInfo(kernel, index, name));
-                let type_name = info(CL_KERNEL_ARG_TYPE_NAME)?.text();
-                let is_object = type_name == "sampler_t" || type_name.starts_with("image") && type_name.ends_with("_t");
-                let unrecorded = |reason: &str| Value::Unrecorded(reason.into());
-                let value = match (given.get(&index), info(CL_KERNEL_ARG_ADDRESS_QUALIFIER)?.number()) {
+        let given = books().kernel(kernel)?.arguments.clone();
+        for (index, parameter) in (0..).zip(parameters) {
+            let unrecorded = |reason: &str| Value::Unrecorded(reason.into());
+            // SAFETY: the caller's promise. Bytes are taken for a handle only where the parameter takes one.
+            let value = unsafe {
+                match (given.get(&index), parameter) {
                     (None, _) => unrecorded("it was set through an extension"),
                     (Some(Given::Svm), _) => unrecorded("it is an SVM pointer"),
-                    _ if type_name == "queue_t" => unrecorded("it is a device queue"),
-                    (Some(&Given::Size(size)), CL_KERNEL_ARG_ADDRESS_LOCAL) => Value::Local(size),
+                    (_, Takes::Other(why)) => unrecorded(why),
+                    (Some(&Given::Size(size)), Takes::Local(())) => Value::Local(size),
                     (Some(Given::Size(_)), _) => Value::Memory(None),
-                    (Some(Given::Bytes(bytes)), CL_KERNEL_ARG_ADDRESS_PRIVATE) if !is_object => {
-                        Value::Bytes(bytes.clone())
-                    }
-                    (Some(Given::Bytes(bytes)), _) => match Answer(bytes.to_vec()).handle() {
-                        handle if handle.is_null() => Value::Memory(None),
-                        handle if type_name == "sampler_t" => {
+                    (Some(Given::Bytes(bytes)), Takes::Value(()) | Takes::Local(())) => Value::Bytes(bytes.clone()),
+                    (Some(Given::Bytes(bytes)), _) => match (Answer(bytes.to_vec()).handle(), parameter) {
+                        (handle, _) if handle.is_null() => Value::Memory(None),
+                        (handle, Takes::Sampler(())) => {
                             let setting = |&name| Some(ask_for!(api.clGetSamplerInfo(handle, name))?.number());
                             Value::Sampler(SAMPLER_SETTINGS.iter().map(setting).collect::<Option<_>>()?)
                         }
-                        handle => snapshot.add(handle)?,
+                        (handle, _) => snapshot.add(handle)?,
                     },
-                };
-                snapshot.arguments.push(Argument { name: info(CL_KERNEL_ARG_NAME)?.text(), type_name, value });
-            }
+                }
+            };
+            snapshot.arguments.push(value);
         }
         for argument in &mut snapshot.arguments {
-            if let Value::Memory(Some(part)) = &mut argument.value {
+            if let Value::Memory(Some(part)) = argument {
                 part.offset -= snapshot.memories[part.memory].start;
             }
         }

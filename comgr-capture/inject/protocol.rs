@@ -1,12 +1,21 @@
 //! What the injected library tells ocldbg, and what it is answered. Each exchange has a connection of its own, so
 //! threads and forked children share nothing.
 
+use std::time::Duration;
+
 use super::wire::{Bytes, Wire, wire};
 
 /// Names the folder that holds the socket.
 pub const FOLDER_VARIABLE: &str = "OCLDBG_INJECT_DIR";
-/// Set while launches are to be reported.
+/// Set while launches are to be counted and recorded.
 pub const RECORD_VARIABLE: &str = "OCLDBG_INJECT_RECORD";
+
+/// In that folder: 64-bit counters of launches, which every process maps.
+pub const COUNTERS_FILE: &str = "launches";
+pub const COUNTERS: usize = 4096;
+
+/// While it works on an answer, ocldbg sends an empty frame this often, to show that it has not stalled.
+pub const HEARTBEAT: Duration = Duration::from_millis(500);
 
 /// A path to the socket that is short enough for `sockaddr_un`, however long the folder's own is.
 pub fn socket_path(folder: &std::fs::File) -> String {
@@ -20,55 +29,51 @@ pub fn data_file(index: usize, after: bool) -> String {
 
 wire! {
     enum Request {
-        /// A program is being made from source. Answered with [`Named`].
-        Source(Source),
-        /// A program is being made from SPIR-V. Answered with its number.
-        Spirv(Bytes),
-        /// Answered with [`Begun`].
-        Begin(Begin),
-        /// Waited for until the build has been harvested and checked.
-        End(End),
-        /// Answered with the log as the program would have had it.
-        Log(Log),
-        /// The program has read the binary of this step.
-        ReadBack(usize),
-        /// This kernel is about to be launched. Answered with [`Orders`].
-        Launching(String),
+        /// The program is about to compile. An `Option` of [`Outcome`] follows, which is `None` if the program's own
+        /// call has a callback and so is made after the answer. Answered with [`Twins`].
+        Call(Call),
+        /// The binaries that [`Twins`] asked for.
+        Binaries(Binaries),
+        /// A twin is not served after all.
+        Declined(Declined),
+        /// Answered with whether the file is to look absent.
+        Probe(Probe),
+        /// A kernel of this name is launched for the first time in this process. Answered with [`Counter`].
+        Count(String),
+        /// A launch that is wanted is about to be made. Answered with an `Option` of [`Orders`].
+        Launching(Launching),
         /// The inputs of a launch are on disk.
         Inputs(Recording),
         /// Its outputs are, or never will be.
         Outputs(Conclusion),
     }
 
-    struct Source {
-        cwd: Bytes,
+    /// A call of `clBuildProgram`, `clCompileProgram` or `clLinkProgram`.
+    struct Call {
+        input: Input,
+        options: Bytes,
+        devices: Vec<DeviceInfo>,
+        process: Process,
+    }
+
+    enum Input {
+        Source(Bytes),
+        /// A binary or, if there are bytes, SPIR-V.
+        Foreign(Option<Bytes>),
+        Unit(Unit),
+        /// For each device, the calls that made the inputs of a link. `None` for one that came as a binary.
+        Objects(Vec<Vec<Option<usize>>>),
+    }
+
+    /// Source that is compiled apart, and its headers in memory.
+    struct Unit {
         text: Bytes,
+        headers: Vec<Named>,
     }
 
     struct Named {
-        source: usize,
-        /// What the runtime is to be given instead.
-        text: Bytes,
-    }
-
-    /// A call that compiles.
-    enum Step {
-        Build(usize),
-        /// The build of a binary, or of the SPIR-V with this number.
-        Load(Option<usize>),
-        Compile(Compile),
-        /// The steps that made the inputs; `None` for one that came as a binary.
-        Link(Vec<Option<usize>>),
-    }
-
-    struct Compile {
-        source: usize,
-        headers: Vec<Header>,
-    }
-
-    struct Header {
-        name: String,
-        source: usize,
+        name: Bytes,
+        value: Bytes,
     }
 
     struct DeviceInfo {
@@ -78,64 +83,100 @@ wire! {
         gpu: bool,
     }
 
-    struct Begin {
-        step: Step,
-        options: Bytes,
-        cwd: Bytes,
-        devices: Vec<DeviceInfo>,
+    /// What a build depends on, beside its arguments.
+    struct Process {
+        /// As they were when OpenCL started, and as they are now.
+        first_variables: Vec<Named>,
+        first_directory: Bytes,
+        variables: Vec<Named>,
+        directory: Bytes,
+        loader: Option<Bytes>,
+        /// The name of the program that traces this one.
+        tracer: Option<String>,
     }
 
-    struct Begun {
-        step: usize,
-        /// To be put after the program's options.
-        added_options: String,
-        /// What `TMPDIR` is to be during the call.
-        temp: Option<String>,
-        /// Whether binaries are wanted. Asking for them makes some runtimes compile more.
-        harvest: bool,
-    }
-
-    struct End {
-        step: usize,
-        kernels: String,
-        /// One for each device of the step.
-        outcomes: Vec<Outcome>,
-    }
-
+    /// What came of the program's own call.
     struct Outcome {
-        success: bool,
-        log: String,
-        binary: Bytes,
+        /// Whether the runtime turned the call down without compiling anything.
+        refused: bool,
+        kernels: String,
+        /// For each device of the call, its log if it failed there.
+        failures: Vec<Option<String>>,
     }
 
-    struct Log {
-        source: usize,
-        log: String,
+    struct Twins {
+        /// The number by which the call is known from now on.
+        call: usize,
+        /// For each device of the call, what is to be served.
+        served: Vec<Option<Twin>>,
+        /// Whether there is no twin, and the program's own binaries are to be kept instead.
+        wants_binaries: bool,
+    }
+
+    struct Twin {
+        binary: Bytes,
+        /// What it is loaded with.
+        options: String,
+    }
+
+    struct Binaries {
+        call: usize,
+        kernels: String,
+        /// One for each device of the call.
+        binaries: Vec<Bytes>,
+    }
+
+    struct Declined {
+        call: usize,
+        why: String,
+    }
+
+    struct Probe {
+        path: Bytes,
+        /// The same, below the user's cache folder.
+        inside: Bytes,
+        /// Whether the program is opening it, and not only asking if it is there.
+        opens: bool,
+    }
+
+    struct Counter {
+        /// Its place in [`COUNTERS_FILE`], unless that is full.
+        index: Option<usize>,
+        /// The launches to record, counted from 1.
+        wanted: Vec<usize>,
+    }
+
+    struct Launching {
+        kernel: String,
+        number: usize,
+        /// The call that built the kernel's program for this device.
+        call: Option<usize>,
+        device: DeviceInfo,
     }
 
     struct Orders {
-        /// Where to record this launch.
-        folder: Option<String>,
-        /// Whether later launches are of interest.
-        more: bool,
+        /// Where to record the launch.
+        folder: Bytes,
+        /// What each of the kernel's parameters takes.
+        parameters: Vec<Takes>,
+    }
+
+    enum Takes {
+        Value(()),
+        Memory(()),
+        Local(()),
+        Sampler(()),
+        /// What cannot be recorded, and why.
+        Other(String),
     }
 
     struct Recording {
-        folder: String,
-        /// The step that made the kernel's program.
-        step: Option<usize>,
-        device: DeviceInfo,
+        folder: Bytes,
         global: Vec<usize>,
         local: Option<Vec<usize>>,
         offset: Option<Vec<usize>>,
-        arguments: Vec<Argument>,
+        arguments: Vec<Value>,
         memories: Vec<Memory>,
-    }
-
-    struct Argument {
-        name: String,
-        type_name: String,
-        value: Value,
     }
 
     enum Value {
@@ -171,7 +212,7 @@ wire! {
     }
 
     struct Conclusion {
-        folder: String,
+        folder: Bytes,
         problem: Option<String>,
     }
 }

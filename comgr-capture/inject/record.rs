@@ -11,28 +11,25 @@
 //!
 //! Each hook asks of its arguments what the OpenCL call of the same name does.
 
-use std::ffi::c_void;
+use std::ffi::{OsStr, c_void};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::api::{Api, Handle, SUCCESS, Status};
+use crate::books::books;
 use crate::client::{ask, guard, lock, tell};
+use crate::launches;
 use crate::memory::{Snapshot, succeeded};
-use crate::programs;
-use crate::protocol::{Conclusion, Orders, Recording, Request};
+use crate::protocol::{Conclusion, Launching, Orders, Recording, Request};
 use crate::query::{ask_for, device_info, list};
 
 const CL_QUEUE_CONTEXT: u32 = 0x1090;
 const CL_QUEUE_DEVICE: u32 = 0x1091;
-const CL_KERNEL_FUNCTION_NAME: u32 = 0x1190;
-const CL_KERNEL_PROGRAM: u32 = 0x1194;
 const CL_EVENT_COMMAND_TYPE: u32 = 0x11D1;
 const CL_COMPLETE: Status = 0;
 
-/// Cleared once ocldbg has all the launches that it wants.
-static WATCHING: AtomicBool = AtomicBool::new(true);
 /// The markers that the program takes for kernels' events, with those events. Neither is ever released.
 static STAND_INS: Mutex<Vec<(usize, usize)>> = Mutex::new(Vec::new());
 
@@ -74,7 +71,7 @@ unsafe impl<T> Send for Shared<T> {}
 impl Job {
     fn run(self) -> Result<(), String> {
         let Self { api, context, device, ready, go, kernel_event, snapshot, recording } = self;
-        let folder = Path::new(&recording.folder).to_owned();
+        let folder = Path::new(OsStr::from_bytes(&recording.folder)).to_owned();
         // SAFETY: the objects are those of the program's launch, which our references to the events keep alive.
         unsafe {
             succeeded(api.clWaitForEvents(1, &ready), "a command that the launch waits for")?;
@@ -93,14 +90,22 @@ impl Job {
     }
 }
 
-/// Where to record this launch, if ocldbg wants it.
-unsafe fn wanted(api: &Api, kernel: Handle) -> Option<String> {
-    WATCHING.load(Ordering::Relaxed).then_some(())?;
-    // SAFETY: `kernel` is the program's.
-    let name = unsafe { ask_for!(api.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)) }?.text();
-    let orders = ask::<Orders>(Request::Launching(name));
-    WATCHING.fetch_and(orders.as_ref().is_some_and(|orders| orders.more), Ordering::Relaxed);
-    orders?.folder
+/// Counts a launch, and gives the orders for it if ocldbg wants it.
+unsafe fn wanted(api: &Api, queue: Handle, kernel: Handle) -> Option<Orders> {
+    // SAFETY: both are the program's.
+    let ((name, number), device) = unsafe {
+        (launches::count(api, kernel)?, ask_for!(api.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE))?.handle())
+    };
+    let call = {
+        let mut books = books();
+        let program = books.kernel(kernel)?.program as Handle;
+        // A queue may be on a part of the device that the program was built for.
+        let builds = books.program(program).map(|program| &program.builds.devices);
+        builds.and_then(|builds| builds.get(&(device as usize)).or(builds.values().next())?.call)
+    };
+    // SAFETY: it is the queue's device.
+    let device = unsafe { device_info(api, device) }?;
+    ask(Request::Launching(Launching { kernel: name, number, call, device }))?
 }
 
 /// Enqueues a command that does nothing but wait, for `waits` and for whatever the queue's order demands. OpenCL's own
@@ -117,7 +122,7 @@ unsafe fn marker(api: &Api, context: Handle, queue: Handle, waits: &[Handle]) ->
     }
 }
 
-fn conclude(folder: &str, problem: Option<String>) {
+fn conclude(folder: &[u8], problem: Option<String>) {
     guard(|| tell(Request::Outputs(Conclusion { folder: folder.into(), problem })));
 }
 
@@ -132,7 +137,9 @@ unsafe fn launch(
 ) -> Status {
     // SAFETY: the queue, the kernel and the wait list are the program's. Every other object is made from them here.
     unsafe {
-        let Some(folder) = guard(|| wanted(api, kernel)) else { return enqueue(count, waits, event) };
+        let Some(Orders { folder, parameters }) = guard(|| wanted(api, queue, kernel)) else {
+            return enqueue(count, waits, event);
+        };
         let theirs = list(waits, count);
         let prepared = guard(|| {
             let context = ask_for!(api.clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT))?.handle();
@@ -155,17 +162,13 @@ unsafe fn launch(
             api.clRetainEvent(stand_in);
             *event = stand_in;
         }
-        api.clFlush(queue);
 
         let started = guard(|| {
             let device = ask_for!(api.clGetCommandQueueInfo(queue, CL_QUEUE_DEVICE))?.handle();
-            let program = ask_for!(api.clGetKernelInfo(kernel, CL_KERNEL_PROGRAM))?.handle();
-            let snapshot = Snapshot::take(api, kernel)?;
+            let snapshot = Snapshot::take(api, kernel, &parameters)?;
             let [global, local, offset] = sizes.map(|sizes| Some(sizes.to_vec()).filter(|sizes| !sizes.is_empty()));
             let recording = Recording {
                 folder: folder.clone(),
-                step: programs::with(program, |program| program.step),
-                device: device_info(api, device)?,
                 global: global?,
                 local,
                 offset,
@@ -186,9 +189,10 @@ unsafe fn launch(
                 .ok()
         });
         if started.is_none() {
-            let why = "the runtime cannot describe the kernel's parameters, as happens with a program from a binary";
-            conclude(&folder, Some(why.into()));
+            conclude(&folder, Some("the runtime cannot describe the launch's arguments".into()));
         }
+        // Last, as a runtime may wait here for the gates.
+        api.clFlush(queue);
         SUCCESS
     }
 }

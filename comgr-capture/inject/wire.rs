@@ -1,12 +1,45 @@
 //! The encoding of the messages between the injected library and ocldbg. Both ends come from one build, so it has no
 //! version.
 
+use std::io::{self, Read};
+
 pub type Bytes = Box<[u8]>;
 
 pub trait Wire: Sized {
     fn put(&self, out: &mut Vec<u8>);
     /// `None` if the input ends early.
     fn take(input: &mut &[u8]) -> Option<Self>;
+}
+
+/// A message with its length before it.
+pub fn frame(message: &impl Wire) -> Vec<u8> {
+    let mut frame = vec![0; size_of::<usize>()];
+    message.put(&mut frame);
+    let length = (frame.len() - size_of::<usize>()).to_ne_bytes();
+    frame[..length.len()].copy_from_slice(&length);
+    frame
+}
+
+/// The bytes of the next message.
+pub fn read_frame(mut from: impl Read) -> io::Result<Vec<u8>> {
+    let (mut length, mut message) = ([0; size_of::<usize>()], Vec::new());
+    from.read_exact(&mut length)?;
+    let length = usize::from_ne_bytes(length);
+    if from.take(length as u64).read_to_end(&mut message)? < length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(message)
+}
+
+/// One byte, as an empty frame is a heartbeat.
+impl Wire for () {
+    fn put(&self, out: &mut Vec<u8>) {
+        true.put(out);
+    }
+
+    fn take(input: &mut &[u8]) -> Option<Self> {
+        bool::take(input).map(drop)
+    }
 }
 
 impl Wire for usize {

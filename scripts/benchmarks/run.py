@@ -17,11 +17,14 @@ def measure(work: Path) -> Iterator[Row]:
     # The host times its own loop, so the build is left out. On one core the loop is not at the scheduler's mercy.
     core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
     plain: Command = [*core, host, "many"]
-    loops: list[Command] = [[*core, OCLDBG, "run", "--keep-opt", "--", host, "many"], plain, plain]
+    under: Command = [*core, OCLDBG, "run"]
+    counting: Command = [*under, "--record", "increment", "--", host, "many"]
+    loops: list[Command] = [[*under, "--", host, "many"], counting, plain, plain]
     samples = [[min(map(float, run(command, work, env).split())) for command in loops] for _ in range(10)]
     # Single loops vary by far more than the target, and only ever upwards, so each side gives its fastest.
-    ours, without, again = (min(column) for column in zip(*samples, strict=True))
-    yield Row("100,000 launches under `run --keep-opt`", ours, "without ocldbg", without, 1.03)
+    ours, counted, without, again = (min(column) for column in zip(*samples, strict=True))
+    yield Row("100,000 launches under `run`", ours, "without ocldbg", without, 1.03)
+    yield Row("The same, counted for `--record`", counted, "without ocldbg", without, 1.03)
     yield Row("The same without ocldbg, as a measure of the noise", again, "without ocldbg", without)
 
     def timed(command: Command) -> None:
@@ -33,7 +36,7 @@ def measure(work: Path) -> Iterator[Row]:
     recorded, watched, copied, bare = medians(
         5,
         lambda: timed(record),
-        lambda: timed([OCLDBG, "run", "--keep-opt", "--", host, "large"]),
+        lambda: timed([OCLDBG, "run", "--", host, "large"]),
         lambda: timed([host, "large", "copy.bin"]),
         lambda: timed([host, "large"]),
     )

@@ -64,7 +64,7 @@ fn host_code_and_kernel_stop_in_one_session() {
 
     let first = sandbox.run(On::Intel, &format!("debug {} -- ./build run vecadd.cl", batch("print a[37]; continue")));
     first.success().prints("5\t    int gid = get_global_id(0);\n$1 = 37\nc[37] = 137\n");
-    sandbox.assert_no_trace(&["build", "ocldbg-out", "vecadd.cl"]);
+    sandbox.assert_no_trace_of_run(&["build", "ocldbg-out", "vecadd.cl"]);
 }
 
 #[test]
@@ -137,7 +137,7 @@ fn arguments_and_variables_stay_text() {
     let words = ["a b", "", "$(touch x)`touch x`", "it's \"so\"\\", "one\nshell touch x\n", "100%s", "> x", "*"];
     let mut debug = sandbox.ocldbg(On::Nothing, "debug --batch --");
     debug.arg("./my \"app\"").args(words).env("POCL_EXTRA_BUILD_FLAGS", "-DA=\"1\n2\"").env("SHELL", "/bin/false");
-    let expected = format!("[{}][-DA=\"1\n2\" -g -cl-opt-disable][/bin/false]", words.join("]["));
+    let expected = format!("[{}][-DA=\"1\n2\"][/bin/false]", words.join("]["));
     debug.finish().exits(1).prints(&expected).says("nothing was captured");
-    sandbox.assert_no_trace(&["my \"app\""]);
+    sandbox.assert_no_trace_of_run(&["my \"app\""]);
 }

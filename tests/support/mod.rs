@@ -140,6 +140,9 @@ fn let_children_be_interrupted() {
     }
 }
 
+/// The folders in the user's cache that a program may fill under `run`: the runtimes' own, and that of our library.
+pub const CACHES: [&str; 5] = ["comgr", "mesa_shader_cache", "mesa_shader_cache_db", "pocl", "ocldbg"];
+
 /// A working directory, with a home and a temp folder of its own beside it.
 pub struct Sandbox(TempDir);
 
@@ -251,6 +254,17 @@ impl Sandbox {
         assert_eq!(entries(&self.dir()), expected);
         assert_eq!(entries(&self.temp()), [""; 0], "left in the temp folder");
         assert_eq!(entries(&self.home()), [""; 0], "left in the home");
+    }
+
+    /// The same after a program has run, when our library and the runtime's own cache may be in the home.
+    #[track_caller]
+    pub fn assert_no_trace_of_run(&self, expected: &[&str]) {
+        let cache = self.home().join(".cache");
+        let library = entries(&cache.join("ocldbg"));
+        assert!(library.len() == 1 && library[0].starts_with("libocldbg_inject-"), "{library:?}");
+        CACHES.iter().for_each(|name| _ = fs::remove_dir_all(cache.join(name)));
+        _ = fs::remove_dir(cache);
+        self.assert_no_trace(expected);
     }
 }
 

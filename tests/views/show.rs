@@ -187,11 +187,7 @@ fn units_that_an_application_compiles_and_links() {
     }
     for stage in ["source", "preprocessed", "ir-frontend", "ir", "asm", "binary"] {
         let shown = sandbox.run(On::Nothing, &format!("show {stage} a -k doubled"));
-        // ROCm 7 writes the assembly of a link only if the options of the link ask for it.
-        match stage == "asm" && Newer::Rocm7.is_in_use() {
-            true => shown.exits(2).says("has no asm stage"),
-            false => shown.success().prints("*p = twice(*p);").prints("return x + x;"),
-        };
+        shown.success().prints("*p = twice(*p);").prints("return x + x;");
     }
     sandbox.run(On::Nothing, "diff a b").success();
 }

@@ -75,7 +75,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     );
     ensure!(
         !args.command.is_empty() || args.run == RunArgs::default(),
-        "--source-dir, --only and --record are for a program: ocldbg debug -- PROGRAM"
+        "--source-dir, --only, --record and --variables-only are for a program: ocldbg debug -- PROGRAM"
     );
     if let Some(address) = &args.connect {
         connect::run(args, address, input)

@@ -12,7 +12,7 @@ use crate::output::{self, clean, shell_word};
 use crate::summary::Summary;
 use crate::{child, output::GOOD};
 
-/// Run a program unchanged, and capture every kernel that it builds
+/// Run a program unchanged, and capture a debug build of every kernel that it builds
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -20,6 +20,9 @@ Examples:
   ocldbg run --source-dir kernels --only 'blur_*' -- python3 app.py
   ocldbg run --record blur_x:3 -- ./app        save the third launch of blur_x, for `ocldbg replay`")]
 pub struct Args {
+    /// Give the program the debug builds in place of its own kernels, for a debugger that attaches later
+    #[arg(long, help_heading = "Programs")]
+    debuggable: bool,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -36,12 +39,15 @@ pub struct RunArgs {
     /// Look for the kernels' source files under DIR; may be repeated [default: the working directory]
     #[arg(long = "source-dir", value_name = "DIR")]
     pub source_dirs: Vec<PathBuf>,
-    /// Give debug flags only to programs with this kernel, in whose name * stands for anything; may be repeated
+    /// Capture only the programs with this kernel, in whose name * stands for anything; may be repeated
     #[arg(long, value_name = "KERNEL", value_delimiter = ',')]
     pub only: Vec<String>,
     /// Save the Nth launch of KERNEL (the first by default) with its data; may be repeated
     #[arg(long, value_name = "KERNEL[:N]")]
     pub record: Vec<RecordSpec>,
+    /// Load nothing into the program, and change its own builds through AMD's and PoCL's variables
+    #[arg(long, conflicts_with_all = ["source_dirs", "only", "record"])]
+    pub variables_only: bool,
 }
 
 impl RunArgs {
@@ -49,15 +55,15 @@ impl RunArgs {
         let mut plan = RunPlan::default();
         (plan.command, plan.keep_opt) = (command.to_vec(), capture.keep_opt);
         (plan.source_dirs, plan.only, plan.record) = (self.source_dirs.clone(), self.only.clone(), self.record.clone());
+        plan.variables_only = self.variables_only;
         plan
     }
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let mut plan = args.run.plan(&args.command, &args.capture);
-    // A recording is of the launch as it really is, and a wrong result may vanish without optimisation.
-    plan.keep_opt |= !plan.record.is_empty();
-    let run = Run::start(&plan, args.capture.dir(), &args.capture.patience()?, |event| {
+    plan.debuggable = args.debuggable;
+    let run = Run::start(&plan, &args.capture.dir_of_program()?, &args.capture.patience()?, |event| {
         if let Event::Warning(text) = event {
             output::warning(text);
         }
@@ -82,6 +88,7 @@ pub fn report(finished: Finished) -> anyhow::Result<Outcome> {
     };
     let summary = Summary::of(&capture)?;
     summary.print_failures();
+    summary.print_step_downs();
     note!("{}", summary.text().trim_end());
     if finished.recorded.is_empty() {
         return Ok(Outcome::passed_if(summary.passed));

@@ -180,7 +180,8 @@ impl Session {
         }
 
         let mut command = Command::new(&self.debugger.path);
-        command.env("SHELL", "/bin/sh").arg("-q");
+        // gdb passes it on to the program.
+        crate::child::inherit_sigpipe(&mut command).env("SHELL", "/bin/sh").arg("-q");
         command.args(controls.batch.then_some("-batch")).args(controls.tui.then_some("-tui"));
         command.args(["-iex", "set auto-load local-gdbinit off", "-x"]).arg(write("setup.gdb", &script.0)?);
         let execute = |command: &mut Command, lines: &[String]| {

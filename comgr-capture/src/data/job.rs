@@ -104,6 +104,5 @@ pub(crate) enum Source {
     /// The files that, joined, are the text.
     Files(Vec<PathBuf>),
     /// Text that the runtime is given as it is.
-    #[cfg_attr(not(test), expect(dead_code, reason = "only `run` has text that is in no file"))]
     Text(Vec<u8>),
 }

@@ -110,7 +110,7 @@ pub struct Build {
     pub recipe: Option<Recipe>,
     /// The runtime's own binary, as `clCreateProgramWithBinary` takes it.
     pub program_binary: Option<RelPath>,
-    /// The SPIR-V that the application gave the runtime.
+    /// The SPIR-V that the application gave the runtime, or that the runtime made.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spirv: Option<RelPath>,
     /// The keys that a later release wrote, as they were.

@@ -1,6 +1,6 @@
 //! Names made from users' text.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 const MAX_CHARS: usize = 48;
 
@@ -16,14 +16,29 @@ pub(crate) fn kernels(list: &str) -> Vec<String> {
     list.split(';').filter(|name| !name.is_empty() && !name.starts_with("__ocldbg_")).map(Into::into).collect()
 }
 
-/// `name`, or else the first of `name-2`, `name-3` and so on that is not in `taken`, to which it is added.
-pub(crate) fn unique(name: &str, taken: &mut BTreeSet<String>) -> String {
-    let mut candidate = name.to_owned();
-    for number in 2.. {
-        if taken.insert(candidate.clone()) {
-            break;
-        }
-        candidate = format!("{name}-{number}");
+/// Hands out `name`, then `name-2`, `name-3` and so on, passing over those that are taken.
+#[derive(Default)]
+pub(crate) struct Namer {
+    taken: BTreeSet<String>,
+    /// The last number that each name was given.
+    numbers: HashMap<String, usize>,
+}
+
+impl FromIterator<String> for Namer {
+    fn from_iter<T: IntoIterator<Item = String>>(taken: T) -> Self {
+        Self { taken: taken.into_iter().collect(), numbers: HashMap::new() }
     }
-    candidate
+}
+
+impl Namer {
+    pub fn unique(&mut self, name: &str) -> String {
+        let number = self.numbers.entry(name.into()).or_default();
+        loop {
+            *number += 1;
+            let candidate = if *number == 1 { name.into() } else { format!("{name}-{number}") };
+            if self.taken.insert(candidate.clone()) {
+                return candidate;
+            }
+        }
+    }
 }

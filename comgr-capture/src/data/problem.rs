@@ -42,6 +42,12 @@ pub enum Problem {
     Argument { name: String, problem: ArgumentProblem, signature: Box<Signature> },
     #[error("{0}")]
     InvalidLaunch(String),
+    #[error("the program built no OpenCL program where ocldbg can see")]
+    NoBuildSeen,
+    #[error("no program that was built names one of the chosen kernels")]
+    NothingChosen,
+    #[error("no build of the program's came as far as a whole program")]
+    NothingCompleted,
     #[error("no program was named")]
     NoCommand,
     #[error("no worker can be started, as this program did not call comgr_capture::serve_if_worker() first in main")]
@@ -133,6 +139,9 @@ impl From<Problem> for Error {
             | P::NoSuchKernel { .. }
             | P::Argument { .. }
             | P::InvalidLaunch(_)
+            | P::NoBuildSeen
+            | P::NothingChosen
+            | P::NothingCompleted
             | P::NoCommand
             | P::NoWorkerEntry => Self::Usage(text),
             P::NoSuchDevice { .. }

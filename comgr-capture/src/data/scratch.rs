@@ -11,9 +11,6 @@ use crate::data::job::Variables;
 /// What stands for the scratch folder's path in a manifest.
 const PLACEHOLDER: &str = "<scratch>";
 
-/// How far a file's time may lag behind the clock.
-pub(crate) const TICK: std::time::Duration = std::time::Duration::from_millis(20);
-
 /// A temp folder that is deleted on drop. Its path needs no quoting in a compiler option or a list of libraries.
 #[derive(Debug)]
 pub(crate) struct Scratch(TempDir);

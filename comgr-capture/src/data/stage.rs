@@ -154,6 +154,9 @@ pub enum Origin {
     },
 }
 
+/// The name of the [`OtherStage`] that is SPIR-V.
+pub(crate) const SPIRV: &str = "spirv";
+
 /// An entry that is no [`StageFile`]: a stage that only one runtime has, or one that a later release wrote.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]

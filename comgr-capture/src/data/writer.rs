@@ -14,6 +14,7 @@ use super::document::{self, Document};
 use super::error::{IoContext, Result};
 use super::folder::RelPath;
 use super::manifest::{Build, Manifest};
+use super::names::{self, Namer};
 use super::problem::Problem;
 
 const STAGING_PREFIX: &str = ".ocldbg-staging-";
@@ -28,7 +29,7 @@ pub(crate) struct Writer {
     _lock: File,
     /// The entries of the destination that the new capture replaces. All others are the user's, and stay.
     replaced: BTreeSet<OsString>,
-    names: BTreeSet<String>,
+    names: Namer,
 }
 
 impl Writer {
@@ -69,13 +70,7 @@ impl Writer {
 
     /// Reserves a program name that is close to `wanted`, safe in a path, and not yet taken.
     pub fn reserve(&mut self, wanted: &str) -> String {
-        crate::data::names::unique(&crate::data::names::safe(wanted), &mut self.names)
-    }
-
-    /// Deletes a program's folder, and frees its name.
-    pub fn release(&mut self, program: &str) {
-        _ = fs::remove_dir_all(self.staging().join(program));
-        self.names.remove(program);
+        self.names.unique(&names::safe(wanted))
     }
 
     pub fn finish(self, builds: Vec<Build>) -> Result<Capture> {

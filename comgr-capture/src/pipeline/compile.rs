@@ -1,6 +1,7 @@
 //! Takes a job through a worker. A build that fails is tried at the next level, as our options may be what broke it.
 
 use std::fs;
+use std::path::PathBuf;
 
 use super::early_text::{self, EarlyText};
 use super::request::Attempt;
@@ -15,7 +16,7 @@ use crate::data::signature::Signature;
 use crate::data::source::options::join;
 use crate::data::source::wrapper;
 use crate::data::stage::Stage;
-use crate::runtime::behaviour::{BuildOutput, Harvested};
+use crate::runtime::behaviour::{BuildOutput, Harvested, OtherFile};
 use crate::worker::client::{Failure, Worker};
 
 /// With less room than this in the temp folder, no compiler can have worked.
@@ -46,6 +47,9 @@ pub(crate) struct Compilation {
     /// Empty if there is none.
     pub binary: Vec<u8>,
     pub stages: Vec<Harvested>,
+    pub other_stages: Vec<OtherFile>,
+    /// The worker's temp folder, whose files are none of the user's.
+    pub(super) scratch: PathBuf,
     pub(super) early_texts: Vec<EarlyText>,
 }
 
@@ -121,9 +125,11 @@ impl Attempts<'_> {
         let binary_file = temp.join("program-binary");
         let wanted = (self.delivery == Delivery::Binary).then_some(binary_file.as_path());
         let request = attempt.request(job, &added_options, &worker.scratch, wanted)?;
-        let so_far = BuildOutput { temp: &temp, dumps: &dumps, binary: &[], kernels: &[] };
-        let (answer, early_texts) =
-            early_text::during(self.helper.as_deref_mut(), &job.device, so_far, || worker.ask(request.clone()));
+        let so_far = BuildOutput { temp: &temp, dumps: &dumps, printed: &[], binary: &[], kernels: &[] };
+        let ((answer, printed), early_texts) =
+            early_text::during(self.helper.as_deref_mut(), &job.device, so_far, || {
+                worker.ask_and_listen(request.clone())
+            });
 
         let (mut kernels, mut signatures) = (Vec::new(), Vec::new());
         let (status, mut log) = match answer {
@@ -144,7 +150,8 @@ impl Attempts<'_> {
             log = wrapper::hide_in_log(&log);
         }
         let binary = fs::read(binary_file).unwrap_or_default();
-        let stages = runtime.behaviour.harvest(&BuildOutput { binary: &binary, kernels: &kernels, ..so_far });
+        let output = BuildOutput { printed: &printed, binary: &binary, kernels: &kernels, ..so_far };
+        let (stages, other_stages) = (runtime.behaviour.harvest(&output), runtime.behaviour.harvest_others(&output));
 
         // After the harvest, as the probe leaves stages of its own.
         if job.signatures == Signatures::Resolved && signatures.iter().any(Signature::has_unknown_types) {
@@ -162,6 +169,8 @@ impl Attempts<'_> {
             signatures,
             binary,
             stages,
+            other_stages,
+            scratch: worker.scratch.path().into(),
             early_texts,
         })
     }

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::data::job::{Job, Source};
+use crate::data::job::{Job, Program, Source};
 
 struct Hasher(Sha256);
 
@@ -11,6 +11,11 @@ impl Hasher {
     fn add(&mut self, part: impl AsRef<[u8]>) {
         self.0.update((part.as_ref().len() as u64).to_le_bytes());
         self.0.update(part);
+    }
+
+    /// SHA-256, in hexadecimal.
+    fn finish(self) -> String {
+        self.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
     fn add_list<T>(&mut self, items: &[T], mut add: impl FnMut(&mut Self, &T)) {
@@ -28,16 +33,11 @@ impl Hasher {
     }
 }
 
-impl Job {
-    /// SHA-256, in hexadecimal.
+impl Program {
     pub fn digest(&self) -> String {
         let mut hasher = Hasher(Sha256::new());
-        let (device, program) = (&self.device, &self.program);
-        for part in [env!("CARGO_PKG_VERSION"), &device.platform, &device.name, &device.driver, &self.prelude] {
-            hasher.add(part);
-        }
-        hasher.add(format!("{:?} {:?} {:?} {:?}", self.level, self.signatures, self.directory, program.link_options));
-        hasher.add_list(&program.units, |hasher, unit| {
+        hasher.add(format!("{:?}", self.link_options));
+        hasher.add_list(&self.units, |hasher, unit| {
             hasher.add_source(&unit.source);
             hasher.add(unit.options.to_string());
             hasher.add_list(&unit.headers, |hasher, (name, source)| {
@@ -45,14 +45,27 @@ impl Job {
                 hasher.add_source(source);
             });
         });
-        hasher.add_list(&program.files, |hasher, file| {
+        hasher.add_list(&self.files, |hasher, file| {
             hasher.add(file.name.as_os_str().as_encoded_bytes());
             hasher.add(&file.text);
         });
-        for (name, _) in device.facts().installation.notable_variables {
+        hasher.finish()
+    }
+}
+
+impl Job {
+    pub fn digest(&self) -> String {
+        let (mut hasher, device) = (Hasher(Sha256::new()), &self.device);
+        for part in [env!("CARGO_PKG_VERSION"), &device.platform, &device.name, &device.driver, &self.prelude] {
+            hasher.add(part);
+        }
+        hasher.add(format!("{:?} {:?} {:?}", self.level, self.signatures, self.directory));
+        hasher.add(self.program.digest());
+        let notable = device.facts().installation.notable_variables.iter().map(|(name, _)| name);
+        for name in notable.chain(device.facts().twins.option_variables) {
             hasher.add(self.environment.inherits(name).unwrap_or_default());
         }
-        hasher.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+        hasher.finish()
     }
 }
 

@@ -51,10 +51,12 @@ impl Attempt {
             })
         };
         let ours = if job.device.facts().options.repeated { self.repeated_options(job) } else { String::new() };
+        let may_dump = job.environment.keeps_stages && job.directory.is_none();
+        let stages = if may_dump { job.device.facts().stages.link_options } else { "" };
         Ok(Compile {
             device: job.device.clone(),
             units: job.program.units.iter().map(unit).collect::<Result<_>>()?,
-            link_options: job.program.link_options.as_ref().map(|theirs| join([theirs, &ours])),
+            link_options: job.program.link_options.as_ref().map(|theirs| join([theirs, &ours, stages])),
             directory: job.directory.as_deref().unwrap_or(scratch.path()).into(),
             binary: binary.map(Into::into),
             signatures: job.signatures != Signatures::None,
@@ -76,7 +78,7 @@ fn spell_options(job: &Job, unit: &ProgramUnit, scratch: &Scratch) -> Result<(St
     let defines = options.hoist_defines();
     for item in &mut options.0 {
         let Item::Include(dir) = item else { continue };
-        if let Some(link) = link_for(job, dir, scratch) {
+        if let Some(link) = link_for(job, dir, scratch.path()) {
             if !link.is_symlink() {
                 std::os::unix::fs::symlink(&*dir, &link).context("link to", dir)?;
             }
@@ -87,15 +89,15 @@ fn spell_options(job: &Job, unit: &ProgramUnit, scratch: &Scratch) -> Result<(St
 }
 
 /// The link by which the compiler is to know an include folder, if the runtime cannot take the folder's own name.
-fn link_for(job: &Job, dir: &Path, scratch: &Scratch) -> Option<PathBuf> {
+fn link_for(job: &Job, dir: &Path, scratch: &Path) -> Option<PathBuf> {
     let takes_spaces = job.device.facts().options.takes_quoted_paths;
     let name = dir.to_str().map(|name| if takes_spaces { name.replace(' ', "") } else { name.into() });
     let hash = crc32fast::hash(dir.as_os_str().as_encoded_bytes());
-    (!name.is_some_and(|name| is_plain(&name))).then(|| scratch.path().join(format!("include-{hash:08x}")))
+    (!name.is_some_and(|name| is_plain(&name))).then(|| scratch.join(format!("include-{hash:08x}")))
 }
 
 /// Each such link of a job, with its folder.
-pub(super) fn include_links(job: &Job, scratch: &Scratch) -> Vec<(PathBuf, PathBuf)> {
+pub(super) fn include_links(job: &Job, scratch: &Path) -> Vec<(PathBuf, PathBuf)> {
     let items = job.program.units.iter().flat_map(|unit| &unit.options.0);
     let dirs = items.filter_map(|item| if let Item::Include(dir) = item { Some(dir) } else { None });
     dirs.filter_map(|dir| Some((link_for(job, dir, scratch)?, dir.clone()))).collect()

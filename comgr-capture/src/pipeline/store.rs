@@ -11,14 +11,13 @@ use crate::data::error::{Error, Result};
 use crate::data::folder::{self, RelPath};
 use crate::data::job::{Job, Program, Source};
 use crate::data::manifest::{Build, Status};
-use crate::data::names;
+use crate::data::names::{self, Namer};
 use crate::data::protocol::{Derivation, Derive};
 use crate::data::recipe::{Recipe, Unit};
-use crate::data::scratch::Scratch;
 use crate::data::source::SourceFile;
 use crate::data::source::headers::is_source_file;
-use crate::data::stage::{FileFormat, Origin, Stage, StageFile};
-use crate::runtime::behaviour::Harvested;
+use crate::data::stage::{FileFormat, Origin, OtherStage, SPIRV, Stage, StageFile};
+use crate::runtime::behaviour::{Harvested, OtherFile};
 use crate::worker::client::{Failure, Worker};
 
 /// A program whose sources are in a capture, ready to be built for any device.
@@ -71,6 +70,11 @@ impl StoredProgram {
         worker: &mut Worker,
         helper: Option<&mut Worker>,
     ) -> Result<CapturedBuild> {
+        self.capture(dir, job, compile(worker, helper, job, Delivery::Binary)?)
+    }
+
+    /// Writes what came of `job`, which is of this program, into the capture in `dir`.
+    pub fn capture(&self, dir: &Path, job: &Job, compilation: Compilation) -> Result<CapturedBuild> {
         let Compilation {
             digest,
             level,
@@ -83,8 +87,10 @@ impl StoredProgram {
             signatures,
             binary,
             stages,
+            other_stages,
+            scratch,
             early_texts,
-        } = compile(worker, helper, job, Delivery::Binary)?;
+        } = compilation;
         let mut build = Build {
             options: self.options.clone(),
             added_options,
@@ -99,11 +105,12 @@ impl StoredProgram {
             sources: self.copies.clone(),
             recipe: Some(self.recipe.clone()),
             signatures,
-            include_links: include_links(job, &worker.scratch),
+            include_links: include_links(job, &scratch),
             ..Build::begin(&self.name, &job.device)
         };
         write_stages(dir, &mut build, self.texts.iter().cloned().chain(stages).collect(), &binary)?;
-        copy_missed_sources(dir, &mut build, &worker.scratch)?;
+        other_stages.into_iter().try_for_each(|file| write_other_stage(dir, &mut build, file))?;
+        copy_missed_sources(dir, &mut build, &scratch)?;
         Ok(CapturedBuild { build, early_texts })
     }
 }
@@ -134,11 +141,11 @@ pub(crate) fn copy_sources<'a>(
 
 /// Copies the files that hold the build's code and have no copy yet: headers whose names only a preprocessor can work
 /// out, and headers that the compiler knew by a link in `scratch`.
-pub(crate) fn copy_missed_sources(dir: &Path, build: &mut Build, scratch: &Scratch) -> Result<()> {
+fn copy_missed_sources(dir: &Path, build: &mut Build, scratch: &Path) -> Result<()> {
     let copies = SourceCopies { dir, build };
     let named: BTreeSet<_> = copies.check()?.into_iter().flat_map(|r| r.objects).flat_map(|o| o.files).collect();
     let runtime = build.device.facts();
-    let is_temp = |name: &Path| name.canonicalize().is_ok_and(|real| real.starts_with(scratch.path()));
+    let is_temp = |name: &Path| name.canonicalize().is_ok_and(|real| real.starts_with(scratch));
     let missed = named.iter().filter(|name| copies.find(name).is_none() && is_source_file(name));
     let missed = missed.filter(|name| !is_temp(name) && !runtime.owns_header(name));
     let missed: Vec<_> = missed.filter_map(|name| SourceFile::read(name).ok()).collect();
@@ -154,21 +161,43 @@ pub(crate) fn write_stages(dir: &Path, build: &mut Build, stages: Vec<Harvested>
         build.program_binary = Some(path);
     }
     build.compiler = stages.iter().find_map(|file| dwarf_check::inspect::producer(&file.bytes));
-    for Harvested { stage, tool, kernel, bytes } in stages {
-        let path = fresh_path(build, stage, kernel.as_deref());
+    for Harvested { stage, format, tool, kernel, bytes } in stages {
+        let path = fresh_path(build, stage, format, kernel.as_deref());
         folder::write(dir, &path, &bytes)?;
         let origin = Origin::Captured { tool: tool.into() };
-        build.stages.push(StageFile { stage, format: stage.format(), kernel, path: Some(path), origin });
+        build.stages.push(StageFile { stage, format, kernel, path: Some(path), origin });
     }
     Ok(())
 }
 
-fn fresh_path(build: &Build, stage: Stage, kernel: Option<&str>) -> RelPath {
+fn write_other_stage(dir: &Path, build: &mut Build, file: OtherFile) -> Result<()> {
+    let OtherFile { stage, extension, tool, kernel, bytes } = file;
+    let of_kernel = kernel.as_ref().map(|name| format!(".{}", names::safe(name))).unwrap_or_default();
+    let paths = build.other_stages.iter().filter_map(|file| file.path.as_ref());
+    let mut taken: Namer = paths.map(|path| path.as_path().with_extension("").display().to_string()).collect();
+    let path =
+        RelPath::confine(format!("{}.{extension}", taken.unique(&format!("{}.{stage}{of_kernel}", build.stem()))));
+    folder::write(dir, &path, &bytes)?;
+    if stage == SPIRV {
+        build.spirv = Some(path.clone());
+    }
+    let keys = [
+        ("format", Some(extension)),
+        ("origin", Some("captured")),
+        ("tool", Some(tool)),
+        ("kernel", kernel.as_deref()),
+    ];
+    let rest = keys.into_iter().filter_map(|(key, value)| Some((key.into(), value?.into()))).collect();
+    build.other_stages.push(OtherStage { stage: stage.into(), path: Some(path), rest });
+    Ok(())
+}
+
+fn fresh_path(build: &Build, stage: Stage, format: FileFormat, kernel: Option<&str>) -> RelPath {
     let kernel = kernel.map(|name| format!(".{}", names::safe(name))).unwrap_or_default();
     let wanted = format!("{}.{}-{stage}{kernel}", build.stem(), stage.number());
     let paths = build.stages.iter().filter(|file| file.stage == stage).filter_map(|file| file.path.as_ref());
-    let mut taken: BTreeSet<_> = paths.map(|path| path.as_path().with_extension("").display().to_string()).collect();
-    RelPath::confine(format!("{}.{}", names::unique(&wanted, &mut taken), stage.format().extension()))
+    let mut taken: Namer = paths.map(|path| path.as_path().with_extension("").display().to_string()).collect();
+    RelPath::confine(format!("{}.{}", taken.unique(&wanted), format.extension()))
 }
 
 impl CapturedBuild {
@@ -182,7 +211,7 @@ impl CapturedBuild {
             let text = RelPath::confine(from.as_path().with_extension(FileFormat::Ll.extension()));
             let mut wanted = vec![(Derivation::IrText, file.stage, FileFormat::Ll, text)];
             if file.stage == Stage::Ir && runtime.stages.derives_assembly {
-                let path = fresh_path(&build, Stage::Asm, file.kernel.as_deref());
+                let path = fresh_path(&build, Stage::Asm, FileFormat::S, file.kernel.as_deref());
                 wanted.push((Derivation::Assembly, Stage::Asm, FileFormat::S, path));
             }
             for (what, stage, format, path) in wanted {

@@ -11,7 +11,7 @@ use crate::data::error::Result;
 use crate::data::observation::{LoadedLibrary, Observation};
 use crate::data::protocol::Derivation;
 use crate::data::scratch::Scratch;
-use crate::data::stage::Stage;
+use crate::data::stage::{FileFormat, Stage};
 
 /// Loads a library in a process of its own. `None` if it cannot be loaded.
 pub(crate) type Load<'a> = &'a dyn Fn(&OsStr) -> Result<Option<LoadedLibrary>>;
@@ -19,6 +19,11 @@ pub(crate) type Load<'a> = &'a dyn Fn(&OsStr) -> Result<Option<LoadedLibrary>>;
 pub(crate) trait Behaviour: Sync {
     /// The stages that a build left behind, finished or not.
     fn harvest(&self, _output: &BuildOutput<'_>) -> Vec<Harvested> {
+        Vec::new()
+    }
+
+    /// The same for the stages that only this runtime has.
+    fn harvest_others(&self, _output: &BuildOutput<'_>) -> Vec<OtherFile> {
         Vec::new()
     }
 
@@ -55,6 +60,8 @@ pub(crate) struct BuildOutput<'a> {
     pub temp: &'a Path,
     /// See [`Scratch::dumps`].
     pub dumps: &'a Path,
+    /// What the process printed during the build.
+    pub printed: &'a [u8],
     /// The program binary; empty if there is none.
     pub binary: &'a [u8],
     pub kernels: &'a [String],
@@ -64,6 +71,7 @@ pub(crate) struct BuildOutput<'a> {
 #[derive(Clone, Debug)]
 pub(crate) struct Harvested {
     pub stage: Stage,
+    pub format: FileFormat,
     pub tool: &'static str,
     pub kernel: Option<String>,
     pub bytes: Vec<u8>,
@@ -71,8 +79,17 @@ pub(crate) struct Harvested {
 
 impl Harvested {
     pub fn new(stage: Stage, tool: &'static str, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { stage, tool, kernel: None, bytes: bytes.into() }
+        Self { stage, format: stage.format(), tool, kernel: None, bytes: bytes.into() }
     }
+}
+
+/// A file of a stage that [`Stage`] has no name for.
+pub(crate) struct OtherFile {
+    pub stage: &'static str,
+    pub extension: &'static str,
+    pub tool: &'static str,
+    pub kernel: Option<String>,
+    pub bytes: Vec<u8>,
 }
 
 /// What a file is, by its content.

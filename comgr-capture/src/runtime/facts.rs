@@ -26,6 +26,7 @@ pub struct RuntimeFacts {
     pub(crate) variables: VariableFacts,
     pub(crate) stages: StageFacts,
     pub(crate) logs: LogFacts,
+    pub(crate) twins: TwinFacts,
     /// How its kernels are debugged, if a debugger can stop in them.
     pub debugging: Option<Debugging>,
     pub(crate) behaviour: &'static dyn Behaviour,
@@ -98,6 +99,8 @@ pub(crate) struct StageFacts {
     /// The variables and the options that make it leave its stages behind.
     pub variables: Settings,
     pub options: &'static str,
+    /// The same for a link. They may write into the working directory, so they are given only where that is ours.
+    pub link_options: &'static str,
     /// Why a successful build has no file for a stage, and the same for any stage that is not listed.
     pub gaps: &'static [(Stage, &'static str)],
     pub other_gaps: &'static str,
@@ -114,6 +117,24 @@ pub(crate) struct LogFacts {
     pub progress: &'static [&'static str],
     pub noise: &'static [&'static str],
     pub faults: &'static [InstallationFault],
+}
+
+/// What it takes to build the same program as an application does, and to stay out of that application's way.
+pub(crate) struct TwinFacts {
+    /// Whether headers are looked for in the working directory. If not, the twin is built in a private one.
+    pub searches_cwd: bool,
+    /// The variables that hold options.
+    pub option_variables: &'static [&'static str],
+    /// The variables that it reads for each build, and not only as it starts.
+    pub live_variables: &'static [&'static str],
+    /// The starts of the options that make it write files, which are the application's own.
+    pub dumping_options: &'static [&'static str],
+    /// A variable with which it builds other text than it was given.
+    pub source_swapper: Option<&'static str>,
+    /// Its own folders in the user's cache.
+    pub cache_folders: &'static [&'static str],
+    /// Why a launch on it cannot be recorded without harm to the application.
+    pub cannot_record: Option<&'static str>,
 }
 
 /// A failure of a build that the installation is to blame for, and not the user's code.
@@ -162,6 +183,7 @@ impl RuntimeFacts {
         stages: StageFacts {
             variables: &[],
             options: "",
+            link_options: "",
             gaps: &[],
             other_gaps: "this runtime does not expose it",
             derives_assembly: false,
@@ -169,6 +191,15 @@ impl RuntimeFacts {
             own_headers: &["/opencl-c"],
         },
         logs: LogFacts { progress: &[], noise: &[], faults: &[] },
+        twins: TwinFacts {
+            searches_cwd: true,
+            option_variables: &[],
+            live_variables: &[],
+            dumping_options: &[],
+            source_swapper: None,
+            cache_folders: &[],
+            cannot_record: None,
+        },
         debugging: None,
         behaviour: &Standard,
     };

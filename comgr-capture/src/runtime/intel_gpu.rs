@@ -1,6 +1,6 @@
 //! Intel's GPU runtime, whose program binary is a zebin. Written from Intel's documentation; not run on hardware.
 
-use super::facts::{Debugging, Installation, Platform, RuntimeFacts, VariableFacts};
+use super::facts::{Debugging, Installation, Platform, RuntimeFacts, TwinFacts, VariableFacts};
 
 const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 
@@ -13,6 +13,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         ..STANDARD.installation
     },
     variables: VariableFacts { cache: &[("NEO_CACHE_PERSISTENT", "0")], ..STANDARD.variables },
+    twins: TwinFacts { cache_folders: &["neo_compiler_cache"], ..STANDARD.twins },
     debugging: Some(Debugging { variables: &[("ZET_ENABLE_PROGRAM_DEBUGGING", "1")], ..Debugging::with("gdb-oneapi") }),
     ..STANDARD
 };

@@ -9,6 +9,7 @@ mod intel_gpu;
 pub mod oclgrind;
 mod other;
 mod pocl;
+mod rusticl;
 
 pub mod behaviour;
 pub mod devices;

@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 
 use super::behaviour::{Behaviour, BuildOutput, Content, Harvested};
 use super::facts::{
-    Debugging, Installation, OptionFacts, OptionsVariable, Platform, RuntimeFacts, StageFacts, VariableFacts,
+    Debugging, Installation, OptionFacts, OptionsVariable, Platform, RuntimeFacts, StageFacts, TwinFacts, VariableFacts,
 };
 use crate::data::scratch::{Scratch, children};
 use crate::data::stage::Stage;
@@ -57,6 +57,12 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         own_headers: &["/pocl/include/"],
         ..STANDARD.stages
     },
+    twins: TwinFacts {
+        option_variables: &["POCL_EXTRA_BUILD_FLAGS"],
+        live_variables: &["POCL_EXTRA_BUILD_FLAGS"],
+        cache_folders: &["pocl"],
+        ..STANDARD.twins
+    },
     debugging: Some(Debugging {
         debugger: "gdb",
         // Without the first, the debug information describes other code than that which runs. With the JIT on, gdb
@@ -87,7 +93,7 @@ fn stage(path: &str, bytes: Vec<u8>) -> Option<Harvested> {
         (Content::Linked, _) => (Stage::Binary, "linker"),
         _ => return None,
     };
-    Some(Harvested { stage, tool, kernel, bytes })
+    Some(Harvested { kernel, ..Harvested::new(stage, tool, bytes) })
 }
 
 struct Pocl;

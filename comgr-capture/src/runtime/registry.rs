@@ -1,12 +1,19 @@
 //! The list of runtimes.
 
 use super::facts::RuntimeFacts;
-use super::{amd, intel_cpu, intel_gpu, oclgrind, other, pocl};
+use super::{amd, intel_cpu, intel_gpu, oclgrind, other, pocl, rusticl};
 use crate::data::device::Device;
 
 /// Among CPU runtimes, the one that debugs best comes first. The last claims any device.
-pub(crate) static ALL: &[&RuntimeFacts] =
-    &[&amd::FACTS, &intel_gpu::FACTS, &intel_cpu::FACTS, &pocl::FACTS, &oclgrind::FACTS, &other::FACTS];
+pub(crate) static ALL: &[&RuntimeFacts] = &[
+    &amd::FACTS,
+    &intel_gpu::FACTS,
+    &intel_cpu::FACTS,
+    &pocl::FACTS,
+    &rusticl::FACTS,
+    &oclgrind::FACTS,
+    &other::FACTS,
+];
 
 /// The runtime of a device of which only the runtime's own words are known.
 pub(crate) fn claiming(device: &Device) -> &'static RuntimeFacts {

@@ -137,6 +137,11 @@ impl Worker {
         }
     }
 
+    /// The place of a device in the process's list, if the process lives.
+    pub fn index_of(&self, device: &Device) -> Option<usize> {
+        self.process.as_ref()?.devices.as_ref().ok()?.iter().position(|other| other.is_like(device))
+    }
+
     pub fn ask<Q: Question>(&mut self, question: Q) -> Result<Q::Answer, Failure> {
         let request: Request = question.into();
         let line = serde_json::to_string(&request).expect("requests are strings and numbers") + "\n";

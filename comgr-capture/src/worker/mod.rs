@@ -8,6 +8,7 @@
 pub mod client;
 pub mod pool;
 // Both sides.
+pub mod janitor;
 pub mod load;
 pub mod role;
 // The worker's side.
@@ -18,3 +19,4 @@ mod limits;
 mod opencl;
 mod serve;
 mod signature;
+mod stdio;

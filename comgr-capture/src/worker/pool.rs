@@ -1,11 +1,13 @@
-//! Several workers that share a list of jobs.
+//! Several workers that share jobs.
 
 use std::num::NonZeroUsize;
-use std::sync::Mutex;
+use std::ops::{Deref, DerefMut};
+use std::sync::{Condvar, Mutex};
 use std::thread;
 
-use super::client::Worker;
+use super::client::{Patience, Worker};
 use crate::data::error::Result;
+use crate::data::job::Environment;
 
 /// How many workers are worth having for `jobs`: as many as were asked for, or else one for each core.
 pub(crate) fn size(asked: Option<NonZeroUsize>, jobs: usize) -> usize {
@@ -33,4 +35,55 @@ pub(crate) fn share<'a, J: Send, T: Send>(
             first.map(drain).into_iter().chain(others.into_iter().map(|thread| thread.join().expect("no job panics")));
         Ok(parts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     })
+}
+
+/// Workers for jobs that come one by one, from any thread.
+pub(crate) struct Pool {
+    /// The idle workers, and how many more may be made.
+    spare: Mutex<(Vec<Worker>, usize)>,
+    returned: Condvar,
+}
+
+/// A worker that goes back to its pool on drop.
+pub(crate) struct Lent<'a>(&'a Pool, Option<Worker>);
+
+impl Pool {
+    pub fn new(size: usize) -> Self {
+        Self { spare: Mutex::new((Vec::new(), size)), returned: Condvar::new() }
+    }
+
+    /// Waits for a worker. One that already has `environment` is preferred, as it need not start again.
+    pub fn take(&self, environment: &Environment, patience: &Patience) -> Result<Lent<'_>> {
+        let spare = self.spare.lock().expect("no holder panics");
+        let waited = self.returned.wait_while(spare, |(idle, more)| idle.is_empty() && *more == 0);
+        let (idle, more) = &mut *waited.expect("no holder panics");
+        let fitting = idle.iter().position(|worker| worker.environment().inherited == environment.inherited);
+        let mut worker = match fitting.or((*more == 0).then_some(0)) {
+            Some(index) => idle.swap_remove(index),
+            None => Worker::new(environment, patience).inspect(|_| *more -= 1)?,
+        };
+        worker.patience = patience.clone();
+        Ok(Lent(self, Some(worker)))
+    }
+}
+
+impl Drop for Lent<'_> {
+    fn drop(&mut self) {
+        self.0.spare.lock().expect("no holder panics").0.extend(self.1.take());
+        self.0.returned.notify_one();
+    }
+}
+
+impl Deref for Lent<'_> {
+    type Target = Worker;
+
+    fn deref(&self) -> &Worker {
+        self.1.as_ref().expect("only `drop` takes it")
+    }
+}
+
+impl DerefMut for Lent<'_> {
+    fn deref_mut(&mut self) -> &mut Worker {
+        self.1.as_mut().expect("only `drop` takes it")
+    }
 }

@@ -12,6 +12,8 @@ pub(crate) const SERVE: &str = "--internal-worker";
 pub(crate) const EXECUTE: &str = "--internal-launch";
 /// Loads a library and ends.
 pub(crate) const LOAD: &str = "--internal-load";
+/// Waits for our end, and removes what we have left.
+pub(crate) const CLEAR: &str = "--internal-janitor";
 
 static HAS_ENTRY: AtomicBool = AtomicBool::new(false);
 

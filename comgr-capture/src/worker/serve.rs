@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::compile::{self, BuiltProgram};
 use super::opencl::Machine;
-use super::{execute, signature};
+use super::{execute, signature, stdio};
 use crate::data::protocol::{
     Code, Compile, CompilerAnswer, Derive, Execute, Greeting, ListExtensions, Provenance, Question, Request,
     ResolveTypes,
@@ -28,6 +28,7 @@ pub(super) fn execute_once(json: &[u8]) -> Result<(), Refusal> {
 }
 
 pub(super) fn serve(scratch: &Path) -> Result<(), Refusal> {
+    stdio::stop_buffering();
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().map_err(system)?);
     let (watched, folder) = (socket.try_clone().map_err(system)?, scratch.to_owned());
     let watcher = thread::spawn(move || end_with_parent(&watched, &folder));

@@ -14,6 +14,7 @@ use crate::debugger::{BuildInfo, Debugger, Process, Profile, Session, Target, ed
 use crate::findings;
 use crate::outcome::Outcome;
 use crate::output::{self, clean};
+use crate::summary::Verdict;
 
 /// Hears of each build while the program waits, and passes it on to the user and to the debugger.
 struct Watcher {
@@ -29,6 +30,7 @@ impl Watcher {
         if !build.status.is_success() {
             return output::warning(format_args!("{name}: {}", build.status));
         }
+        Verdict::new(build, Some(report.clone())).print_step_down();
         if self.devices.insert(build.device.id.clone()) {
             match Profile::of_device(&build.device) {
                 _ if build.device.offline => note!("{name} is for an offline target, so its kernels cannot run"),
@@ -62,13 +64,13 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         "without Python, the debugger cannot stop in the first kernel by itself; name a place with -b"
     );
     let mut plan = args.run.plan(&args.command, &args.capture);
-    plan.prelude = args.prelude(profile);
+    (plan.prelude, plan.debuggable) = (args.prelude(profile), true);
 
     let builds = tempfile::Builder::new().prefix("ocldbg-").tempfile().context("cannot make a temp file")?;
     let builds_file = builds.path().to_str().map(Into::into);
     let watcher = Arc::new(Mutex::new(Watcher { keep_opt: plan.keep_opt, builds, devices: BTreeSet::new() }));
     let observer = watcher.clone();
-    let run = Run::start(&plan, args.capture.dir(), &patience, move |event| match event {
+    let run = Run::start(&plan, &args.capture.dir_of_program()?, &patience, move |event| match event {
         Event::Built { build, report } => {
             observer.lock().expect("no holder panics").built(build, &report.unwrap_or_default());
         }

@@ -11,16 +11,18 @@ from typing import Any
 import gdb
 
 from .focus import Trap, own_condition, user_breakpoints
-from .frames import attempt, say
-from .kernels import is_kernel_code
+from .frames import attempt, quietly, say
+from .kernels import runtime_holds
 from .settings import settings
 
 FILE_AND_LINE = re.compile(r"""(?:-source (.*?) -line |["']?(.*?)["']?:)(\d+)$""")
 
 
 def is_in_host(function: str) -> bool:
+    # A program's own build is loaded beside its twin. It has no symbol table, but gdb still knows its file.
     places = gdb.decode_line(function)[1] or ()
-    return any(place.symtab is None or not is_kernel_code(place.symtab.objfile) for place in places)
+    files = (quietly(f"info symbol {place.pc}").strip().partition(" of ")[2] for place in places)
+    return not all(runtime_holds(file) for file in files)
 
 
 class Builds:

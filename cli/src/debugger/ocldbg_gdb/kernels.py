@@ -115,8 +115,13 @@ def current_kernel() -> Kernel | None:
     return Kernel(runtime, frames) if runtime else None
 
 
+def runtime_holds(file_name: str) -> bool:
+    """Whether any runtime has kernels in the object file of this name."""
+    return any(runtime.holds_kernels(file_name) for runtime in RUNTIMES)
+
+
 def is_kernel_code(file: gdb.Objfile) -> bool:
-    return any(runtime.holds_kernels(file.filename or "") for runtime in RUNTIMES)
+    return runtime_holds(file.filename or "")
 
 
 def in_c(command: str) -> str:

@@ -1,6 +1,7 @@
 //! Build option strings. OpenCL defines no quoting and runtimes disagree on it, so what needs quotes is kept apart.
 
 use std::fmt;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::data::folder::RelPath;
@@ -15,6 +16,8 @@ pub(crate) enum Item {
     /// `NAME` or `NAME=VALUE`.
     Define(String),
     Other(String),
+    /// Any number of options, already spelled as their runtime takes them.
+    Verbatim(String),
 }
 
 /// Whether every runtime takes `text` as one word, unchanged.
@@ -33,22 +36,59 @@ pub(crate) fn join(parts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-/// Splits at white space. Double quotes group, and within them a backslash escapes a quote or a backslash.
-fn words(text: &str) -> Vec<String> {
-    let (mut words, mut word, mut quoted) = (Vec::new(), None::<String>, false);
-    let mut chars = text.chars().peekable();
-    while let Some(c) = chars.next() {
-        match c {
-            '"' => quoted = !quoted,
-            '\\' if matches!(chars.peek(), Some('"')) || quoted && matches!(chars.peek(), Some('\\')) => {
-                word.get_or_insert_default().extend(chars.next());
+/// Splits at white space, and gives each word with its place. Double quotes group, and within them a backslash escapes a
+/// quote or a backslash.
+fn words(text: &str) -> Vec<(String, Range<usize>)> {
+    let (mut words, mut word, mut quoted, mut start) = (Vec::new(), None::<String>, false, 0);
+    let mut chars = text.char_indices().peekable();
+    while let Some((at, c)) = chars.next() {
+        match (c, chars.peek().map(|&(_, next)| next)) {
+            ('"', _) => quoted = !quoted,
+            ('\\', Some(next)) if next == '"' || quoted && next == '\\' => {
+                word.get_or_insert_default().extend(chars.next().map(|_| next));
             }
-            c if c.is_whitespace() && !quoted => words.extend(word.take()),
-            c => word.get_or_insert_default().push(c),
+            _ if c.is_whitespace() && !quoted => {
+                words.extend(word.take().map(|word| (word, start..at)));
+                start = at + c.len_utf8();
+            }
+            _ => word.get_or_insert_default().push(c),
         }
     }
-    words.extend(word);
+    words.extend(word.map(|word| (word, start..text.len())));
     words
+}
+
+fn items(text: &str) -> Vec<(Item, Range<usize>)> {
+    let (mut words, mut items) = (words(text).into_iter(), Vec::new());
+    while let Some((word, mut place)) = words.next() {
+        let mut value = |flag| match word.strip_prefix(flag)? {
+            "" => words.next().inspect(|(_, next)| place.end = next.end).map(|(value, _)| value),
+            joined => Some(joined.to_owned()),
+        };
+        let known = value("-I").map(|dir| Item::Include(dir.into())).or_else(|| value("-D").map(Item::Define));
+        items.push((known.unwrap_or(Item::Other(word)), place));
+    }
+    items
+}
+
+/// What to do with one option.
+pub(crate) enum Edit {
+    Keep,
+    Drop,
+    Replace(Item),
+}
+
+/// Changes some options, and leaves every other character of `text` as it is, since runtimes read quotes differently.
+pub(crate) fn edit(text: &str, change: impl Fn(&Item) -> Edit) -> String {
+    let mut edited = text.to_owned();
+    for (item, place) in items(text).into_iter().rev() {
+        match change(&item) {
+            Edit::Keep => {}
+            Edit::Drop => edited.replace_range(place, ""),
+            Edit::Replace(other) => edited.replace_range(place, &Options(vec![other]).to_string()),
+        }
+    }
+    edited
 }
 
 fn quote(word: &str) -> String {
@@ -57,17 +97,7 @@ fn quote(word: &str) -> String {
 
 impl Options {
     pub fn parse(text: &str) -> Self {
-        let mut words = words(text).into_iter();
-        let mut items = Vec::new();
-        while let Some(word) = words.next() {
-            let mut value = |flag| {
-                let joined = word.strip_prefix(flag)?;
-                if joined.is_empty() { words.next() } else { Some(joined.to_owned()) }
-            };
-            let known = value("-I").map(|dir| Item::Include(dir.into())).or_else(|| value("-D").map(Item::Define));
-            items.push(known.unwrap_or(Item::Other(word)));
-        }
-        Self(items)
+        Self(items(text).into_iter().map(|(item, _)| item).collect())
     }
 
     pub fn includes(&self) -> impl Iterator<Item = &Path> {
@@ -111,7 +141,7 @@ impl Options {
                         );
                     }
                 }
-                Item::Other(_) => {}
+                Item::Other(_) | Item::Verbatim(_) => {}
             }
         }
     }
@@ -135,6 +165,7 @@ impl fmt::Display for Options {
             Item::Include(dir) => format!("-I {}", quote(&dir.to_string_lossy())),
             Item::Define(text) => format!("-D {}", quote(text)),
             Item::Other(word) => quote(word),
+            Item::Verbatim(text) => text.clone(),
         };
         f.write_str(&self.0.iter().map(word).collect::<Vec<_>>().join(" "))
     }
@@ -158,6 +189,33 @@ mod tests {
         ];
         assert_eq!(options.0, expected);
         assert_eq!(Options::parse(&options.to_string()), options);
+    }
+
+    #[test]
+    fn an_edit_leaves_the_other_options_letter_for_letter() {
+        let change = |item: &Item| match item {
+            Item::Include(_) => Edit::Replace(Item::Include("/a b".into())),
+            Item::Other(word) if word == "-x" => Edit::Drop,
+            _ => Edit::Keep,
+        };
+        assert_eq!(edit("-DS=\"é\"  -I  \"q\" -x\t-D T='c' -x", change), "-DS=\"é\"  -I \"/a b\" \t-D T='c' ");
+    }
+
+    #[test]
+    fn an_edit_of_any_text_changes_only_what_it_means_to() {
+        let pieces = ["-I", "-D", "-x", " ", "  ", "\t", "\"", "\\", "a", "é", "="];
+        let mut state = 1_u64;
+        for _ in 0..5000 {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            let text: String =
+                (4..16).map(|place| pieces[(state >> (4 * place)) as usize % 16 % pieces.len()]).collect();
+            assert_eq!(edit(&text, |_| Edit::Keep), text);
+            let is_define = |item: &Item| matches!(item, Item::Define(_));
+            let mut expected = Options::parse(&text);
+            expected.0.retain(|item| !is_define(item));
+            let edited = edit(&text, |item| if is_define(item) { Edit::Drop } else { Edit::Keep });
+            assert_eq!(Options::parse(&edited), expected, "{text:?} became {edited:?}");
+        }
     }
 
     #[test]

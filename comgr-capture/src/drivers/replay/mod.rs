@@ -38,6 +38,35 @@ pub struct Replay {
 }
 
 /// The OpenCL runtimes of this machine, hosted in a child process that is set up to run launches.
+///
+/// ```
+/// use std::process::ExitCode;
+///
+/// use comgr_capture::{Device, Launch, Patience, Replayer, Text};
+///
+/// fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
+///     if let Some(status) = comgr_capture::serve_if_worker() {
+///         return Ok(status);
+///     }
+///     let dir = tempfile::tempdir()?;
+///     let file = dir.path().join("set.launch.json");
+///     std::fs::write(&file, r#"{
+///         "format": 1, "kernel": "set", "global": [1],
+///         "arguments": [{"name": "out", "kind": "buffer", "memory": "out"}], "memory": {"out": {"size": 4}},
+///         "program": {"units": [{"sources": ["set.cl"], "options": ""}], "root": "."}
+///     }"#)?;
+///
+///     let mut replayer = Replayer::start(&Patience::default())?;
+///     let device = Device::preferred(replayer.devices(), |device| !device.offline)?.clone();
+///     let mut replays = Vec::new();
+///     for value in [1, 2] {
+///         std::fs::write(dir.path().join("set.cl"), format!("kernel void set(global int *out) {{ *out = {value}; }}"))?;
+///         replays.push(replayer.run(&Launch::open(&file)?, &device, Text::Copies)?);
+///     }
+///     assert_eq!([replays[0].outputs[0].head(1)?, replays[1].outputs[0].head(1)?], [["1"], ["2"]]);
+///     Ok(ExitCode::SUCCESS)
+/// }
+/// ```
 pub struct Replayer {
     builder: Builder,
     /// The first level for a launch that has no capture.

@@ -1,54 +1,50 @@
-//! Captures what an unchanged program builds, and records its launches.
+//! Watches what an unchanged program builds, builds a debug twin of each program, and records launches.
 //!
-//! The program gets the runtimes' variables and the library of `inject/`, which reports each build to the [`server`].
-//! The [`journal`] names the source and writes the build into the capture.
+//! The program gets the library of `inject/`, which tells the [`server`] of each build. The program's own build is left
+//! as it is. [`twins`] gives the same text to the pipeline, in a worker with the program's environment, and hands the
+//! result back only when someone will debug it.
 
 mod caches;
-mod journal;
+mod catalogue;
+mod copies;
+mod environment;
+mod foreign;
+mod library;
 mod matching;
-mod merge;
 mod naming;
 #[path = "../../../inject/protocol.rs"]
 mod protocol;
 mod recorder;
 mod server;
-mod step;
-mod texts;
-mod unattended;
+mod twins;
 mod unit;
+mod variables_only;
 #[path = "../../../inject/wire.rs"]
 mod wire;
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use caches::Caches;
-use journal::Journal;
+use catalogue::Catalogue;
 use recorder::Recorder;
 pub use recorder::{RecordSpec, Recorded};
-use server::Server;
+use server::{Server, Services};
+use twins::Twins;
+use variables_only::VariablesOnly;
 
 use crate::data::capture::{Capture, GENERATED};
 use crate::data::device::Device;
-use crate::data::error::{Error, IoContext, Result};
-use crate::data::job::{Environment, Variables};
-use crate::data::manifest::{Build, Status};
+use crate::data::error::{IoContext, Result};
+use crate::data::job::Environment;
+use crate::data::manifest::Build;
 use crate::data::problem::Problem;
-use crate::data::scratch::{Scratch, children};
+use crate::data::scratch::Scratch;
 use crate::data::writer::Writer;
 use crate::pipeline::inferior::Inferior;
-use crate::pipeline::store::CapturedBuild;
-use crate::runtime::facts::RuntimeFacts;
 use crate::runtime::{registry, variables};
 use crate::worker::client::{Patience, Worker};
-use crate::worker::pool;
-
-static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/inject.so"));
-
-/// In the scratch folder: every named source under its full name, for a debugger to search.
-const VIEW_ROOT: &str = "view";
+use crate::worker::janitor::Janitor;
 
 /// What to run, and what to capture of it.
 #[derive(Clone, Debug, Default)]
@@ -58,32 +54,18 @@ pub struct RunPlan {
     pub command: Vec<OsString>,
     /// Where the user's kernel files are looked for. By default, the working directory.
     pub source_dirs: Vec<PathBuf>,
-    /// Whether builds keep their optimisation.
+    /// Whether the twins keep their optimisation.
     pub keep_opt: bool,
-    /// Kernel names, in which `*` stands for anything. If there are any, other programs are built as usual.
+    /// Kernel names, in which `*` stands for anything. If there are any, other programs get no twin.
     pub only: Vec<String>,
     /// The launches to record.
     pub record: Vec<RecordSpec>,
-    /// OpenCL C that goes before every source, and does not move its line numbers.
+    /// OpenCL C that goes before every twin's source, and does not move its line numbers.
     pub prelude: String,
-}
-
-impl RunPlan {
-    /// With a filter, only the library adds options, as the variables would reach every build.
-    fn variables(&self, runtime: &RuntimeFacts, scratch: &Scratch) -> Variables {
-        match self.only.is_empty() {
-            true => runtime.process_wide_variables(Some(scratch), self.keep_opt),
-            false => runtime.private_variables(Some(scratch), true),
-        }
-    }
-
-    /// Whether `text` names one of the chosen kernels.
-    fn chooses(&self, text: &[u8]) -> bool {
-        let names = self.only.iter().chain(self.record.iter().map(|spec| &spec.kernel));
-        let patterns: Vec<_> = names.map(|name| regex_lite::escape(name).replace(r"\*", r"\w*")).collect();
-        let pattern = || regex_lite::Regex::new(&format!(r"\b(?:{})\b", patterns.join("|")));
-        self.only.is_empty() || pattern().is_ok_and(|pattern| pattern.is_match(&String::from_utf8_lossy(text)))
-    }
+    /// Whether the program runs the twins' kernels in place of its own. One that a debugger traces always does.
+    pub debuggable: bool,
+    /// Whether the program's own builds are changed through the runtimes' variables, with no library and no twins.
+    pub variables_only: bool,
 }
 
 /// Something that happened in the program. It waits until the observer returns.
@@ -100,8 +82,6 @@ pub enum Event<'a> {
     /// Something could not be captured.
     Warning(String),
 }
-
-type Observer = Box<dyn Fn(Event<'_>) + Send>;
 
 /// How a debugger finds sources while the program runs, and the capture is not yet in its place.
 #[derive(Clone, Debug)]
@@ -127,19 +107,25 @@ pub struct Finished {
 
 /// A capture that is waiting for a program. The caller starts [`Run::inferior`], and calls [`Run::finish`] after it.
 pub struct Run {
-    server: Server,
-    caches: Caches,
+    way: Way,
     inferior: Inferior,
-    devices: Vec<Device>,
     source_map: SourceMap,
-    scratch: Arc<Scratch>,
+    devices: OnceLock<Vec<Device>>,
     plan: RunPlan,
     dir: PathBuf,
     patience: Patience,
+    /// Last, so that it stays until all else is cleared away.
+    janitor: Janitor,
+}
+
+/// How the program's builds come to us.
+enum Way {
+    Library(Server),
+    Variables(VariablesOnly, Writer),
 }
 
 impl Run {
-    /// Gets ready to capture into `dir`. `observer` is called on other threads.
+    /// Gets ready to capture into `dir`. `observer` is called on other threads, one at a time.
     pub fn start(
         plan: &RunPlan,
         dir: &Path,
@@ -147,36 +133,36 @@ impl Run {
         observer: impl Fn(Event<'_>) + Send + 'static,
     ) -> Result<Self> {
         let mut plan = plan.clone();
-        let [program, arguments @ ..] = &plan.command[..] else {
-            return Err(Problem::NoCommand.into());
-        };
+        let [program, arguments @ ..] = &plan.command.clone()[..] else { return Err(Problem::NoCommand.into()) };
         if plan.source_dirs.is_empty() {
             plan.source_dirs.push(".".into());
         }
         for dir in &mut plan.source_dirs {
             *dir = dir.canonicalize().context("search", dir)?;
         }
-        let writer = Writer::create(dir)?;
-        // The program may bring a loader and runtimes of its own, so finding none here is no error.
-        let devices = match Worker::new(&Environment::default(), patience)?.devices() {
-            Err(Error::Interrupted) => return Err(Error::Interrupted),
-            devices => devices.unwrap_or_default(),
-        };
-        let scratch = Arc::new(Scratch::new()?);
-        let caches = Caches::shadow(&scratch)?;
-        let mut variables = variables(&plan, &scratch, &devices)?;
-        variables.extend(caches.variables());
-
+        let (writer, scratch) = (Writer::create(dir)?, Arc::new(Scratch::new()?));
+        let janitor = Janitor::start(&[writer.staging(), scratch.path()])?;
         let generated = (writer.destination().join(GENERATED), writer.staging().join(GENERATED));
-        let source_map = SourceMap { substitutions: vec![generated], directory: scratch.path().join(VIEW_ROOT) };
-        fs::create_dir(&source_map.directory).context("create", &source_map.directory)?;
-        let mut inferior = Inferior::new(program.into(), arguments.to_vec(), variables, scratch.clone());
-        inferior.unset = variables::harmful().collect();
-        let journal = Journal::new(plan.clone(), writer, scratch.clone(), devices.clone(), Box::new(observer));
-        let server = Server::start(scratch.path(), journal, Recorder::new(&plan.record))?;
-        // The signal that ends the program must not end its harvest.
-        let patience = Patience { timeout: patience.timeout, ..Patience::default() };
-        Ok(Self { server, caches, inferior, devices, source_map, scratch, plan, dir: dir.into(), patience })
+        let source_map = SourceMap { substitutions: vec![generated], directory: scratch.dumps() };
+
+        let mut inferior = Inferior::new(program.into(), arguments.to_vec(), [].into(), scratch.clone());
+        let way = if plan.variables_only {
+            let way = VariablesOnly::new(&plan, devices(patience))?;
+            (inferior.variables, inferior.unset) = (way.variables(), variables::harmful().collect());
+            Way::Variables(way, writer)
+        } else {
+            inferior.variables = library::variables(&plan, scratch.path())?;
+            let recorder = Recorder::new(&plan.record, scratch.path())?;
+            let catalogue = Catalogue::new(writer, &source_map.directory, Box::new(observer));
+            let twins = Twins::new(&plan, catalogue, patience);
+            Way::Library(Server::start(scratch.path(), Services { twins, recorder, caches: caches::Caches::new() })?)
+        };
+        if plan.debuggable {
+            let needed = registry::ALL.iter().flat_map(|runtime| &runtime.debugging).flat_map(|facts| facts.variables);
+            inferior.variables.extend(needed.map(|&(name, value)| (name.into(), value.into())));
+        }
+        let (devices, dir, patience) = (OnceLock::new(), dir.into(), patience.clone());
+        Ok(Self { way, inferior, source_map, devices, plan, dir, patience, janitor })
     }
 
     /// The process to start.
@@ -186,7 +172,7 @@ impl Run {
 
     /// The devices of this machine, best first.
     pub fn devices(&self) -> &[Device] {
-        &self.devices
+        self.devices.get_or_init(|| devices(&self.patience))
     }
 
     /// How a debugger finds the sources until [`Self::finish`].
@@ -194,116 +180,43 @@ impl Run {
         &self.source_map
     }
 
-    /// Harvests what the program built, however it ended, and puts the capture in its place.
+    /// Completes the builds, however the program ended, and puts the capture in its place.
     pub fn finish(self) -> Result<Finished> {
-        let Self { server, caches, devices, scratch, plan, dir, patience, .. } = self;
-        let (mut journal, recorder) = server.take().expect("only `finish` and `drop` take it");
-        let mut warnings = Vec::new();
-        let cached = caches.restore(!journal.read_back.is_empty()).unwrap_or_else(|error| {
-            warnings.push(error.with_cause());
-            false
-        });
-        journal.close_all()?;
-        let recorded = recorder.finish(&journal, &dir)?;
-        let unattended = unattended::harvest(&mut journal, &devices, &scratch, &plan)?;
-        warnings.extend(return_temp_files(&scratch));
-
-        if !unattended.is_empty() {
-            warnings.push(UNATTENDED.into());
-        }
-        if !cached && !journal.read_back.is_empty() {
-            let programs = Vec::from_iter(journal.read_back.iter().map(String::as_str)).join(", ");
-            warnings.push(format!(
-                "the program read back the debug binary of {programs}; if it keeps binaries outside the user's cache \
-                 folder, delete them, or its normal runs will use this one"
-            ));
-        }
-        let mut builds: Vec<_> = std::mem::take(&mut journal.builds).into_values().chain(unattended).collect();
-        for build in builds.iter().filter(|build| build.status == Status::NotRebuilt && build.spirv.is_none()) {
-            warnings.push(format!(
-                "{} was loaded as a binary, so it is not rebuilt; if the program has a cache of its own, clear it or turn it off",
-                build.program
-            ));
-        }
-        if builds.is_empty() {
-            let reason = if journal.has_steps() && !plan.only.is_empty() {
-                NOT_CHOSEN
-            } else if devices.is_empty() {
-                NO_RUNTIME
-            } else {
-                NO_BUILD
+        let Self { way, inferior, plan, dir, patience, janitor, .. } = self;
+        // The signal that ends the program must not end the work on what it has built.
+        let unhurried = Patience { timeout: patience.timeout, ..Patience::default() };
+        let (mut recorded, mut warnings, mut has_seen_builds) = (Vec::new(), Vec::new(), false);
+        let (writer, builds) = match way {
+            Way::Variables(way, mut writer) => {
+                let builds = way.harvest(&mut writer, &unhurried, &mut warnings)?;
+                (writer, builds)
+            }
+            Way::Library(server) => {
+                let Services { twins, recorder, .. } = server.stop(|| plan.debuggable || patience.stopped());
+                has_seen_builds = twins.has_seen_calls();
+                let catalogue = twins.finish(&mut warnings);
+                recorded = recorder.finish(catalogue.staging(), &dir)?;
+                catalogue.into_builds()
+            }
+        };
+        let capture = if builds.is_empty() {
+            drop(writer);
+            let problem = match has_seen_builds {
+                true if !plan.only.is_empty() => Problem::NothingChosen,
+                true => Problem::NothingCompleted,
+                false if devices(&unhurried).is_empty() => Problem::NoDevice,
+                false => Problem::NoBuildSeen,
             };
-            return Ok(Finished { capture: Err(reason.into()), recorded, warnings });
-        }
-
-        let staging = journal.writer.staging();
-        let workers = (0..pool::size(None, builds.len())).map(|_| Worker::new(&Environment::default(), &patience));
-        let mut workers = workers.collect::<Result<Vec<_>>>()?;
-        pool::share(workers.iter_mut(), builds.iter_mut(), |worker, build| {
-            CapturedBuild::from(build.clone()).complete(staging, worker).map(|complete| *build = complete)
-        })?;
-        Ok(Finished { capture: Ok(journal.writer.finish(builds)?), recorded, warnings })
+            Err(problem.worded())
+        } else {
+            Ok(writer.finish(builds)?)
+        };
+        drop((inferior, janitor));
+        Ok(Finished { capture, recorded, warnings })
     }
 }
 
-fn unknown() -> Error {
-    Error::Runtime("the injected library named something that it was never given".into())
-}
-
-const UNATTENDED: &str = "ocldbg's library could not be loaded into the program, so the capture comes from the \
-    variables alone: sources have temp names, options are unknown, and nothing is recorded. The program may open a \
-    loader without layers through dlopen, or clear LD_PRELOAD and OPENCL_LAYERS";
-const NOT_CHOSEN: &str = "no program that was built names a kernel that --only chooses";
-const NO_RUNTIME: &str = "no OpenCL device was found here; `ocldbg doctor` says why";
-const NO_BUILD: &str = "the program built no OpenCL program. Or it does so where ocldbg cannot see: in a container, \
-    a server, a set-user-id program, or a child whose environment it clears";
-
-/// The program's variables, but for those of [`Caches`].
-fn variables(plan: &RunPlan, scratch: &Scratch, devices: &[Device]) -> Result<Variables> {
-    let mut variables = Variables::new();
-    for runtime in registry::ALL {
-        let own = plan.variables(runtime, scratch);
-        // Moving the program's temp folder is a cost worth paying only for a runtime that is there.
-        if !own.contains_key("TMPDIR") || devices.iter().any(|device| device.runtime == runtime.id) {
-            variables.extend(own);
-        }
-    }
-    let library = scratch.path().join("libocldbg_inject.so");
-    fs::write(&library, LIBRARY).context("write", &library)?;
-    let library = library.display().to_string();
-    // AddressSanitizer refuses to start after a preloaded library unless it is told not to mind.
-    for (name, ours) in
-        [("LD_PRELOAD", &*library), ("OPENCL_LAYERS", &library), ("ASAN_OPTIONS", "verify_asan_link_order=0")]
-    {
-        let theirs = std::env::var(name).ok().filter(|theirs| !theirs.is_empty());
-        variables.insert(name.into(), theirs.map_or(ours.into(), |theirs| format!("{theirs}:{ours}")));
-    }
-    variables.insert(protocol::FOLDER_VARIABLE.into(), scratch.path().display().to_string());
-    if !plan.record.is_empty() {
-        variables.insert(protocol::RECORD_VARIABLE.into(), "1".into());
-    }
-    Ok(variables)
-}
-
-fn remove_temps(runtime: &RuntimeFacts, temp: &Path) {
-    let is_its = |dir: &&PathBuf| {
-        runtime
-            .stages
-            .temp_prefix
-            .is_some_and(|start| dir.file_name().is_some_and(|name| name.to_string_lossy().starts_with(start)))
-    };
-    children(temp).iter().filter(is_its).for_each(|dir| _ = fs::remove_dir_all(dir));
-}
-
-/// Moves what the program itself left in our temp folders to the user's.
-fn return_temp_files(scratch: &Scratch) -> Option<String> {
-    let temps = children(scratch.path())
-        .into_iter()
-        .filter(|dir| dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"temp")));
-    let real = std::env::temp_dir();
-    let mut failures = temps.filter_map(|temp| {
-        registry::ALL.iter().for_each(|runtime| remove_temps(runtime, &temp));
-        merge::move_into(&temp, &real, &|_| false).err()
-    });
-    failures.next().map(|error| format!("the program's temp files could not be moved to {}: {error}", real.display()))
+/// The program may bring a loader and runtimes of its own, so finding none here is no error.
+fn devices(patience: &Patience) -> Vec<Device> {
+    Worker::new(&Environment::default(), patience).and_then(|mut worker| worker.devices()).unwrap_or_default()
 }

@@ -1,20 +1,22 @@
 //! Gives a program's text real names: those of the user's files, of its own `#line` directives, or of a copy of ours.
+//!
+//! The text is never replaced by a file's. It only gains `#line` directives.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex_lite::Regex;
+use kernel_listing::c;
 
 use super::matching::{Finder, Match};
 use crate::data::folder::RelPath;
-use crate::data::source::options::Options;
 use crate::data::source::{SourceFile, headers, without_bom, wrapper};
 
 /// Text that a `#line` directive puts further down than this gets no copy.
 const MAX_LINE: usize = 1_000_000;
 
 /// A run of the program's text.
+#[derive(Clone)]
 pub(super) struct Piece {
     pub text: Vec<u8>,
     /// The line of the program's text on which it starts.
@@ -24,116 +26,86 @@ pub(super) struct Piece {
 }
 
 /// A program's text, with names.
-pub(super) struct Named {
+#[derive(Clone)]
+pub(super) struct NamedText {
     pub text: Vec<u8>,
-    /// What to call the program.
-    pub name: String,
     pub pieces: Vec<Piece>,
-    /// What the runtime is given instead.
-    pub replacement: Vec<u8>,
-    /// Whether that is one `#include`.
-    included: bool,
+    /// What the compiler is given: the text, with a `#line` directive before each piece.
+    pub numbered: Vec<u8>,
+    /// The kernel that our copy is named after.
+    pub kernel: Option<String>,
     /// Our copy of the whole text, if any of it is in no file: its place in the capture, and its name in DWARF.
     pub generated: Option<(RelPath, SourceFile)>,
     /// The files that the text's own `#line` directives name.
-    pub line_files: Vec<SourceFile>,
+    line_files: Vec<SourceFile>,
 }
 
-impl Named {
-    /// `reserve` gives a generated source with the wanted name its path in the capture and its absolute path.
-    pub fn new(text: &[u8], cwd: &Path, finder: &mut Finder, reserve: impl FnOnce(&str) -> (RelPath, PathBuf)) -> Self {
+/// What the texts of one unit are named with.
+pub(super) struct Naming<'a> {
+    pub cwd: &'a Path,
+    pub finder: &'a Finder,
+    /// Whether the program can see its line numbers, so that they must stay as they are.
+    pub keeps_numbers: bool,
+}
+
+impl Naming<'_> {
+    /// If a copy of ours is needed, `kernel` gives what to name it after, and `reserve` gives a text with that name its
+    /// path in the capture and its absolute path.
+    pub fn name(
+        &self,
+        text: &[u8],
+        kernel: impl FnOnce() -> Option<String>,
+        reserve: impl FnOnce(&[u8], &str) -> (RelPath, PathBuf),
+    ) -> NamedText {
         // A length that counts the string's NUL is a common slip.
         let text = &text[..text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
         let body = without_bom(text);
         // From the first directive of its own on, the text has the names that its author wants.
-        let own = directives(body).next().map_or(body.len(), |(offset, ..)| offset);
-        let mut matches = finder.find(body);
-        matches.retain(|found| found.range.start <= own && (found.range.end <= own || found.range.end == body.len()));
+        let own =
+            c::directives(body).find(|line| line.line_mark().is_some()).map_or(body.len(), |line| line.range.start);
+        let mut matches = self.finder.find(body);
+        let open = unconditional(body);
+        // A directive of ours would do nothing in a branch that is not taken.
+        let is_open = |at: usize| open.iter().any(|range| (range.start..=range.end).contains(&at));
+        matches.retain(|Match { range, .. }| {
+            let is_all = range.start == 0 && body[range.end..].trim_ascii().is_empty();
+            let is_before_own = range.start <= own && (range.end <= own || range.end == body.len());
+            is_all || !self.keeps_numbers && is_before_own && is_open(range.start) && is_open(range.end)
+        });
         let pieces = cut(body, matches);
 
-        let files = || pieces.iter().filter_map(|piece| piece.file.as_ref());
-        let main_file = files().filter(|file| first_kernel(&file.text).is_some()).max_by_key(|file| file.text.len());
-        let stem = |file: &SourceFile| Some(file.name.file_stem()?.to_string_lossy().into_owned());
-        let name = main_file.and_then(stem).or_else(|| first_kernel(body)).or_else(|| files().next().and_then(stem));
-        let name = name.unwrap_or_else(|| "source".into());
-
-        let reserved = pieces.iter().any(|piece| piece.file.is_none()).then(|| reserve(&name));
+        let needs_copy = pieces.iter().any(|piece| piece.file.is_none());
+        let kernel = needs_copy.then(kernel).flatten();
+        let reserved = needs_copy.then(|| reserve(body, kernel.as_deref().unwrap_or("source")));
         let ours = reserved.as_ref().map(|(_, path)| path.as_path()).unwrap_or(Path::new(""));
-        // Once the file is included, a header beside it is found before the one that the program means.
-        let has_neighbours = |file: &SourceFile| {
-            let headers = headers::find(std::slice::from_ref(file), &Options::default());
-            headers.iter().any(|header| file.name.parent().is_some_and(|dir| header.name.starts_with(dir)))
-        };
-        let include = match &pieces[..] {
-            [Piece { file: Some(file), .. }] if !has_neighbours(file) => wrapper::include(&file.name),
-            _ => None,
-        };
         let numbered = |piece: &Piece| match &piece.file {
             Some(file) => wrapper::numbered(&file.name, 1, &piece.text),
             None => wrapper::numbered(ours, piece.first_line, &piece.text),
         };
-        let with_lines: Vec<u8> = pieces.iter().flat_map(numbered).collect();
+        let numbered = pieces.iter().flat_map(numbered).collect();
 
         let last = pieces.last().and_then(|piece| piece.file.as_ref()).map_or(ours, |file| &file.name);
-        let mut line_files = line_files(&body[own..], last, cwd, finder);
+        let mut line_files = line_files(&body[own..], last, self.cwd, self.finder);
         let generated = reserved.map(|(copy, name)| {
             // A directive with no name renumbers the lines of our copy.
             let renumbered = line_files.extract_if(.., |file| file.name == name).next();
             (copy, renumbered.unwrap_or(SourceFile { name, text: body.to_vec() }))
         });
-        line_files.retain(|line_file| files().all(|file| file.name != line_file.name));
-        let included = include.is_some();
-        Self {
-            text: text.to_vec(),
-            name,
-            replacement: include.map_or(with_lines, String::into_bytes),
-            included,
-            pieces,
-            generated,
-            line_files,
-        }
+        line_files
+            .retain(|line_file| pieces.iter().flat_map(|piece| &piece.file).all(|file| file.name != line_file.name));
+        NamedText { text: text.to_vec(), pieces, numbered, kernel, generated, line_files }
+    }
+}
+
+impl NamedText {
+    /// The user's files that the text is made of.
+    pub fn user_files(&self) -> impl Iterator<Item = &SourceFile> {
+        self.pieces.iter().filter_map(|piece| piece.file.as_ref())
     }
 
     /// The files to keep a copy of, but for [`Self::generated`].
     pub fn files(&self) -> impl Iterator<Item = &SourceFile> {
-        self.pieces.iter().filter_map(|piece| piece.file.as_ref()).chain(&self.line_files)
-    }
-
-    /// A build log that names the user's files.
-    pub fn log_for_user(&self, log: &str) -> String {
-        if self.included { wrapper::hide_in_log(log) } else { log.into() }
-    }
-
-    /// A build log with the line numbers of the program's own text.
-    pub fn log_for_program(&self, log: &str) -> String {
-        static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^:(\d+)").expect("the pattern is valid"));
-        static GUTTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^ *(\d+) \|").expect("the pattern is valid"));
-
-        let moved = self.pieces.iter().filter(|piece| piece.first_line > 1);
-        let moved: Vec<_> =
-            moved.filter_map(|piece| Some((piece.file.as_ref()?.name.to_str()?, piece.first_line - 1))).collect();
-        // Newer compilers number the excerpt under a message as well.
-        let mut shift = 0;
-        let restore = |line: &str| {
-            if let Some(found) = GUTTER.captures(line) {
-                let number = found[1].parse::<usize>().unwrap_or(0) + shift;
-                return format!("{number:>0$} |{1}", found[0].len() - 2, &line[found[0].len()..]);
-            }
-            if line.contains(':') {
-                shift = 0;
-            }
-            for &(name, lines_before) in &moved {
-                if let Some((before, after)) = line.split_once(name)
-                    && let Some(found) = PLACE.captures(after)
-                {
-                    shift = lines_before;
-                    let number = found[1].parse::<usize>().unwrap_or(0) + shift;
-                    return format!("{before}<source>:{number}{}", &after[found[0].len()..]);
-                }
-            }
-            line.to_owned()
-        };
-        self.log_for_user(log).split_inclusive('\n').map(restore).collect()
+        self.user_files().chain(&self.line_files)
     }
 }
 
@@ -156,40 +128,36 @@ fn cut(text: &[u8], matches: Vec<Match>) -> Vec<Piece> {
     pieces
 }
 
-/// The name of the first kernel. A macro with `kernel` in its name counts as the keyword.
-pub(super) fn first_kernel(text: &[u8]) -> Option<String> {
-    static KERNEL: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?m)^[^/*#\n]*?\b\w*(?:kernel|KERNEL)\w*\s+(?:[^;{}/]*?\s)??void\s+(?:__attribute__\s*\(\(.*?\)\)+\s*)*(\w+)\s*\(";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    KERNEL.captures(&String::from_utf8_lossy(text)).map(|found| found[1].to_owned())
+/// The parts of `text` that are under no `#if`.
+fn unconditional(text: &[u8]) -> Vec<Range<usize>> {
+    let (mut parts, mut start, mut depth) = (Vec::new(), 0, 0usize);
+    for line in c::directives(text) {
+        if line.name.starts_with("if") {
+            parts.extend((depth == 0).then_some(start..line.range.start));
+            depth += 1;
+        } else if line.name == "endif" && depth > 0 {
+            (start, depth) = (line.range.end, depth - 1);
+        }
+    }
+    parts.extend((depth == 0).then_some(start..text.len()));
+    parts
 }
 
-/// The line and the name that a `#line` directive, or a preprocessor's line marker, sets.
-fn directive(line: &[u8]) -> Option<(usize, Option<String>)> {
-    let rest = std::str::from_utf8(line.trim_ascii_start().strip_prefix(b"#")?).ok()?.trim_start();
-    let rest = rest.strip_prefix("line").unwrap_or(rest).trim();
-    let (number, rest) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-    let name = rest.trim_start().strip_prefix('"').and_then(|rest| rest.split('"').next());
-    Some((number.parse().ok()?, name.map(|name| name.replace("\\\\", "\\"))))
-}
-
-fn directives(text: &[u8]) -> impl Iterator<Item = (usize, (usize, Option<String>))> {
-    let mut offset = 0;
-    text.split_inclusive(|&byte| byte == b'\n').filter_map(move |line| {
-        offset += line.len();
-        Some((offset - line.len(), directive(line)?))
-    })
+/// The first kernel that `text` has, whatever its macros are.
+pub(super) fn unconditional_kernel(text: &[u8]) -> Option<String> {
+    unconditional(text).into_iter().find_map(|part| c::kernels(&text[part]).into_iter().next())
 }
 
 /// The files that `text`, which starts with a directive, claims to come from. Each is the user's own where that has
 /// the same lines, and is otherwise put together from the text.
 fn line_files(text: &[u8], first: &Path, cwd: &Path, finder: &Finder) -> Vec<SourceFile> {
+    let marks: BTreeMap<_, _> =
+        c::directives(text).filter_map(|line| Some((line.lines.end - 1, line.line_mark()?))).collect();
     let mut files: BTreeMap<PathBuf, BTreeMap<usize, &[u8]>> = BTreeMap::new();
     let (mut name, mut number) = (first.to_owned(), 1usize);
-    for line in text.split(|&byte| byte == b'\n') {
-        if let Some((next, new_name)) = directive(line) {
-            (number, name) = (next, new_name.map_or(name, PathBuf::from));
+    for (index, line) in text.split(|&byte| byte == b'\n').enumerate() {
+        if let Some((next, new_name)) = marks.get(&index) {
+            (number, name) = (*next, new_name.as_ref().map_or(name, PathBuf::from));
             continue;
         }
         if (1..=MAX_LINE).contains(&number) && !line.trim_ascii().is_empty() {
@@ -205,7 +173,7 @@ fn line_files(text: &[u8], first: &Path, cwd: &Path, finder: &Finder) -> Vec<Sou
                 .iter()
                 .all(|(number, line)| own.get(number - 1).is_some_and(|own| own.trim_ascii() == line.trim_ascii()))
         };
-        let candidates = [cwd.join(&name)].into_iter().chain(finder.named(&name).cloned());
+        let candidates = [cwd.join(&name)].into_iter().chain(finder.named(&name));
         let real = candidates
             .filter(|path| headers::is_source_file(path))
             .filter_map(|path| std::fs::read(path).ok())
@@ -225,51 +193,50 @@ mod tests {
 
     const FILE: &str = "kernel void twice(global int *v)\n{\n    v[0] *= 2;\n}\n";
 
-    fn named(text: &str) -> (Named, String) {
+    /// The text as the compiler gets it, with the folder left out of the user's file's name.
+    fn named(text: &str, keeps_numbers: bool) -> (String, NamedText) {
         let dir = tempfile::Builder::new().prefix("naming").tempdir().unwrap();
         std::fs::write(dir.path().join("mine.cl"), FILE).unwrap();
-        let reserve = |name: &str| (RelPath::confine(name), format!("/out/{name}.cl").into());
-        let named = Named::new(text.as_bytes(), dir.path(), &mut Finder::new(vec![dir.path().into()]), reserve);
-        (named, dir.path().join("mine.cl").display().to_string())
+        let naming = Naming { cwd: dir.path(), finder: &Finder::new(vec![dir.path().into()]), keeps_numbers };
+        let named = naming.name(text.as_bytes(), || None, |_, name| (RelPath::confine(name), "/out.cl".into()));
+        (String::from_utf8_lossy(&named.numbered).replace(&format!("{}/", dir.path().display()), ""), named)
     }
 
     #[test]
-    fn a_whole_file_is_included() {
-        let (named, path) = named(&format!("{FILE}\0"));
-        assert_eq!((named.name.as_str(), named.replacement), ("mine", format!("#include \"{path}\"\n").into_bytes()));
+    fn a_whole_file_keeps_its_text_and_gains_its_name() {
+        for keeps_numbers in [false, true] {
+            assert_eq!(named(&format!("{FILE}\0"), keeps_numbers).0, format!("#line 1 \"mine.cl\"\n{FILE}"));
+        }
     }
 
     #[test]
-    fn a_file_after_a_preamble_has_its_own_lines_in_dwarf_and_the_programs_in_the_log() {
-        let (named, path) = named(&format!("#define A 1\n#define B 2\n{FILE}int z;"));
+    fn a_file_after_a_preamble_has_its_own_lines_unless_the_program_can_tell() {
+        let text = format!("#define A 1\n#define B 2\n{FILE}int z;");
         let expected = format!(
-            "#line 1 \"/out/mine.cl\"\n#define A 1\n#define B 2\n#line 1 \"{path}\"\n{FILE}#line 7 \"/out/mine.cl\"\nint z;\n"
+            "#line 1 \"/out.cl\"\n#define A 1\n#define B 2\n#line 1 \"mine.cl\"\n{FILE}#line 7 \"/out.cl\"\nint z;\n"
         );
-        assert_eq!(String::from_utf8_lossy(&named.replacement), expected);
-        let log = format!(
-            "{path}:3:5: error: x\n    3 |     v[0] *= 2;\n      |     ^\n/out/mine.cl:7:1: error: y\n    7 | int z;\n"
-        );
-        let restored = "<source>:5:5: error: x\n    5 |     v[0] *= 2;\n      |     ^\n/out/mine.cl:7:1: error: y\n    7 | int z;\n";
-        assert_eq!(named.log_for_program(&log), restored);
+        assert_eq!(named(&text, false).0, expected);
+        assert_eq!(named(&text, true).0, format!("#line 1 \"/out.cl\"\n{text}\n"));
+    }
+
+    #[test]
+    fn no_directive_of_ours_goes_under_a_condition() {
+        let text = format!("#if 0\n{FILE}#endif\nint z;\n");
+        assert_eq!(named(&text, false).0, format!("#line 1 \"/out.cl\"\n{text}"));
     }
 
     #[test]
     fn the_texts_own_directives_get_files() {
-        let (named, _) =
-            named("#line 3 \"gone.cl\"\nkernel void k() {}\n# 3 \"mine.cl\" 1\n  v[0] *= 2;\n#line 2000000000\nx\n");
+        let text = "#line 3 \"gone.cl\"\nkernel void k() {}\n# 3 \"mine.cl\" 1\n  v[0] *= 2;\n#line 2000000000\nx\n";
+        let (_, named) = named(text, false);
         let files: Vec<_> = named.line_files.iter().map(|file| (file.name.to_str().unwrap(), &*file.text)).collect();
         assert_eq!(files, [("gone.cl", &b"\n\nkernel void k() {}\n"[..]), ("mine.cl", FILE.as_bytes())]);
     }
 
     #[test]
-    fn kernels_are_known_behind_attributes_and_macros() {
-        for text in [
-            "void helper(); // a kernel void not_this(\n__kernel\nvoid k (int x) {}",
-            "__kernel __attribute__((reqd_work_group_size(1, 1, 1))) void k() {}",
-            "kernel void __attribute__((vec_type_hint(float))) k() {}",
-            "KERNEL_FQ void k (ATTRIBUTES ())",
-        ] {
-            assert_eq!(first_kernel(text.as_bytes()).as_deref(), Some("k"), "{text}");
-        }
+    fn a_kernel_under_a_condition_is_not_certain() {
+        let text = b"#ifdef A\n#if B\n#endif\nkernel void maybe() {}\n#endif\nkernel void sure() {}";
+        assert_eq!(unconditional_kernel(text).as_deref(), Some("sure"));
+        assert_eq!(unconditional_kernel(b"#define K(n) kernel void n\nK(made)() {}"), None);
     }
 }

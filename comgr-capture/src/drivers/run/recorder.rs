@@ -1,13 +1,17 @@
 //! Chooses the launches to record, and turns what the injected library saved into launch files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::journal::Journal;
-use super::protocol::{self, Conclusion, Orders, Recording, data_file};
+use super::protocol::{
+    self, COUNTERS, COUNTERS_FILE, Conclusion, Counter, Launching, Orders, Recording, Takes, data_file,
+};
+use super::wire::Bytes;
+use crate::data::device::Device;
 use crate::data::document::{self, Document};
 use crate::data::element::Element;
 use crate::data::error::{IoContext, Result};
@@ -15,7 +19,9 @@ use crate::data::folder::RelPath;
 use crate::data::launch::copy_program;
 use crate::data::launch::file::{Argument, DataFile, Description, Memory, Region, SUFFIX, Value};
 use crate::data::launch::image::{Addressing, ChannelOrder, ChannelType, Filter, Image, ImageType};
-use crate::data::names;
+use crate::data::manifest::Build;
+use crate::data::names::{self, Namer};
+use crate::data::signature::{Parameter, ParameterKind};
 
 /// `KERNEL[:N]`: the Nth launch of a kernel, counted from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,82 +55,126 @@ pub struct Recorded {
 struct Slot {
     spec: RecordSpec,
     name: String,
-    /// Where its data goes, once it has been launched.
-    folder: Option<String>,
+    /// Whether it has been launched.
+    happened: bool,
+    /// Where its data goes, if it can be recorded.
+    folder: Option<Bytes>,
+    subject: Option<Subject>,
     inputs: Option<Recording>,
     conclusion: Option<Conclusion>,
 }
 
+/// What a launch runs, and where.
+struct Subject {
+    device: Device,
+    build: Arc<Build>,
+    parameters: Vec<Parameter>,
+}
+
+/// It may be used from many threads.
 pub(super) struct Recorder {
-    slots: Vec<Slot>,
-    launches: BTreeMap<String, usize>,
+    slots: Mutex<Vec<Slot>>,
+    /// The file in which the program's processes count launches, and each kernel's place there.
+    counters: PathBuf,
+    places: Mutex<BTreeMap<String, usize>>,
 }
 
 impl Recorder {
-    pub fn new(specs: &[RecordSpec]) -> Self {
-        let mut slots: Vec<Slot> = Vec::new();
-        let mut taken = BTreeSet::new();
+    /// The counters go in `folder`.
+    pub fn new(specs: &[RecordSpec], folder: &Path) -> Result<Self> {
+        let (mut slots, mut taken, mut places) = (Vec::<Slot>::new(), Namer::default(), BTreeMap::new());
         for spec in specs {
             if slots.iter().all(|slot| slot.spec != *spec) {
                 let several = specs.iter().any(|other| other.kernel == spec.kernel && other != spec);
                 let name =
                     names::safe(&spec.kernel) + &if several { format!("-{}", spec.number) } else { String::new() };
+                let (spec, name, next) = (spec.clone(), taken.unique(&name), places.len());
+                places.entry(spec.kernel.clone()).or_insert(next);
                 slots.push(Slot {
-                    spec: spec.clone(),
-                    name: names::unique(&name, &mut taken),
+                    spec,
+                    name,
+                    happened: false,
                     folder: None,
+                    subject: None,
                     inputs: None,
                     conclusion: None,
                 });
             }
         }
-        Self { slots, launches: BTreeMap::new() }
+        let counters = folder.join(COUNTERS_FILE);
+        // Written out, as a process that met a hole on a full disk would die.
+        fs::write(&counters, vec![0; if specs.is_empty() { 0 } else { COUNTERS * 8 }]).context("write", &counters)?;
+        Ok(Self { slots: Mutex::new(slots), counters, places: Mutex::new(places) })
     }
 
-    pub fn launching(&mut self, kernel: &str, staging: &Path) -> Result<Orders> {
-        let number = self.launches.entry(kernel.into()).or_default();
-        *number += 1;
-        let mut folder = None;
-        if let Some(slot) = self.slots.iter_mut().find(|slot| slot.spec.kernel == kernel && slot.spec.number == *number)
-        {
-            let dir = staging.join(slot.files().as_path());
-            fs::create_dir(&dir).context("create", &dir)?;
-            slot.folder = Some(dir.display().to_string());
-            folder.clone_from(&slot.folder);
-        }
-        Ok(Orders { folder, more: self.slots.iter().any(|slot| slot.folder.is_none()) })
+    fn slots(&self) -> MutexGuard<'_, Vec<Slot>> {
+        self.slots.lock().expect("no holder panics")
     }
 
-    fn slot(&mut self, folder: &String) -> Option<&mut Slot> {
-        self.slots.iter_mut().find(|slot| slot.folder.as_ref() == Some(folder))
+    pub fn counter(&self, kernel: &str) -> Counter {
+        let mut places = self.places.lock().expect("no holder panics");
+        let next = places.len();
+        let index = Some(*places.entry(kernel.into()).or_insert(next)).filter(|&index| index < COUNTERS);
+        let wanted =
+            self.slots().iter().filter(|slot| slot.spec.kernel == kernel).map(|slot| slot.spec.number).collect();
+        Counter { index, wanted }
     }
 
-    pub fn inputs(&mut self, recording: Recording) {
-        if let Some(slot) = self.slot(&recording.folder) {
+    /// `build` is the twin of the kernel's program, which knows the parameters that the program's own may not.
+    pub fn launching(
+        &self,
+        launch: &Launching,
+        (device, build): (Device, Option<Arc<Build>>),
+        staging: &Path,
+    ) -> Option<Orders> {
+        let mut slots = self.slots();
+        let slot =
+            slots.iter_mut().find(|slot| slot.spec.kernel == launch.kernel && slot.spec.number == launch.number)?;
+        slot.happened = true;
+        let dir = staging.join(slot.files().as_path());
+        let folder: Bytes = dir.as_os_str().as_encoded_bytes().into();
+        let subject = || {
+            device.facts().twins.cannot_record.map_or(Ok(()), Err)?;
+            let build =
+                build.ok_or("its program came as a binary or as SPIR-V, so there is no source to run elsewhere")?;
+            let signature = build.signatures.iter().find(|signature| signature.kernel == launch.kernel);
+            let parameters =
+                signature.ok_or("our own build of its program does not tell its parameters")?.parameters.clone();
+            fs::create_dir(&dir).context("create", &dir).map_err(|error| error.with_cause())?;
+            Ok::<_, String>(Subject { device, build, parameters })
+        };
+        let subject = subject()
+            .map_err(|problem| slot.conclusion = Some(Conclusion { folder: folder.clone(), problem: Some(problem) }))
+            .ok()?;
+        slot.folder = Some(folder.clone());
+        Some(Orders { folder, parameters: slot.subject.insert(subject).parameters.iter().map(takes).collect() })
+    }
+
+    pub fn inputs(&self, recording: Recording) {
+        if let Some(slot) = self.slots().iter_mut().find(|slot| slot.folder.as_ref() == Some(&recording.folder)) {
             slot.inputs = Some(recording);
         }
     }
 
-    pub fn outputs(&mut self, conclusion: Conclusion) {
-        if let Some(slot) = self.slot(&conclusion.folder) {
+    pub fn outputs(&self, conclusion: Conclusion) {
+        if let Some(slot) = self.slots().iter_mut().find(|slot| slot.folder.as_ref() == Some(&conclusion.folder)) {
             slot.conclusion = Some(conclusion);
         }
     }
 
-    /// Writes the launch files. `destination` is where the staging folder will be.
-    pub fn finish(self, journal: &Journal, destination: &Path) -> Result<Vec<Recorded>> {
+    /// Writes the launch files into `staging`, which will be at `destination`.
+    pub fn finish(self, staging: &Path, destination: &Path) -> Result<Vec<Recorded>> {
         let mut recorded = Vec::new();
-        for slot in &self.slots {
+        for slot in self.slots().iter() {
             let mut problems = Vec::new();
-            let written = match &slot.folder {
-                Some(_) => slot.write(journal, &mut problems)?,
-                None => {
-                    problems.push(self.never_happened(&slot.spec));
-                    None
-                }
+            let written = if slot.happened {
+                slot.write(staging, &mut problems)?
+            } else {
+                problems.push(self.never_happened(&slot.spec));
+                None
             };
             if written.is_none() {
-                _ = fs::remove_dir_all(journal.writer.staging().join(slot.files().as_path()));
+                _ = fs::remove_dir_all(staging.join(slot.files().as_path()));
             }
             let file = written.map(|file| destination.join(file.as_path()));
             recorded.push(Recorded { kernel: slot.spec.kernel.clone(), file, problems });
@@ -133,10 +183,26 @@ impl Recorder {
     }
 
     fn never_happened(&self, RecordSpec { kernel, number }: &RecordSpec) -> String {
-        let list: String = self.launches.iter().map(|(kernel, count)| format!("\n  {kernel}: {count}")).collect();
+        let counters = fs::read(&self.counters).unwrap_or_default();
+        let count = |place: usize| {
+            counters.as_chunks().0.get(place).copied().map(u64::from_ne_bytes).filter(|&count| count > 0)
+        };
+        let places = self.places.lock().expect("no holder panics");
+        let list: String =
+            places.iter().filter_map(|(kernel, &place)| Some(format!("\n  {kernel}: {}", count(place)?))).collect();
         let others =
             if list.is_empty() { "no kernel was launched" } else { "these kernels were launched, this many times:" };
         format!("launch {number} of {kernel} never happened; {others}{list}")
+    }
+}
+
+fn takes(parameter: &Parameter) -> Takes {
+    match parameter.kind {
+        _ if parameter.type_name == "queue_t" => Takes::Other("it is a device queue".into()),
+        ParameterKind::Value => Takes::Value(()),
+        ParameterKind::Local => Takes::Local(()),
+        ParameterKind::Sampler => Takes::Sampler(()),
+        ParameterKind::Buffer | ParameterKind::Image | ParameterKind::Pipe => Takes::Memory(()),
     }
 }
 
@@ -145,21 +211,13 @@ impl Slot {
         RelPath::confine(format!("{}.launch", self.name))
     }
 
-    fn write(&self, journal: &Journal, problems: &mut Vec<String>) -> Result<Option<RelPath>> {
-        let dir = journal.writer.staging();
+    fn write(&self, dir: &Path, problems: &mut Vec<String>) -> Result<Option<RelPath>> {
         let failure = match &self.conclusion {
             Some(conclusion) => conclusion.problem.clone(),
             None => Some("the program ended before the launch did".into()),
         };
-        let Some(inputs) = &self.inputs else {
+        let (Some(inputs), Some(Subject { device, build, parameters })) = (&self.inputs, &self.subject) else {
             problems.extend(failure);
-            return Ok(None);
-        };
-        let device = journal.device(&inputs.device);
-        let program = inputs.step.and_then(|step| journal.program_of(step));
-        let builds = journal.builds.values().filter(|build| Some(&build.program) == program && build.recipe.is_some());
-        let Some(build) = builds.min_by_key(|build| build.device.id != device.id) else {
-            problems.push("its program came as a binary or as SPIR-V, so there is no source to run elsewhere".into());
             return Ok(None);
         };
         let finished = failure.is_none();
@@ -168,7 +226,7 @@ impl Slot {
         let (mut arguments, mut memory) = (Vec::new(), BTreeMap::new());
         // A memory is named after the first argument that uses it.
         let mut memory_names = BTreeMap::new();
-        for protocol::Argument { name, type_name, value } in &inputs.arguments {
+        for (Parameter { name, type_name, .. }, value) in parameters.iter().zip(&inputs.arguments) {
             let value = match value {
                 protocol::Value::Bytes(bytes) => Some(Value::by_value(Element::parse(type_name), bytes)),
                 &protocol::Value::Local(size) => Some(Value::Local { size }),

@@ -1,85 +1,167 @@
-//! Answers the injected library, over a socket in the private temp folder.
+//! Answers the injected library, over a socket in the private temp folder. Each exchange has a thread of its own.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
 
-use super::journal::Journal;
-use super::protocol::{Request, socket_path};
+use super::caches::Caches;
+use super::environment::path;
+use super::protocol::{HEARTBEAT, Request, socket_path};
 use super::recorder::Recorder;
-use super::wire::Wire;
+use super::twins::Twins;
+use super::wire::{Wire, frame, read_frame};
 use crate::data::error::{IoContext, Result};
 
-/// What the answers come from. It is gone once the run has ended, and a process that outlives the run gets none.
-type State = Arc<Mutex<Option<(Journal, Recorder)>>>;
+/// How long a user who has asked to leave is kept waiting for twins whose program has gone.
+const GRACE: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(50);
+
+/// What the answers come from.
+pub(super) struct Services {
+    pub twins: Twins,
+    pub recorder: Recorder,
+    pub caches: Caches,
+}
 
 pub(super) struct Server {
-    state: State,
+    /// The thread that listens. It gives the services back when every exchange has ended.
+    thread: Mutex<Option<JoinHandle<Services>>>,
     folder: File,
-    stop: Arc<AtomicBool>,
+    /// Raised when the program has ended. A process that outlives it is no longer listened to.
+    ending: Arc<AtomicBool>,
+    /// Raised to give up on the twins that are under way.
+    cancel: Arc<AtomicBool>,
 }
 
 impl Server {
-    pub fn start(dir: &Path, journal: Journal, recorder: Recorder) -> Result<Self> {
+    pub fn start(dir: &Path, services: Services) -> Result<Self> {
         let folder = File::open(dir).context("open", dir)?;
         let listener = UnixListener::bind(socket_path(&folder)).context("make a socket in", dir)?;
-        let server = Self { state: Arc::new(Mutex::new(Some((journal, recorder)))), folder, stop: Arc::default() };
-        let (state, stop) = (server.state.clone(), server.stop.clone());
-        thread::spawn(move || {
-            for socket in listener.incoming().take_while(|_| !stop.load(Ordering::Relaxed)).flatten() {
-                let state = state.clone();
-                // A process that a debugger stops in mid-sentence must not hold up the others.
-                thread::spawn(move || serve(socket, &state));
-            }
-        });
-        Ok(server)
+        let (ending, cancel) = (Arc::new(AtomicBool::new(false)), services.twins.cancel_flag());
+        let flag = ending.clone();
+        let listen = move || {
+            thread::scope(|scope| {
+                for socket in listener.incoming().take_while(|_| !flag.load(Ordering::Relaxed)).flatten() {
+                    let (services, ending) = (&services, &*flag);
+                    scope.spawn(move || serve(&Exchange { socket, ending }, services));
+                }
+                drop(listener);
+            });
+            services
+        };
+        Ok(Self { thread: Some(thread::spawn(listen)).into(), folder, ending, cancel })
     }
 
-    /// Stops answering, once the answer under way is given.
-    pub fn take(&self) -> Option<(Journal, Recorder)> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).take()
+    /// Stops listening, and waits for the work that is under way: for long, unless the user `is_leaving`.
+    pub fn stop(mut self, is_leaving: impl Fn() -> bool) -> Services {
+        let (thread, start) = (self.close().expect("only `stop` and `drop` close it"), Instant::now());
+        while !thread.is_finished() {
+            self.cancel.fetch_or(is_leaving() && start.elapsed() > GRACE, Ordering::Relaxed);
+            thread::sleep(Duration::from_millis(2));
+        }
+        thread.join().expect("no exchange panics")
+    }
+
+    fn close(&mut self) -> Option<JoinHandle<Services>> {
+        self.ending.store(true, Ordering::Relaxed);
+        _ = UnixStream::connect(socket_path(&self.folder));
+        self.thread.get_mut().ok()?.take()
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.take();
-        self.stop.store(true, Ordering::Relaxed);
-        _ = UnixStream::connect(socket_path(&self.folder));
+        self.cancel.store(true, Ordering::Relaxed);
+        _ = self.close().map(JoinHandle::join);
     }
 }
 
-fn serve(mut socket: UnixStream, state: &State) -> Option<()> {
-    let mut message = Vec::new();
-    socket.read_to_end(&mut message).ok()?;
-    let request = Request::take(&mut &message[..])?;
-    let mut reply = Vec::new();
-    {
-        let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
-        let (journal, recorder) = state.as_mut()?;
-        // With no reply, the library lets the program's call through unchanged.
-        if let Err(error) = answer(request, journal, recorder, &mut reply) {
-            journal.warn(format!("a build or launch is not captured: {}", error.with_cause()));
+/// One connection. The process at its other end may be stopped in a debugger for any time.
+pub(super) struct Exchange<'a> {
+    socket: UnixStream,
+    ending: &'a AtomicBool,
+}
+
+impl Exchange<'_> {
+    fn patiently<T>(&self, mut call: impl FnMut(&UnixStream) -> io::Result<T>) -> io::Result<T> {
+        loop {
+            match call(&self.socket) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock && !self.ending.load(Ordering::Relaxed) => {}
+                result => return result,
+            }
         }
     }
-    socket.write_all(&reply).ok()
+
+    /// `None` if the process has gone.
+    pub fn receive<T: Wire>(&self) -> Option<T> {
+        T::take(&mut &read_frame(self).ok()?[..])
+    }
+
+    fn send(mut self: &Self, bytes: &[u8]) {
+        _ = self.write_all(bytes);
+    }
+
+    /// Does `work`, and shows the library meanwhile that we have not stalled. Then answers with what it gave.
+    pub fn answer_slowly<T: Wire, U>(&self, work: impl FnOnce() -> (T, U)) -> U {
+        let (working, ended) = channel::<()>();
+        let (answer, rest) = thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(HEARTBEAT) == Err(RecvTimeoutError::Timeout) {
+                    self.send(&0usize.to_ne_bytes());
+                }
+            });
+            let result = work();
+            drop(working);
+            result
+        });
+        self.send(&frame(&answer));
+        rest
+    }
 }
 
-fn answer(request: Request, journal: &mut Journal, recorder: &mut Recorder, reply: &mut Vec<u8>) -> Result<()> {
-    match request {
-        Request::Source(source) => journal.source(source)?.put(reply),
-        Request::Spirv(bytes) => journal.texts.add_spirv(bytes).put(reply),
-        Request::Begin(begin) => journal.begin(begin)?.put(reply),
-        Request::Log(log) => journal.texts.get(log.source)?.log_for_program(&log.log).put(reply),
-        Request::Launching(kernel) => recorder.launching(&kernel, journal.writer.staging())?.put(reply),
-        Request::End(end) => journal.end(end)?,
-        Request::ReadBack(step) => journal.note_read_back(step),
-        Request::Inputs(recording) => recorder.inputs(recording),
-        Request::Outputs(conclusion) => recorder.outputs(conclusion),
+impl Read for &Exchange<'_> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.patiently(|mut socket| socket.read(bytes))
     }
-    Ok(())
+}
+
+impl Write for &Exchange<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.patiently(|mut socket| socket.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn serve(exchange: &Exchange<'_>, Services { twins, recorder, caches }: &Services) -> Option<()> {
+    exchange.socket.set_read_timeout(Some(POLL)).and(exchange.socket.set_write_timeout(Some(POLL))).ok()?;
+    let answer = match exchange.receive()? {
+        // What is left to do needs no waiting program.
+        Request::Call(call) => {
+            twins.complete(exchange.answer_slowly(|| twins.call(call, || exchange.receive())));
+            return Some(());
+        }
+        Request::Binaries(binaries) => {
+            twins.complete(exchange.answer_slowly(|| ((), twins.keep(binaries))));
+            return Some(());
+        }
+        Request::Declined(declined) => frame(&twins.declined(declined)),
+        Request::Probe(probe) => frame(&caches.hides(&path(&probe.path), &path(&probe.inside), probe.opens)),
+        Request::Count(kernel) => frame(&recorder.counter(&kernel)),
+        Request::Launching(launching) => {
+            frame(&recorder.launching(&launching, twins.subject(&launching), twins.staging()))
+        }
+        Request::Inputs(recording) => frame(&recorder.inputs(recording)),
+        Request::Outputs(conclusion) => frame(&recorder.outputs(conclusion)),
+    };
+    exchange.send(&answer);
+    Some(())
 }

@@ -8,7 +8,7 @@ mod temps;
 use super::behaviour::{Behaviour, BuildOutput, Content, Harvested, Load};
 use super::facts::{
     Debugging, Installation, InstallationFault, LogFacts, OptionFacts, OptionsVariable, Platform, RuntimeFacts,
-    StageFacts, Targets, VariableFacts,
+    StageFacts, Targets, TwinFacts, VariableFacts,
 };
 use super::llvm::Derived;
 use crate::data::device::Device;
@@ -77,6 +77,8 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         variables: &[("AMD_COMGR_SAVE_TEMPS", "1"), ("AMD_COMGR_SAVE_LLVM_TEMPS", "1"), ("TMPDIR", "{temp}")],
         // The dump bits for the preprocessed source (2) and the assembly (64). Without them it runs neither step.
         options: "-dump-flags=66 -dump-prefix={dumps}/amd",
+        // A link refuses those.
+        link_options: "-save-temps-all",
         temp_prefix: Some("comgr-"),
         other_gaps: "COMGR left no such file in its temp folders",
         ..STANDARD.stages
@@ -91,6 +93,21 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
                      headers of that clang (libclang-common-17-dev on Debian 13)",
             cure: "sudo apt install libclang-common-17-dev",
         }],
+    },
+    twins: TwinFacts {
+        // Some releases also dump into it, whatever the prefix.
+        searches_cwd: false,
+        option_variables: &[
+            "AMD_OCL_BUILD_OPTIONS",
+            "AMD_OCL_BUILD_OPTIONS_APPEND",
+            "AMD_OCL_LINK_OPTIONS",
+            "AMD_OCL_LINK_OPTIONS_APPEND",
+        ],
+        live_variables: &[],
+        dumping_options: &["-save-temps", "-dump-"],
+        source_swapper: Some("OCL_STUB_PROGRAMS"),
+        cache_folders: &["comgr"],
+        cannot_record: None,
     },
     debugging: Some(Debugging {
         caveats: &[(u32::MAX, "ROCgdb reports __local variables at address 0, so their values are wrong")],

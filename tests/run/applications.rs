@@ -3,16 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::support::{Finish, On, Sandbox, fixture};
+use crate::support::{CACHES, Finish, On, Sandbox, fixture};
 
 /// MD5 of `abc`, by brute force. PoCL would take a minute to optimise its kernels.
 pub const HASHCAT: &str = "env POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable hashcat -m 0 -a 3 --quiet --force --potfile-disable --self-test-disable --restore-disable \
     --logfile-disable --hwmon-disable -n 1 -u 1 --backend-vector-width 1 900150983cd24fb0d6963f7d28e17f72 ?l?l?l";
 pub const PYTHON: &str = "/usr/bin/python3";
 
-/// Every file, link and folder in the user's cache, with its contents.
+/// Every file, link and folder that applications have in the user's cache, with its contents.
 fn cache(sandbox: &Sandbox) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
-    let entries = walkdir::WalkDir::new(sandbox.home().join(".cache")).min_depth(1).into_iter().flatten();
+    let entries = walkdir::WalkDir::new(sandbox.home().join(".cache")).min_depth(1).into_iter();
+    let entries = entries
+        .filter_entry(|entry| entry.depth() > 1 || !CACHES.iter().any(|name| entry.file_name() == *name))
+        .flatten();
     entries.map(|entry| (entry.path().to_owned(), std::fs::read(entry.path()).ok())).collect()
 }
 
@@ -21,12 +24,12 @@ fn plain(sandbox: &Sandbox, on: On, line: &str) -> String {
     sandbox.command(on, &words[0]).args(&words[1..]).finish().success().stdout
 }
 
-/// Runs `line` under ocldbg, and gives its output. The capture has its sources, and the cache is as it was.
+/// Runs `line` under ocldbg, and gives its output. The capture has its sources, and the cache has lost nothing.
 fn watched(sandbox: &Sandbox, on: On, flags: &str, line: &str) -> String {
     let before = cache(sandbox);
     let run = sandbox.run(on, &format!("run {flags} -- {line}")).success().never("warning:");
-    assert_eq!(cache(sandbox).keys().collect::<Vec<_>>(), before.keys().collect::<Vec<_>>());
-    assert!(cache(sandbox) == before, "a cached file changed");
+    let after = cache(sandbox);
+    assert!(before.is_empty() || after.keys().eq(before.keys()), "{:?} became {:?}", before.keys(), after.keys());
     sandbox.run(On::Nothing, "check ocldbg-out --require source").success();
     assert!(sandbox.builds().iter().all(|build| build["status"] == "built"));
     run.stdout
@@ -69,7 +72,9 @@ fn hashcat_with_a_cold_and_a_warm_cache() {
     let sandbox = Sandbox::with(&[]);
     let flags = "--source-dir /usr/share/hashcat/OpenCL";
     let cold = watched(&sandbox, On::Pocl, flags, HASHCAT);
+    let stored: Vec<_> = cache(&sandbox).into_keys().collect();
     let expected = plain(&sandbox, On::Pocl, HASHCAT);
+    assert_eq!(cache(&sandbox).into_keys().collect::<Vec<_>>(), stored);
     assert!(expected.contains("900150983cd24fb0d6963f7d28e17f72:abc"), "{expected}");
     assert!(cache(&sandbox).keys().any(|path| path.extension().is_some_and(|extension| extension == "kernel")));
     let warm = watched(&sandbox, On::Pocl, flags, HASHCAT);
@@ -88,32 +93,31 @@ const CACHING: &str = r#"set -e
 "#;
 
 #[test]
-fn any_cache_of_binaries_is_hidden_and_kept_while_downloads_stay_warm() {
+fn a_warm_cache_of_binaries_is_seen_through_and_gets_the_programs_own_build() {
     need!(On::Intel, "cc");
-    let sandbox = Sandbox::with(&["vecadd.cl"]);
-    sandbox.compile_host("build", &["-lOpenCL"]);
-    sandbox.write("caching.sh", CACHING);
-    let line = r#"sh -c 'sh caching.sh "${XDG_CACHE_HOME:-$HOME/.cache}"'"#;
+    for folder in ["${XDG_CACHE_HOME}", "$HOME/.cache"] {
+        let sandbox = Sandbox::with(&["vecadd.cl"]);
+        sandbox.compile_host("build", &["-lOpenCL"]);
+        sandbox.write("caching.sh", CACHING);
+        let line = format!(r#"sh -c 'sh caching.sh "{folder}"'"#);
 
-    sandbox.run(On::Intel, &format!("run -- {line}")).success().prints("downloading").never("warning");
-    let app = sandbox.home().join(".cache/app");
-    assert_eq!(cache(&sandbox).into_keys().collect::<Vec<_>>(), [app.clone(), app.join("model")]);
-    // Now the folder is reached through a link, and then it holds a binary.
-    assert_eq!(watched(&sandbox, On::Intel, "", line), "");
-    plain(&sandbox, On::Intel, line);
-    assert_eq!(watched(&sandbox, On::Intel, "", line), "");
+        assert_eq!(watched(&sandbox, On::Intel, "", &line), "downloading\n");
+        let cold = cache(&sandbox);
+        assert_eq!(watched(&sandbox, On::Intel, "--debuggable", &line), "");
+        assert!(cache(&sandbox) == cold, "a cached file changed");
+        assert_eq!(plain(&sandbox, On::Intel, &line), "c[37] = 137\n");
+        let binary = sandbox.home().join(".cache/app/kernels/k.bin");
+        sandbox.run(On::Nothing, &format!("check {}", binary.display())).exits(1).prints("no-dwarf");
+    }
 }
 
 #[test]
-fn a_cache_by_its_usual_path_loses_our_binary_and_a_warm_one_gets_a_warning() {
+fn a_binary_from_anywhere_else_gets_a_warning_and_stays() {
     need!(On::Intel, "cc");
     let sandbox = Sandbox::with(&["vecadd.cl"]);
     sandbox.compile_host("build", &["-lOpenCL"]);
     sandbox.write("caching.sh", CACHING);
-    let line = r#"sh -c 'sh caching.sh "$HOME/.cache"'"#;
-    sandbox.ocldbg(On::Intel, &format!("run -- {line}")).env_remove("XDG_CACHE_HOME").finish().success();
-    assert!(!sandbox.home().join(".cache/app/kernels").exists());
-    plain(&sandbox, On::Intel, line);
-    sandbox.run(On::Intel, &format!("run -- {line}")).exits(1).says("loaded as a binary");
-    assert!(sandbox.home().join(".cache/app/kernels/k.bin").exists());
+    plain(&sandbox, On::Intel, "sh caching.sh elsewhere");
+    sandbox.run(On::Intel, "run -- sh caching.sh elsewhere").exits(1).prints("137").says("loaded as a binary");
+    assert!(sandbox.path("elsewhere/app/kernels/k.bin").exists());
 }
