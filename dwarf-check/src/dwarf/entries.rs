@@ -10,6 +10,9 @@ use crate::read_error::{ReadError, Result};
 /// An offset in `.debug_info`.
 type Offset = usize;
 
+/// How many look-ups of an abstract instance are kept.
+const RECENT_ORIGINS: usize = 1 << 10;
+
 /// A subprogram entry, or one place where a subprogram was inlined.
 #[derive(Default)]
 struct Scope {
@@ -126,10 +129,17 @@ impl Subprograms {
             }
         }
 
+        // Optimised code inlines the same few functions over and over, so the last look-ups are kept.
+        let mut recent = vec![(None, None, None); RECENT_ORIGINS];
         for scope in &self.scopes {
             let Some(function) = scope.function.map(|index| &mut evidence.functions.0[index]) else { continue };
-            let origin = self.find(scope.origin);
-            let specification = self.find(origin.unwrap_or(scope).specification);
+            let slot = &mut recent[scope.origin.unwrap_or(0) % RECENT_ORIGINS];
+            if slot.0 != scope.origin {
+                let origin = self.find(scope.origin);
+                *slot = (scope.origin, origin, self.find(origin.and_then(|origin| origin.specification)));
+            }
+            let origin = slot.1;
+            let specification = if origin.is_some() { slot.2 } else { self.find(scope.specification) };
             let chain = || [Some(scope), origin, specification].into_iter().flatten();
             let file = chain().find_map(|scope| scope.file);
             let role = chain().find_map(|scope| scope.role);
