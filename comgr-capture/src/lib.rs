@@ -62,6 +62,8 @@ pub use data::recipe::{Recipe, Text, Unit};
 pub use data::refusal::Refusal;
 pub use data::signature::{Parameter, ParameterKind, Signature};
 pub use data::stage::{FileFormat, Origin, OtherStage, Stage, StageFile};
+pub use data::staging::write_whole;
+pub use data::writer::StagedCapture;
 pub use drivers::doctor::diagnose;
 pub use drivers::prepare::{Builder, Plan, PlannedProgram};
 pub use drivers::replay::output::{Comparison, Difference, Output};

@@ -24,8 +24,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     if let Some(dir) = &args.man_pages {
-        let written = std::fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(Cli::command(), dir));
-        written.with_context(|| format!("cannot write the manual pages in {}", dir.display()))?;
+        std::fs::create_dir_all(dir).with_context(|| format!("cannot write the manual pages in {}", dir.display()))?;
+        let mut command = Cli::command().disable_help_subcommand(true);
+        command.build();
+        for command in command.get_subcommands().chain([&command]) {
+            let page = clap_mangen::Man::new(command.clone());
+            comgr_capture::write_whole(&dir.join(page.get_filename()), |file| page.render(file))?;
+        }
     }
     if let Some(shell) = args.shell {
         let mut script = Vec::new();

@@ -5,7 +5,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use comgr_capture::{Comparison, Device, Element, Executable, Fault, Launch, Output, Replayer, Text};
+use comgr_capture::{Comparison, Device, Element, Executable, Fault, Launch, Output, Replayer, StagedCapture, Text};
 use serde::Serialize;
 
 use crate::args::{CaptureArgs, Format, LaunchArgs, SourceArgs, choose_device};
@@ -86,15 +86,23 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         false => Replayer::start(&patience)?,
     };
     let device = choose_device(replayer.devices(), args.device.as_deref(), |_| true)?;
-    let (replay, launch) = match from_file {
-        Some(launch) => (replayer.run(&launch, &device, Text::Copies)?, launch),
+    let (replay, mut launch, staged) = match from_file {
+        Some(launch) => (replayer.run(&launch, &device, Text::Copies)?, launch, None),
         None => match prepare(args, &mut replayer, &device)? {
-            Some((launch, executable)) => (replayer.run_executable(&launch, &executable)?, launch),
+            Some((launch, executable, staged)) => {
+                (replayer.run_executable(&launch, &executable)?, launch, Some(staged))
+            }
             None => return Ok(Outcome::Failure),
         },
     };
+    let saved = args.save.as_deref().map(|dir| save_paths(args, &replay.outputs, dir)).transpose()?;
+    // Until now the launch could be refused.
+    if let Some(staged) = staged {
+        staged.commit_with(&mut launch)?;
+    }
     if let Some(dir) = &args.save {
-        save(&replay.outputs, dir)?;
+        std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        replay.outputs.iter().zip(saved.iter().flatten()).try_for_each(|(output, path)| output.save_npy(path))?;
     }
     let compare = |output: &Output| {
         let (name, element, elements) = (output.name().into(), output.element(), output.elements());
@@ -151,23 +159,36 @@ fn only_recording(dir: &Path) -> anyhow::Result<PathBuf> {
 }
 
 /// Builds a `.cl` file into a capture, and makes its launch there. `None` if the file does not build.
-fn prepare(args: &Args, replayer: &mut Replayer, device: &Device) -> anyhow::Result<Option<(Launch, Executable)>> {
+fn prepare(
+    args: &Args,
+    replayer: &mut Replayer,
+    device: &Device,
+) -> anyhow::Result<Option<(Launch, Executable, StagedCapture)>> {
     let plan = args.source.plan(std::slice::from_ref(&args.input), vec![device.clone()]);
-    let (capture, signatures) = replayer.prepare(&plan, args.capture.dir())?;
-    Summary::of(&capture)?.print_logs();
+    let (staged, signatures) = replayer.prepare(&plan, args.capture.dir())?;
+    let capture = staged.capture();
+    Summary::of(capture)?.print_logs();
     let build = capture.select_one(None, None, None)?;
     if !build.status.is_success() {
+        staged.commit()?;
         return Ok(None);
     }
-    Ok(Some((args.launch.request().save(&capture, build, &signatures)?, Executable::captured(&capture, build)?)))
+    Ok(Some((args.launch.request().save(capture, build, &signatures)?, Executable::captured(capture, build)?, staged)))
 }
 
-fn save(outputs: &[Output], dir: &Path) -> anyhow::Result<()> {
-    std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-    for output in outputs {
+/// The file for each output.
+fn save_paths(args: &Args, outputs: &[Output], dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
+    let inputs: Vec<_> = args.launch.arguments.iter().filter_map(|spec| spec.file()?.canonicalize().ok()).collect();
+    let path = |output: &Output| {
         // The name is from a launch file, which anybody may have written.
-        let name = output.name().replace(|c: char| !c.is_alphanumeric(), "_");
-        output.save_npy(&dir.join(format!("{name}.npy")))?;
-    }
-    Ok(())
+        let path = dir.join(format!("{}.npy", output.name().replace(|c: char| !c.is_alphanumeric(), "_")));
+        if path.canonicalize().is_ok_and(|real| inputs.contains(&real)) {
+            bail!(
+                "{} is an input of this launch, so it was left alone; choose another folder with --save",
+                path.display()
+            );
+        }
+        Ok(path)
+    };
+    outputs.iter().map(path).collect()
 }

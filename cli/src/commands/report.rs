@@ -1,9 +1,10 @@
 //! `ocldbg report`
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
-use comgr_capture::Capture;
+use anyhow::{Context, anyhow, ensure};
+use comgr_capture::{Capture, write_whole};
 
 use crate::args::{DEFAULT_CAPTURE, Selection};
 use crate::listing::facts;
@@ -21,9 +22,9 @@ pub struct Args {
     /// The capture folder
     #[arg(default_value = DEFAULT_CAPTURE)]
     dir: PathBuf,
-    /// The file to write, or - for standard output
-    #[arg(short, long, value_name = "FILE", default_value = "ocldbg-report.html")]
-    output: PathBuf,
+    /// The file to write, or - for standard output [default: ocldbg-report.html]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     selection: Selection,
 }
@@ -32,13 +33,37 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let capture = Capture::open(&args.dir)?;
     let builds = args.selection.all(&capture)?;
     let page = report::page(&capture, &builds)?;
-    if args.output == Path::new("-") {
+    let path = args.output.as_deref().unwrap_or("ocldbg-report.html".as_ref());
+    if path == Path::new("-") {
         output::print(&page)?;
     } else {
-        let name = args.output.to_string_lossy();
-        std::fs::write(&args.output, &page).with_context(|| format!("cannot write {name}; choose another with -o"))?;
+        let name = path.to_string_lossy();
+        write(path, args.output.is_some(), &capture, &page)
+            .map_err(|error| anyhow!("{error:#}; choose another with -o"))?;
         let kernels = count(builds.iter().map(|build| build.kernels.len()).sum(), "kernel");
         outln!("Wrote {} ({kernels}, {}). Open it in a browser.", clean(&name), facts::size(page.len() as u64))?;
     }
     Ok(Outcome::Success)
+}
+
+/// Only a path that the user has named may be a link, a pipe or a device.
+fn write(path: &Path, is_named: bool, capture: &Capture, page: &str) -> anyhow::Result<()> {
+    let name = path.display();
+    let is_stream = path.metadata().is_ok_and(|data| !data.is_file()) || path.starts_with("/dev") && path.is_symlink();
+    if is_named && is_stream {
+        return std::fs::write(path, page).with_context(|| format!("cannot write {name}"));
+    }
+    let real = path.canonicalize().ok();
+    ensure!(!real.as_ref().is_some_and(|real| is_input(real, capture)), "{name} is an input, so it was left alone");
+    let path = real.as_deref().filter(|_| is_named && path.is_symlink()).unwrap_or(path);
+    Ok(write_whole(path, |file| file.write_all(page.as_bytes()))?)
+}
+
+/// Whether a file that exists belongs to the capture, or is a source of it. The sources may have moved since, so their
+/// names are enough.
+fn is_input(real: &Path, capture: &Capture) -> bool {
+    let is_inside = capture.dir().canonicalize().is_ok_and(|dir| real.starts_with(dir));
+    let mut sources = capture.builds().iter().flat_map(|build| &build.sources);
+    is_inside && real.extension().is_none_or(|extension| extension != "html")
+        || sources.any(|copy| copy.as_path().file_name() == real.file_name())
 }

@@ -3,11 +3,12 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::Context;
+use comgr_capture::write_whole;
 use serde_json::{Value, json};
 
 use super::Process;
@@ -21,11 +22,11 @@ pub fn configure(name: &str, program: Option<&Process>) -> anyhow::Result<()> {
     let (cwd, ocldbg) = (std::env::current_dir()?, std::env::current_exe()?);
     let stem: String = name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
     let adapter = cwd.join(FOLDER).join(format!("ocldbg-{stem}.sh"));
-    let cannot_write = |path: &Path| format!("cannot write {}", path.display());
-    fs::create_dir_all(FOLDER)
-        .and_then(|()| fs::write(&adapter, adapter_script(&cwd, &ocldbg)))
-        .and_then(|()| fs::set_permissions(&adapter, fs::Permissions::from_mode(0o755)))
-        .with_context(|| cannot_write(&adapter))?;
+    fs::create_dir_all(FOLDER).with_context(|| format!("cannot create {FOLDER}"))?;
+    write_whole(&adapter, |file| {
+        file.set_permissions(fs::Permissions::from_mode(0o755))?;
+        file.write_all(&adapter_script(&cwd, &ocldbg))
+    })?;
 
     let arguments = program.iter().flat_map(|process| &process.arguments).map(|word| word.to_string_lossy());
     let title = format!("ocldbg: {name}");
@@ -55,7 +56,8 @@ pub fn configure(name: &str, program: Option<&Process>) -> anyhow::Result<()> {
     };
     configurations.retain(|other| other["name"] != configuration["name"]);
     configurations.push(configuration);
-    fs::write(&path, serde_json::to_string_pretty(&file)? + "\n").with_context(|| cannot_write(&path))?;
+    let text = serde_json::to_string_pretty(&file)? + "\n";
+    write_whole(&path, |file| file.write_all(text.as_bytes()))?;
     Ok(outln!("Added \"{}\" to {}", clean(&title), path.display())?)
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::document;
 use super::error::{IoContext, Result};
 use super::folder::{self, RelPath};
-use super::manifest::{Build, Manifest, SOURCES};
+use super::manifest::{Build, Manifest, Moving, SOURCES};
 use super::problem::Problem;
 
 pub(crate) const MANIFEST: &str = "manifest.json";
@@ -28,7 +28,13 @@ impl Capture {
         if dir.join(MANIFEST).symlink_metadata().is_err() {
             return Err(Problem::NotACapture { path: dir.to_owned(), exists: dir.exists() }.into());
         }
-        Ok(Self { dir: dir.to_owned(), manifest: document::read(dir, &RelPath::confine(MANIFEST))? })
+        let manifest: Manifest = document::read(dir, &RelPath::confine(MANIFEST))?;
+        match &manifest.moving {
+            Some(Moving { from, .. }) => {
+                Ok(Self { dir: dir.join(from.as_path()), manifest: document::read(dir, &from.join(MANIFEST))? })
+            }
+            None => Ok(Self { dir: dir.to_owned(), manifest }),
+        }
     }
 
     /// Whether `dir` has a manifest written by any release of ocldbg, even one that is damaged further on.

@@ -25,6 +25,9 @@ pub(crate) trait Document: Serialize + DeserializeOwned {
     /// The version that is written, and the newest that is read.
     const VERSION: u32 = Self::MIGRATIONS.len() as u32 + 1;
 
+    /// What to do about a damaged one.
+    const REMEDY: &str = "mend the file there, or make it again";
+
     /// Sets aside what a later release has added to this version. Gives whether there was any.
     fn set_aside_unknown(_document: &mut Value) -> bool {
         false
@@ -33,7 +36,12 @@ pub(crate) trait Document: Serialize + DeserializeOwned {
 
 pub(crate) fn write(root: &Path, path: &RelPath, document: &impl Serialize) -> Result<std::path::PathBuf> {
     let text = serde_json::to_string_pretty(document).context("write", &root.join(path.as_path()))?;
-    folder::write(root, path, format!("{text}\n").as_bytes())
+    let written = folder::write(root, path, format!("{text}\n").as_bytes())?;
+    if text.len() as u64 >= MAX_DOCUMENT {
+        let problem = format!("is larger than the limit of {} MiB, and could not be read back", MAX_DOCUMENT >> 20);
+        return Err(Error::Format { path: written, problem });
+    }
+    Ok(written)
 }
 
 pub(crate) fn read<T: Document>(root: &Path, path: &RelPath) -> Result<T> {
@@ -56,7 +64,10 @@ pub(crate) fn parse<T: Document>(bytes: &[u8]) -> Result<T, String> {
         return Err("is saved as UTF-16; save it as UTF-8".into());
     }
     let json = without_bom(bytes);
-    let invalid = |error: serde_json::Error| format!("{error}; mend the file there, or make it again");
+    let invalid = |error: serde_json::Error| {
+        let cut_off = if error.is_eof() { "is cut off: " } else { "" };
+        format!("{cut_off}{error}; {}", T::REMEDY)
+    };
     let version = serde_json::from_slice::<Versioned>(json).map_err(invalid)?.format;
     let first = usize::try_from(version).ok().and_then(|version| version.checked_sub(1));
     let Some(migrations) = first.and_then(|first| T::MIGRATIONS.get(first..)) else {

@@ -102,6 +102,23 @@ pub(crate) fn write(root: &Path, path: &RelPath, bytes: &[u8]) -> Result<PathBuf
     Ok(full)
 }
 
+/// Gives the file at `from` a second name in `root` or, where that cannot be, a copy.
+pub(crate) fn link(from: &Path, root: &Path, path: &RelPath) -> Result<PathBuf> {
+    let full = vacate(root, path)?;
+    let copy = || std::io::copy(&mut fs::File::open(from)?, &mut fs::File::create_new(&full)?).map(drop);
+    fs::hard_link(from, &full).or_else(|_| copy()).context("write", &full)?;
+    Ok(full)
+}
+
+/// Removes a file, or a folder at the top of `root`. A link on the way is removed, and not followed.
+pub(crate) fn remove(root: &Path, path: &RelPath) {
+    _ = match walk(root, path) {
+        Ok(full) if full.is_dir() && path.as_path().iter().count() == 1 => fs::remove_dir_all(full),
+        Ok(full) | Err(Error::Format { path: full, .. }) => fs::remove_file(full),
+        Err(_) => Ok(()),
+    };
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

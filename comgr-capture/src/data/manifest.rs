@@ -27,10 +27,22 @@ pub(crate) struct Manifest {
     /// `ocldbg` and its version.
     pub tool: String,
     pub builds: Vec<Build>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moving: Option<Moving>,
+}
+
+/// Marks the manifest of a capture whose files are not yet in their places.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Moving {
+    /// The hidden folder that holds the whole capture meanwhile.
+    pub from: RelPath,
+    /// What is left to remove of the earlier capture.
+    pub replaces: Vec<RelPath>,
 }
 
 impl Document for Manifest {
     const MIGRATIONS: &[Migration] = &[];
+    const REMEDY: &str = "mend the file there, or move its folder away and make the capture again";
 
     fn set_aside_unknown(document: &mut Value) -> bool {
         let builds = document.get_mut("builds").and_then(Value::as_array_mut).into_iter().flatten();
@@ -165,6 +177,27 @@ impl Build {
     /// The folder of this build's stages, and the start of their names.
     pub(crate) fn stem(&self) -> String {
         format!("{0}/{1}/{0}", self.program, names::safe(&self.device.id))
+    }
+
+    /// Its files in the capture.
+    pub fn paths(&self) -> Vec<RelPath> {
+        let stages = self.stages.iter().map(|file| &file.path).chain(self.other_stages.iter().map(|file| &file.path));
+        stages.chain([&self.program_binary, &self.spirv]).flatten().chain(&self.sources).cloned().collect()
+    }
+
+    /// Every path that it holds, those of its recipe too.
+    pub(crate) fn paths_mut(&mut self) -> Vec<&mut RelPath> {
+        let stages = self.stages.iter_mut().map(|file| &mut file.path);
+        let files = stages.chain(self.other_stages.iter_mut().map(|file| &mut file.path));
+        let mut paths: Vec<_> = files.chain([&mut self.program_binary, &mut self.spirv]).flatten().collect();
+        paths.extend(&mut self.sources);
+        if let Some(recipe) = &mut self.recipe {
+            paths.extend(
+                recipe.units.iter_mut().flat_map(|unit| unit.sources.iter_mut().chain(unit.headers.values_mut())),
+            );
+            paths.push(&mut recipe.root);
+        }
+        paths
     }
 
     /// Whether the optimiser may have run, whatever was asked for.

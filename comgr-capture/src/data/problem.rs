@@ -23,6 +23,12 @@ pub enum Problem {
 
     #[error("{} is neither an empty folder nor a capture, so it was left alone", path.display())]
     OutputInUse { path: PathBuf },
+    #[error("{} is no part of a capture, so it was left alone", path.display())]
+    NameInUse { path: PathBuf },
+    #[error("{cause}\nwhat was captured is kept in {}", path.display())]
+    CaptureElsewhere { cause: String, path: PathBuf },
+    #[error("{} is {}, so it was left alone", path.display(), if *is_link { "a symbolic link" } else { "not a file" })]
+    OutputIsNoFile { path: PathBuf, is_link: bool },
     #[error("{}: there is no such folder", path.display())]
     NoIncludeFolder { path: PathBuf },
     /// Each choice is a program and a device.
@@ -130,6 +136,9 @@ impl From<Problem> for Error {
                 Self::Format { path, problem: text }
             }
             P::OutputInUse { .. }
+            | P::NameInUse { .. }
+            | P::CaptureElsewhere { .. }
+            | P::OutputIsNoFile { .. }
             | P::NoIncludeFolder { .. }
             | P::NoSuchBuild { .. }
             | P::SeveralBuilds { .. }

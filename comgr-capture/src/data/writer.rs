@@ -1,9 +1,7 @@
-//! Assembles a capture beside its destination, and puts it there in one step.
+//! Assembles a capture out of sight, and puts it in its place only when it is whole.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::fs::{self, File};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -12,12 +10,13 @@ use tempfile::TempDir;
 use super::capture::{Capture, GENERATED, MANIFEST, SESSION};
 use super::document::{self, Document};
 use super::error::{IoContext, Result};
-use super::folder::RelPath;
+use super::folder::{self, RelPath};
+use super::launch::file::Launch;
 use super::manifest::{Build, Manifest};
 use super::names::{self, Namer};
 use super::problem::Problem;
-
-const STAGING_PREFIX: &str = ".ocldbg-staging-";
+use super::scratch::children;
+use super::{handover, staging};
 
 /// A capture in the making. Dropping it leaves the destination as it was.
 pub(crate) struct Writer {
@@ -27,30 +26,28 @@ pub(crate) struct Writer {
     staging: TempDir,
     /// Held while we live, so that another run can tell our staging folder from one left by a killed run.
     _lock: File,
-    /// The entries of the destination that the new capture replaces. All others are the user's, and stay.
-    replaced: BTreeSet<OsString>,
+    /// The parts of the capture that is there now. All else in the destination is the user's, and stays.
+    replaced: BTreeSet<RelPath>,
     names: Namer,
 }
 
 impl Writer {
     pub fn create(given: &Path) -> Result<Self> {
         let destination = resolve(given)?;
-        let replaced = replaced_entries(given)?;
-        let home = staging_home(&destination);
-        remove_abandoned(home);
-        let staging = tempfile::Builder::new()
-            .prefix(STAGING_PREFIX)
-            .permissions(fs::Permissions::from_mode(0o777))
-            .tempdir_in(home)
-            .context("write in", home)?;
-        let lock = File::open(staging.path()).context("open", staging.path())?;
-        // A file system without locks only loses the clean-up after a killed run.
-        _ = lock.try_lock();
+        let (earlier, home) = (earlier_capture(given)?, destination.ancestors().find(|path| path.exists()));
+        // A killed run may have staged in any folder on the way, if the rest did not exist then.
+        given.ancestors().for_each(|dir| staging::clear_debris(&Path::new(".").join(dir)));
+        // Inside the destination, files are on its mount, get its group and are as private as it is.
+        let home = home.unwrap_or(&destination);
+        let (staging, lock) = staging::folder(home).context("write in", home)?;
 
-        let kept = entries(&destination).into_iter().filter(|name| !replaced.contains(name));
-        let names =
-            kept.filter_map(|name| name.into_string().ok()).chain([GENERATED, SESSION, MANIFEST].map(Into::into));
-        Ok(Self { given: given.to_owned(), names: names.collect(), destination, staging, _lock: lock, replaced })
+        let programs: BTreeSet<_> = earlier.iter().flat_map(Capture::builds).map(|build| &build.program).collect();
+        let entries =
+            children(&destination).into_iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
+        let kept = entries.filter(|name| !programs.contains(name));
+        let names = kept.chain([GENERATED, SESSION, MANIFEST].map(Into::into)).collect();
+        let replaced = earlier.as_ref().map(handover::parts).unwrap_or_default();
+        Ok(Self { given: given.to_owned(), names, destination, staging, _lock: lock, replaced })
     }
 
     /// Where files go until [`Self::finish`].
@@ -65,7 +62,10 @@ impl Writer {
 
     /// Whether finishing would delete the file at this absolute path.
     pub fn would_delete(&self, file: &Path) -> bool {
-        self.replaced.iter().any(|name| file.starts_with(self.destination.join(name)))
+        let real = file.canonicalize().unwrap_or(file.into());
+        let is_replaced =
+            |inside: &Path| inside.ancestors().any(|path| self.replaced.contains(&RelPath::confine(path)));
+        [file, &real].iter().any(|file| file.strip_prefix(&self.destination).is_ok_and(is_replaced))
     }
 
     /// Reserves a program name that is close to `wanted`, safe in a path, and not yet taken.
@@ -73,44 +73,66 @@ impl Writer {
         self.names.unique(&names::safe(wanted))
     }
 
+    /// Writes the manifest, and puts the capture in its place.
     pub fn finish(self, builds: Vec<Build>) -> Result<Capture> {
-        let tool = concat!("ocldbg ", env!("CARGO_PKG_VERSION")).to_owned();
-        let manifest = Manifest { format: Manifest::VERSION, tool, builds };
-        let (staging, destination) = (self.staging.path(), &self.destination);
-        document::write(staging, &RelPath::confine(MANIFEST), &manifest)?;
-
-        if let Some(parent) = destination.parent() {
-            fs::create_dir_all(parent).context("create", parent)?;
-        }
-        if !destination.exists() {
-            fs::rename(staging, destination).context("create", destination)?;
-        } else {
-            // Another run, or the user, may have written there while we built.
-            let mut replaced = replaced_entries(&self.given)?;
-            replaced.extend(entries(staging));
-            self.replace(&replaced).context("replace", destination)?;
-        }
-        Ok(Capture { dir: self.given, manifest })
+        self.complete(builds)?.commit()
     }
 
-    fn replace(&self, replaced: &BTreeSet<OsString>) -> std::io::Result<()> {
-        let (staging, destination) = (self.staging.path(), &self.destination);
-        let only_ours = entries(destination).iter().all(|name| replaced.contains(name));
-        if only_ours
-            && !staging.starts_with(destination)
-            && renameat_with(CWD, staging, CWD, destination, RenameFlags::EXCHANGE).is_ok()
-        {
-            return Ok(());
+    /// Writes the manifest, and leaves the destination as it is for now.
+    pub fn complete(self, builds: Vec<Build>) -> Result<StagedCapture> {
+        let tool = concat!("ocldbg ", env!("CARGO_PKG_VERSION")).to_owned();
+        let manifest = Manifest { format: Manifest::VERSION, tool, builds, moving: None };
+        let dir = self.staging().to_owned();
+        // A program that `run` watches may have emptied the folder.
+        let whole = |_| {
+            manifest.builds.iter().flat_map(Build::paths).try_for_each(|path| folder::locate(&dir, &path).map(drop))
+        };
+        match document::write(&dir, &RelPath::confine(MANIFEST), &manifest).and_then(whole) {
+            Ok(()) => Ok(StagedCapture { writer: self, capture: Capture { dir, manifest } }),
+            Err(error) => Err(handover::rescue(&self.staging.keep(), &error)),
         }
-        // The folder itself must stay, so its entries are moved, the manifest last. The old ones go with the staging.
-        let mut fresh = entries(staging);
-        fresh.sort_by_key(|name| name == MANIFEST);
-        let old = staging.join(STAGING_PREFIX);
-        fs::create_dir(&old)?;
-        for name in entries(destination).iter().filter(|name| replaced.contains(*name) && *name != MANIFEST) {
-            fs::rename(destination.join(name), old.join(name))?;
+    }
+}
+
+/// A whole capture that has not yet replaced the earlier one, so that a command can still be refused. Dropping it leaves
+/// the destination as it was.
+pub struct StagedCapture {
+    writer: Writer,
+    capture: Capture,
+}
+
+impl StagedCapture {
+    /// The capture, in a hidden folder.
+    pub fn capture(&self) -> &Capture {
+        &self.capture
+    }
+
+    /// Puts the capture in its place. If that cannot take it, the error says where it is.
+    pub fn commit(self) -> Result<Capture> {
+        let Writer { given, destination, staging, _lock, .. } = self.writer;
+        let staged = staging.keep();
+        let create = || {
+            fs::create_dir_all(destination.parent().unwrap_or(&destination))?;
+            renameat_with(CWD, &staged, CWD, &destination, RenameFlags::NOREPLACE)
+                // Not every file system has that flag, and the user may have made the folder meanwhile.
+                .or_else(|_| fs::create_dir_all(&destination))
+        };
+        if !destination.is_dir() {
+            create().context("create", &destination).map_err(|error| handover::rescue(&staged, &error))?;
         }
-        fresh.iter().try_for_each(|name| fs::rename(staging.join(name), destination.join(name)))
+        if staged.exists() {
+            handover::hand_over(&staged, &destination)?;
+        }
+        Ok(Capture { dir: given, ..self.capture })
+    }
+
+    /// As [`Self::commit`], and points a launch that was saved in [`Self::capture`] at its new place.
+    pub fn commit_with(self, launch: &mut Launch) -> Result<Capture> {
+        let inside = launch.path().strip_prefix(self.writer.staging());
+        let moved = inside.map_or(launch.path().into(), |inside| self.writer.destination.join(inside));
+        let capture = self.commit()?;
+        *launch = Launch::read(&moved)?;
+        Ok(capture)
     }
 }
 
@@ -123,48 +145,12 @@ fn resolve(given: &Path) -> Result<PathBuf> {
     Ok(resolved)
 }
 
-/// Where to assemble: beside the destination, unless that is a mount point, our own working directory, or in a folder
-/// that we may not write to.
-fn staging_home(destination: &Path) -> &Path {
-    let parent = destination.ancestors().skip(1).find(|path| path.exists()).unwrap_or(destination);
-    let device = |path: &Path| path.metadata().map(|metadata| metadata.dev()).ok();
-    let must_stay = device(destination) != device(parent)
-        || std::env::current_dir().is_ok_and(|cwd| cwd == destination)
-        || rustix::fs::access(parent, rustix::fs::Access::WRITE_OK).is_err();
-    if destination.exists() && must_stay { destination } else { parent }
-}
-
-fn is_staging(name: &OsString) -> bool {
-    name.as_encoded_bytes().starts_with(STAGING_PREFIX.as_bytes())
-}
-
-fn all_entries(dir: &Path) -> impl Iterator<Item = OsString> {
-    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.file_name())
-}
-
-fn entries(dir: &Path) -> Vec<OsString> {
-    all_entries(dir).filter(|name| !is_staging(name)).collect()
-}
-
-fn remove_abandoned(home: &Path) {
-    for path in all_entries(home).filter(is_staging).map(|name| home.join(name)) {
-        // An empty one may belong to a run that has yet to take its lock.
-        let in_use = entries(&path).is_empty() || !File::open(&path).is_ok_and(|dir| dir.try_lock().is_ok());
-        if !in_use {
-            _ = fs::remove_dir_all(path);
-        }
-    }
-}
-
-/// What an earlier capture in `dir` consists of. A folder that is neither empty nor a capture is refused.
-fn replaced_entries(dir: &Path) -> Result<BTreeSet<OsString>> {
-    if !dir.exists() || dir.is_dir() && entries(dir).is_empty() {
-        return Ok(BTreeSet::new());
-    }
-    if !Capture::is_capture(dir) {
+/// The capture in `dir`. A folder that is neither empty nor a capture is refused.
+fn earlier_capture(dir: &Path) -> Result<Option<Capture>> {
+    let is_empty = || dir.is_dir() && children(dir).iter().all(|path| handover::is_transient(path));
+    if dir.symlink_metadata().is_ok() && !is_empty() && !Capture::is_capture(dir) {
         return Err(Problem::OutputInUse { path: dir.to_owned() }.into());
     }
-    let earlier = Capture::open(dir)?;
-    let programs = earlier.builds().iter().map(|build| build.program.as_str());
-    Ok(programs.chain([GENERATED, SESSION, MANIFEST]).map(OsString::from).collect())
+    handover::settle(dir)?;
+    Capture::is_capture(dir).then(|| Capture::open(dir)).transpose()
 }

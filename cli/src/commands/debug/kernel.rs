@@ -32,16 +32,30 @@ pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
     args.profile(&device)?;
     let mut plan = args.source.plan(&[file.into()], vec![device.clone()]);
     plan.for_launch = !device.offline;
-    let capture = builder.prepare(&plan, args.capture.dir(), |_| {})?;
-    let Some(checked) = Checked::new(args, &patience, &capture, &capture.builds()[0])? else {
+    let staged = builder.stage(&plan, args.capture.dir(), |_| {})?;
+    // Whatever can refuse the launch comes before the earlier capture is replaced.
+    let Some(checked) = Checked::new(args, &patience, staged.capture(), &staged.capture().builds()[0])? else {
+        staged.commit()?;
         return Ok(Outcome::Failure);
     };
-    if device.offline {
+    if let Some(kernel) = &args.launch.kernel {
+        args.launch.request().choose(&checked.build.kernels).with_context(|| format!("-k {}", clean(kernel)))?;
+    }
+    let mut launch =
+        (!device.offline).then(|| checked.new_launch(&mut builder, &device, Text::Originals)).transpose()?;
+    let debugger = launch.as_ref().map(|launch| checked.debugger_for(launch, &device)).transpose()?;
+    let report = checked.report;
+    let capture = match &mut launch {
+        Some(launch) => staged.commit_with(launch)?,
+        None => staged.commit()?,
+    };
+    let build = &capture.builds()[0];
+    let checked = Checked { args, patience: &patience, capture: &capture, build, report, is_fresh: true };
+    let Some((launch, debugger)) = launch.zip(debugger) else {
         drop(builder);
         return checked.read("is an offline target");
-    }
-    let launch = checked.new_launch(&mut builder, &device, Text::Originals)?;
-    checked.launch(builder, &launch, &device, Text::Originals)
+    };
+    checked.launch_under(debugger, builder, &launch, &device, Text::Originals)
 }
 
 pub fn from_launch_file(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
@@ -221,12 +235,27 @@ impl<'a> Checked<'a> {
         Ok(executable)
     }
 
-    fn launch(&self, builder: Builder, launch: &Launch, device: &Device, text: Text) -> anyhow::Result<Outcome> {
-        let (args, profile) = (self.args, self.args.profile(device)?);
-        if let Some(id) = &args.work_item {
+    /// The debugger for a launch, unless the flags do not suit it. `--listen` needs none.
+    fn debugger_for(&self, launch: &Launch, device: &Device) -> anyhow::Result<Option<Debugger>> {
+        if let Some(id) = &self.args.work_item {
             require_inside(launch, id)?;
         }
-        let debugger = args.live_debugger(profile)?;
+        self.args.live_debugger(self.args.profile(device)?)
+    }
+
+    fn launch(&self, builder: Builder, launch: &Launch, device: &Device, text: Text) -> anyhow::Result<Outcome> {
+        self.launch_under(self.debugger_for(launch, device)?, builder, launch, device, text)
+    }
+
+    fn launch_under(
+        &self,
+        debugger: Option<Debugger>,
+        builder: Builder,
+        launch: &Launch,
+        device: &Device,
+        text: Text,
+    ) -> anyhow::Result<Outcome> {
+        let (args, profile) = (self.args, self.args.profile(device)?);
         if args.vscode {
             editor::configure(launch.kernel(), None)?;
             return Ok(Outcome::Success);

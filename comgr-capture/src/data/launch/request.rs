@@ -37,6 +37,13 @@ enum Spec {
     Local(usize),
 }
 
+impl ArgumentSpec {
+    /// The file that holds its value, if one does.
+    pub fn file(&self) -> Option<&std::path::Path> {
+        if let Spec::File(path) = &self.value { Some(path) } else { None }
+    }
+}
+
 impl FromStr for ArgumentSpec {
     type Err = String;
 

@@ -22,7 +22,7 @@ use crate::data::problem::Problem;
 use crate::data::recipe::Text;
 use crate::data::scratch::Scratch;
 use crate::data::signature::Signature;
-use crate::data::writer::Writer;
+use crate::data::writer::{StagedCapture, Writer};
 use crate::pipeline::compile::{Delivery, compile};
 use crate::pipeline::executable::Executable;
 use crate::pipeline::inferior::Inferior;
@@ -47,7 +47,7 @@ impl Launch {
         let mut writer = Writer::create(dir)?;
         let program = self.program(device, Text::Copies)?;
         let input = Input::new(self.kernel(), program, std::slice::from_ref(device), &mut writer)?;
-        builder.build_all(writer, &[input], Signatures::Declared, None, |_| {})
+        builder.build_all(writer, &[input], Signatures::Declared, None, |_| {})?.commit()
     }
 
     /// Builds the program for debugging, and gives a process that loads it and runs the launch once.
@@ -78,6 +78,11 @@ impl Builder {
     ///
     /// The capture replaces an earlier one even if builds failed. After an error, the earlier one is still there.
     pub fn prepare(&mut self, plan: &Plan, dir: &Path, progress: impl Fn(&Build) + Sync) -> Result<Capture> {
+        self.stage(plan, dir, progress)?.commit()
+    }
+
+    /// As [`Self::prepare`], but the earlier capture stays until the result is committed.
+    pub fn stage(&mut self, plan: &Plan, dir: &Path, progress: impl Fn(&Build) + Sync) -> Result<StagedCapture> {
         let mut writer = Writer::create(dir)?;
         let inputs = inputs::read(plan, &mut writer)?;
         let signatures = if plan.for_launch { Signatures::Resolved } else { Signatures::None };
@@ -91,7 +96,7 @@ impl Builder {
         signatures: Signatures,
         jobs: Option<NonZeroUsize>,
         progress: impl Fn(&Build) + Sync,
-    ) -> Result<Capture> {
+    ) -> Result<StagedCapture> {
         let pairs = inputs.iter().flat_map(|input| input.devices.iter().map(move |device| (input, device)));
         let mut queue: Vec<_> = pairs.enumerate().collect();
         // Largest first, so that no core is left alone with a long build.
@@ -117,7 +122,7 @@ impl Builder {
             return Err(Error::Interrupted);
         }
         done.sort_by_key(|(order, _)| *order);
-        writer.finish(done.into_iter().map(|(_, build)| build).collect())
+        writer.complete(done.into_iter().map(|(_, build)| build).collect())
     }
 
     /// The kernels of a captured program and their parameters, as `device` sees them.

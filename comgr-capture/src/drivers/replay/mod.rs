@@ -8,7 +8,6 @@ use std::sync::Arc;
 use output::Output;
 
 use super::prepare::{Builder, Plan};
-use crate::data::capture::Capture;
 use crate::data::device::Device;
 use crate::data::error::Result;
 use crate::data::fault::Fault;
@@ -18,6 +17,7 @@ use crate::data::level::DebugLevel;
 use crate::data::recipe::Text;
 use crate::data::scratch::Scratch;
 use crate::data::signature::Signature;
+use crate::data::writer::StagedCapture;
 use crate::pipeline::executable::Executable;
 use crate::pipeline::execute::{self, Ending};
 use crate::runtime::oclgrind::{self, sanitizer};
@@ -99,13 +99,13 @@ impl Replayer {
 
     /// Builds a plan into a capture of the code that will run: with debug information, and optimised as [`Self::run`]
     /// would have it. Gives the kernels' signatures with it, if the first build succeeded.
-    pub fn prepare(&mut self, plan: &Plan, dir: &Path) -> Result<(Capture, Vec<Signature>)> {
+    pub fn prepare(&mut self, plan: &Plan, dir: &Path) -> Result<(StagedCapture, Vec<Signature>)> {
         self.builder.environment.keeps_stages = true;
         let plan = Plan { for_launch: true, ..plan.clone() };
-        let capture = self.builder.prepare(&plan, dir, |_| {});
+        let capture = self.builder.stage(&plan, dir, |_| {});
         self.builder.environment.keeps_stages = false;
         let capture = capture?;
-        let signatures = capture.builds().first().map(|build| build.signatures.clone()).unwrap_or_default();
+        let signatures = capture.capture().builds().first().map(|build| build.signatures.clone()).unwrap_or_default();
         Ok((capture, signatures))
     }
 

@@ -15,6 +15,7 @@ use crate::data::launch::data_files;
 use crate::data::launch::file::{Launch, Region, Value};
 use crate::data::scratch::Scratch;
 use crate::data::signature::Signature;
+use crate::data::staging::write_whole;
 
 /// How many differences are kept.
 const MAX_DIFFERENCES: usize = 5;
@@ -207,12 +208,10 @@ impl Output {
         };
         // Format 1.0: the magic, the header's length, and the header, padded so that the data starts at byte 128.
         let header = format!("{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({shape})}}", scalar.size);
-        let write = || {
-            let mut file = File::create(path)?;
+        write_whole(path, |file| {
             file.write_all(&[b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes()].concat())?;
-            io::copy(&mut self.open(&self.actual)?, &mut file).map(drop)
-        };
-        write().context("write", path)
+            io::copy(&mut self.open(&self.actual)?, file).map(drop)
+        })
     }
 }
 
