@@ -63,7 +63,7 @@ fn ir_printed_on_a_spare_core_is_that_printed_afterwards() {
     need!(On::Amd);
     let sandbox = Sandbox::with(&["vecadd.cl"]);
     let code = |jobs| {
-        sandbox.run(On::Amd, &format!("prepare vecadd.cl -d gfx942 -j {jobs}")).success();
+        sandbox.run(On::Amd, &format!("prepare vecadd.cl -d gfx942 --force -j {jobs}")).success();
         let texts =
             ["3-ir-frontend", "4-ir"].map(|name| sandbox.read(format!("ocldbg-out/vecadd/gfx942/vecadd.{name}.ll")));
         let stages = sandbox.builds()[0]["stages"].clone();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::Path;
 
-use comgr_capture::{Build, Capture, DebugLevel, FailedLevel, Stage, Status};
+use comgr_capture::{Build, Capture, DebugLevel, FailedLevel, PlainBuild, Stage, Status};
 use dwarf_check::{Finding, Level, Severity};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -37,6 +37,8 @@ pub struct Verdict<'a> {
     log: String,
     debug_level: Option<DebugLevel>,
     failed_levels: &'a [FailedLevel],
+    plain_build: &'a Option<PlainBuild>,
+    reused: bool,
     kernels: Vec<KernelLevel>,
     findings: Vec<Finding>,
     /// How many of the kernels' variables have a location, and how many there are.
@@ -63,13 +65,31 @@ impl<'a> Verdict<'a> {
                 object.kernels.into_iter().map(|kernel| KernelLevel { name: kernel.name, level: kernel.level }),
             );
             // Who keeps optimisation has asked for that one, and a step down says it in other words.
-            let expected = |finding: &Finding| build.is_optimised() && finding.code == "variables-optimized-away";
+            let expected = |finding: &Finding| match finding.code {
+                "variables-optimized-away" => build.is_optimised(),
+                "no-variables" => build.debug_level == Some(DebugLevel::LineTables),
+                _ => false,
+            };
             findings.extend(object.findings.into_iter().filter(|finding| !expected(finding)));
         }
         let (program, device) = (build.program.as_str(), build.device.id.as_str());
         let (status, log, debug_level, failed_levels) =
             (build.status, build.diagnostics(), build.debug_level, &build.failed_levels);
-        Self { build, program, device, status, passed, log, debug_level, failed_levels, kernels, findings, variables }
+        Self {
+            build,
+            program,
+            device,
+            status,
+            passed,
+            log,
+            debug_level,
+            failed_levels,
+            plain_build: &build.plain_build,
+            reused: build.reused,
+            kernels,
+            findings,
+            variables,
+        }
     }
 
     /// The levels that the kernels reached, or why there are none.
@@ -92,7 +112,22 @@ impl<'a> Verdict<'a> {
             Some(level) if !self.failed_levels.is_empty() => format!(" (built {level})"),
             _ => String::new(),
         };
-        format!("{style}{result}{style:#}{remark}")
+        let code = match self.plain_build {
+            None => String::new(),
+            Some(PlainBuild::Same) => "; the same code as a plain build".into(),
+            Some(PlainBuild::Differs { functions }) => {
+                let mut names: Vec<_> = functions.iter().take(MAX_FINDINGS).map(|name| clean(name)).collect();
+                names.extend(
+                    (functions.len() > names.len()).then(|| format!("{} more", functions.len() - names.len()).into()),
+                );
+                format!("; {WARNING}differs from a plain build{WARNING:#} in {}", names.join(", "))
+            }
+            Some(PlainBuild::NotCompared { why }) => {
+                format!("; {WARNING}not compared with a plain build{WARNING:#} ({})", clean(why))
+            }
+            Some(_) => format!("; {WARNING}not compared with a plain build{WARNING:#}"),
+        };
+        format!("{style}{result}{style:#}{remark}{code}")
     }
 
     fn stages(&self) -> String {
@@ -176,6 +211,12 @@ impl<'a> Summary<'a> {
         let debuggable = self.builds.iter().filter(|verdict| verdict.passed).count();
         let (builds, dir) = (count(self.builds.len(), "build"), self.capture.to_string_lossy());
         _ = writeln!(text, "\n{debuggable} of {builds} can be debugged. The capture is in {}", clean(&dir));
+        if let reused @ 1.. = self.builds.iter().filter(|verdict| verdict.reused).count() {
+            _ = writeln!(
+                text,
+                "Reused {reused} of {builds}, as nothing in them has changed. --force builds all again."
+            );
+        }
         text
     }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::RecvTimeoutError;
 
-pub use darktable::{darktable_capture, darktable_kernels};
+pub use darktable::{darktable_capture, darktable_kernels, darktable_programs};
 pub use newer::{Newer, with_amd_snapshots};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;

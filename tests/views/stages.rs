@@ -26,9 +26,10 @@ fn the_pipeline_and_the_resources() {
 }
 
 #[test]
-fn optimised_figures_need_no_caveat() {
+fn only_the_figures_of_a_release_build_need_no_caveat() {
     need!(On::Amd);
-    amd_blur("--keep-opt").run(On::Nothing, "stages").success().prints("VGPRs").never("-O0");
+    amd_blur("--keep-opt").run(On::Nothing, "stages").success().prints("VGPRs").never("-O0").prints("--release");
+    amd_blur("--release").run(On::Nothing, "stages").success().prints("VGPRs").never("release build");
 }
 
 #[test]

@@ -88,6 +88,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
     }
 
     let pairs = pair(&mut left, &mut right);
+    let caveats = crate::listing::facts::caveats(pairs.iter().flat_map(|&(a, b)| [a, b]));
     let scope = Scope { kernel, stage: args.stage, library: args.all, hunks: !args.brief };
     let compare = |(left, right)| Comparison::new(&View::new(&a, left), &View::new(&b, right), &scope);
     let builds = pairs.into_par_iter().map(compare).collect::<Result<Vec<_>>>()?;
@@ -102,6 +103,7 @@ pub fn run(args: &Args) -> Result<Outcome> {
         Format::Json => output::json(&differences)?,
         Format::Text => args.pager.print(&text::render(&differences, &args.a, &args.b))?,
     }
+    caveats.iter().for_each(|caveat| note!("{caveat}"));
     Ok(Outcome::passed_if(!differs))
 }
 

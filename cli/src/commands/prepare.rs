@@ -31,6 +31,12 @@ pub struct Args {
     /// A gfx target, a product, a runtime, or an index or part of a name from `devices`; may be repeated
     #[arg(short, long = "device", value_name = "DEVICE")]
     devices: Vec<String>,
+    /// Build the code that ships: add line tables alone, and compare the instructions with a plain build's
+    #[arg(long, conflicts_with = "keep_opt")]
+    release: bool,
+    /// Build everything, even what has not changed since the earlier capture
+    #[arg(long)]
+    force: bool,
     /// Run N builds at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -92,6 +98,8 @@ fn plan(args: &Args, settings: &Settings, machine: &[Device]) -> anyhow::Result<
     }
     let mut plan = args.source.plan(&[], devices);
     plan.jobs = args.jobs.or(settings.keys.jobs);
+    plan.release = args.release || settings.keys.is_release() && !args.capture.keep_opt;
+    plan.force = args.force || settings.keys.force;
 
     let listed = settings.programs(&plan.defines)?;
     for input in &args.inputs {

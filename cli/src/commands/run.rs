@@ -23,6 +23,9 @@ pub struct Args {
     /// Give the program the debug builds in place of its own kernels, for a debugger that attaches later
     #[arg(long, help_heading = "Programs")]
     debuggable: bool,
+    /// Capture the code that ships: add line tables alone, and compare the instructions with a plain build's
+    #[arg(long, conflicts_with_all = ["keep_opt", "variables_only"], help_heading = "Building")]
+    release: bool,
     #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
@@ -62,7 +65,7 @@ impl RunArgs {
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let mut plan = args.run.plan(&args.command, &args.capture);
-    plan.debuggable = args.debuggable;
+    (plan.debuggable, plan.release) = (args.debuggable, args.release);
     let run = Run::start(&plan, &args.capture.dir_of_program()?, &args.capture.patience()?, |event| {
         if let Event::Warning(text) = event {
             output::warning(text);

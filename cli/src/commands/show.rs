@@ -108,6 +108,9 @@ pub fn run(args: &Args) -> Result<Outcome> {
         whole = true;
     }
     items.retain(|item| args.all || item.is_shown());
+    if let Some(caveat) = facts::caveat(build).filter(|_| !listing.is_c()) {
+        note!("{caveat}");
+    }
     if stage == Stage::Asm && facts::is_regenerated(&view) {
         note!("this assembly was generated again from the IR, and may differ from the code that runs");
     }

@@ -1,5 +1,6 @@
 //! `ocldbg stages`
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -38,6 +39,7 @@ struct Pipeline<'a> {
     status: Status,
     compiler: Option<&'a str>,
     unoptimised: bool,
+    caveat: Option<&'static str>,
     debug_level: Option<DebugLevel>,
     stages: Vec<Step<'a>>,
     other_stages: &'a [OtherStage],
@@ -58,6 +60,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             status: build.status,
             compiler: build.compiler.as_deref(),
             unoptimised: facts::is_unoptimised(view.build),
+            caveat: facts::caveat(build),
             debug_level: build.debug_level,
             stages: facts::steps(&view),
             other_stages: &build.other_stages,
@@ -72,9 +75,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         Format::Text => {
             let mut parts: Vec<_> = pipelines.iter().map(|pipeline| pipeline.text(capture.dir())).collect();
             let has_figures = |pipeline: &Pipeline<'_>| pipeline.kernels.iter().any(|k| !k.resources.is_empty());
-            if pipelines.iter().any(|pipeline| pipeline.unoptimised && has_figures(pipeline)) {
-                parts.push(format!("{}\n", facts::UNOPTIMISED));
-            }
+            let caveats = pipelines.iter().filter(|pipeline| has_figures(pipeline)).filter_map(|it| it.caveat);
+            parts.extend(caveats.collect::<BTreeSet<_>>().iter().map(|caveat| format!("{caveat}\n")));
             output::print(&parts.join("\n"))?;
         }
     }

@@ -1,8 +1,8 @@
 //! The figures of a build: its pipeline, and what each kernel costs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use comgr_capture::{Build, Origin, Stage, StageFile};
+use comgr_capture::{Build, DebugLevel, Origin, PlainBuild, Stage, StageFile};
 use dwarf_check::inspect::{self, Figures};
 use dwarf_check::{Level, Report};
 use kernel_listing::Program;
@@ -10,10 +10,6 @@ use serde::Serialize;
 
 use super::View;
 use super::view::describe;
-
-/// What to bear in mind about the figures of an unoptimised build.
-pub const UNOPTIMISED: &str = "These are the figures of an unoptimised (-O0) build, not those of a release build. \
-    For those, capture with --keep-opt.";
 
 /// A file of the pipeline, or the lack of one.
 #[derive(Serialize)]
@@ -120,6 +116,33 @@ pub fn kernels<'a>(view: &View<'a>, verdict: Option<&Report>) -> Vec<Kernel<'a>>
 /// Whether we turned optimisation off for this build.
 pub fn is_unoptimised(build: &Build) -> bool {
     !build.is_optimised() && build.status == comgr_capture::Status::Built
+}
+
+/// What to bear in mind about the code and the figures of a build that is not, or may not be, the one that ships.
+pub fn caveat(build: &Build) -> Option<&'static str> {
+    Some(match &build.plain_build {
+        _ if build.status != comgr_capture::Status::Built || build.debug_level == Some(DebugLevel::Plain) => {
+            return None;
+        }
+        Some(PlainBuild::Same) => return None,
+        Some(PlainBuild::Differs { .. }) => {
+            "Even with --release, the line tables have changed this code: it differs from that of a plain build."
+        }
+        Some(_) => "This --release build could not be compared with a plain build, so its code may differ.",
+        None if !build.is_optimised() => {
+            "These are the code and figures of an unoptimised (-O0) build, not those of a release build. \
+             For those, capture with --release."
+        }
+        None => {
+            "These are the code and figures of a debug build (-g), which may not be those of a release build. \
+             For those, capture with --release."
+        }
+    })
+}
+
+/// The caveats of several builds, each once.
+pub fn caveats<'a>(builds: impl IntoIterator<Item = &'a Build>) -> BTreeSet<&'static str> {
+    builds.into_iter().filter_map(caveat).collect()
 }
 
 /// Whether the assembly was generated again, and so need not be the code that runs.

@@ -146,7 +146,7 @@ fn overview(view: &View<'_>) -> Result<Value> {
         "status": build.status.to_string(),
         "built": build.status.is_success(),
         "passed": build.status.is_success() && verdict.as_ref().is_some_and(dwarf_check::Report::passed),
-        "caveat": facts::is_unoptimised(view.build).then_some(facts::UNOPTIMISED),
+        "caveat": facts::caveat(view.build),
         "regenerated": facts::is_regenerated(view),
         "log": output::lines(&build.diagnostics()),
         "steps": steps.collect::<Vec<_>>(),

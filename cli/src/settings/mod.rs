@@ -38,6 +38,8 @@ pub struct Keys {
     #[serde(alias = "device")]
     pub devices: Words,
     pub keep_opt: bool,
+    release: Option<Spanned<bool>>,
+    pub force: bool,
     pub jobs: Option<NonZeroUsize>,
     pub timeout: Option<NonZeroU64>,
     pub format: Option<Format>,
@@ -50,6 +52,12 @@ pub struct Keys {
     /// [`Settings::check`] gives it its meaning.
     #[serde(rename = "check")]
     _check: toml::Table,
+}
+
+impl Keys {
+    pub fn is_release(&self) -> bool {
+        self.release.as_ref().is_some_and(|release| *release.get_ref())
+    }
 }
 
 impl Settings {
@@ -73,7 +81,11 @@ impl Settings {
         })?;
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let unread = Self { path: path.into(), text, keys: Keys::default() };
-        Ok(Self { keys: unread.parse()?, ..unread })
+        let keys: Keys = unread.parse()?;
+        if let Some(release) = keys.release.as_ref().filter(|_| keys.is_release() && keys.keep_opt) {
+            return Err(unread.error(release.span(), "`release` and `keep_opt` are two kinds of build; choose one"));
+        }
+        Ok(Self { keys, ..unread })
     }
 
     fn parse<T: DeserializeOwned>(&self) -> Result<T> {

@@ -94,9 +94,15 @@ pub struct SourceCopies<'a> {
 impl<'a> SourceCopies<'a> {
     /// The copy of the file that DWARF or a compiler message calls `name`: the one whose path shares the longest end.
     pub fn find(&self, name: &Path) -> Option<&'a RelPath> {
-        let (is_relative, name) = (name.is_relative(), RelPath::confine(name));
         let mirror = Path::new(&self.build.program).join(SOURCES);
         let tail = |copy: &'a RelPath| copy.as_path().strip_prefix(&mirror).unwrap_or(copy.as_path());
+        if let Some(layout) = self.build.recipe.as_ref().map(|recipe| &recipe.layout).filter(|it| !it.is_empty()) {
+            let real = layout.resolve(name);
+            if let Some(copy) = self.build.sources.iter().find(|copy| layout.resolve(tail(copy)) == real) {
+                return Some(copy);
+            }
+        }
+        let (is_relative, name) = (name.is_relative(), RelPath::confine(name));
         let fitting = self.build.sources.iter().filter(|copy| name.as_path().ends_with(tail(copy)));
         fitting.max_by_key(|copy| tail(copy).as_os_str().len()).or_else(|| {
             // Assembly names a file under the compiler's working directory by the rest of its path.

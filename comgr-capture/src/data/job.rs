@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::device::Device;
 use super::level::DebugLevel;
 use super::source::SourceFile;
+use super::source::layout::Tree;
 use super::source::options::Options;
 
 /// Environment variables, by name.
@@ -89,6 +91,8 @@ pub(crate) struct Program {
     pub link_options: Option<String>,
     /// Every file that the compiler is known to read.
     pub files: Vec<SourceFile>,
+    /// The temp folder that holds them, if one does.
+    pub tree: Option<Arc<Tree>>,
 }
 
 #[derive(Clone, Debug)]

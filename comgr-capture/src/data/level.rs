@@ -17,6 +17,8 @@ pub enum DebugLevel {
     LightlyOptimised,
     /// Debug information, at the optimisation of the user's own options.
     OwnOptimisation,
+    /// Line tables alone, which are meant to leave the instructions as they are.
+    LineTables,
     /// The user's own options alone.
     Plain,
 }
@@ -40,6 +42,7 @@ impl fmt::Display for DebugLevel {
             Self::GnuInline => "at -O0 with -fgnu89-inline",
             Self::LightlyOptimised => "at -O1",
             Self::OwnOptimisation => "at the program's own optimisation",
+            Self::LineTables => "with line tables alone",
             Self::Plain => "without debug options",
         })
     }
@@ -53,4 +56,23 @@ pub struct FailedLevel {
     pub debug_level: DebugLevel,
     /// What the compiler said there, or how it died.
     pub error: String,
+}
+
+/// How the instructions of a release build compare with those of a build that has the user's options alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "code", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum PlainBuild {
+    /// Every function has the same bytes.
+    Same,
+    /// Some have not.
+    Differs {
+        /// Those that differ, or that only one build has.
+        functions: Vec<String>,
+    },
+    /// It is not known.
+    NotCompared {
+        /// The reason.
+        why: String,
+    },
 }

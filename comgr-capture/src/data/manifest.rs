@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -11,11 +12,12 @@ use super::device::Device;
 use super::document::{Document, Migration};
 use super::error::Result;
 use super::folder::RelPath;
-use super::level::{DebugLevel, FailedLevel};
+use super::level::{DebugLevel, FailedLevel, PlainBuild};
 use super::names;
 use super::problem::Problem;
 use super::recipe::Recipe;
 use super::signature::Signature;
+use super::source::layout::Tree;
 use super::stage::{FileFormat, OtherStage, Stage, StageFile};
 
 /// In each program's folder: the copies of its sources, each under its full path.
@@ -68,6 +70,7 @@ fn set_aside(build: &mut Map<String, Value>) -> bool {
         ("recipe", is_unknown::<Recipe> as fn(&Value) -> bool),
         ("debug_level", is_unknown::<DebugLevel>),
         ("failed_levels", is_unknown::<Vec<FailedLevel>>),
+        ("plain_build", is_unknown::<PlainBuild>),
     ] {
         if build.get(key).is_some_and(is_unknown) {
             let value = build.remove(key).unwrap_or_default();
@@ -105,6 +108,14 @@ pub struct Build {
     /// The SHA-256 of all that went into the build, in hexadecimal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+    /// For a release build: how its instructions compare with those of a build with the user's options alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain_build: Option<PlainBuild>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) seal: Option<Seal>,
+    /// Whether it was taken from the earlier capture just now, and not built.
+    #[serde(skip)]
+    pub reused: bool,
     /// How the build ended.
     pub status: Status,
     /// The runtime's build log and, after a crash, the compiler's last words.
@@ -134,6 +145,18 @@ pub struct Build {
     /// In a build that was made just now: the links by which the compiler knew include folders, each with its folder.
     #[serde(skip)]
     pub(crate) include_links: Vec<(PathBuf, PathBuf)>,
+    /// In a build that was made just now: the temp folder that its debug information names, which a debugger will read.
+    #[serde(skip)]
+    pub(crate) _tree: Option<Arc<Tree>>,
+}
+
+/// What shows that a build may be used again.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Seal {
+    /// The SHA-256 of the build's digest, the programs that made it, and their variables.
+    pub inputs: String,
+    /// That of its entry in the manifest, and of its files.
+    pub crc32: u32,
 }
 
 impl Build {
@@ -150,6 +173,9 @@ impl Build {
             debug_level: None,
             failed_levels: Vec::new(),
             digest: None,
+            plain_build: None,
+            seal: None,
+            reused: false,
             status: Status::Crashed,
             log: String::new(),
             kernels: Vec::new(),
@@ -162,6 +188,7 @@ impl Build {
             unknown: Map::new(),
             signatures: Vec::new(),
             include_links: Vec::new(),
+            _tree: None,
         }
     }
 

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::error::{IoContext, Result};
 use super::folder::{self, RelPath};
 use super::job::{Program, ProgramUnit, Source};
+use super::source::layout::Layout;
 use super::source::options::Options;
 use super::source::{SourceFile, headers};
 
@@ -22,6 +24,7 @@ pub struct Recipe {
     pub link_options: Option<String>,
     /// The folder that stands for `/`: a path in the options leads to its copy here.
     pub root: RelPath,
+    pub(crate) layout: Layout,
 }
 
 /// One translation unit of a [`Recipe`].
@@ -46,6 +49,8 @@ struct StoredRecipe {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     link_options: Option<String>,
     root: RelPath,
+    #[serde(default, skip_serializing_if = "Layout::is_empty")]
+    layout: Layout,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,14 +64,14 @@ struct StoredUnit {
 }
 
 impl From<StoredRecipe> for Recipe {
-    fn from(StoredRecipe { units, link_options, root }: StoredRecipe) -> Self {
-        Self { units, link_options, root }
+    fn from(StoredRecipe { units, link_options, root, layout }: StoredRecipe) -> Self {
+        Self { units, link_options, root, layout }
     }
 }
 
 impl From<Recipe> for StoredRecipe {
-    fn from(Recipe { units, link_options, root }: Recipe) -> Self {
-        Self { units, link_options, root }
+    fn from(Recipe { units, link_options, root, layout }: Recipe) -> Self {
+        Self { units, link_options, root, layout }
     }
 }
 
@@ -95,15 +100,20 @@ impl Recipe {
     /// Finds and reads the files of a recipe whose paths are relative to `dir`.
     pub(crate) fn program(&self, dir: &Path, text: Text) -> Result<Program> {
         let dir = dir.canonicalize().context("read", dir)?;
-        let locate = |copy: &RelPath| match copy.as_path().strip_prefix(self.root.as_path()) {
-            Ok(original) if text == Text::Originals => Ok(Path::new("/").join(original)),
-            _ => folder::locate(&dir, copy),
+        let needs_tree = text == Text::Copies && !self.layout.is_empty();
+        let tree = needs_tree.then(|| self.layout.rebuild(&dir, &self.root).map(Arc::new)).transpose()?;
+        let root = tree.as_ref().map_or(dir.join(self.root.as_path()), |tree| tree.root());
+        let locate = |copy: &RelPath| match (copy.as_path().strip_prefix(self.root.as_path()), &tree) {
+            (Ok(original), _) if text == Text::Originals => Ok(Path::new("/").join(original)),
+            (Ok(original), Some(_)) => Ok(root.join(original)),
+            (Err(_), Some(tree)) => tree.add(copy, &folder::read(&dir, copy)?),
+            (_, None) => folder::locate(&dir, copy),
         };
-        let mut program = Program { link_options: self.link_options.clone(), ..Program::default() };
+        let mut program = Program { link_options: self.link_options.clone(), tree: tree.clone(), ..Program::default() };
         for unit in &self.units {
             let mut options = Options::parse(&unit.options);
             if text == Text::Copies {
-                options.relocate(&dir.join(self.root.as_path()));
+                options.relocate(&root);
             }
             let sources: Vec<PathBuf> = unit.sources.iter().map(locate).collect::<Result<_>>()?;
             let in_memory: Vec<PathBuf> = unit.headers.values().map(locate).collect::<Result<_>>()?;

@@ -17,11 +17,7 @@ pub(crate) struct Scratch(TempDir);
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        let plain = |path: &PathBuf| path.to_str().is_some_and(crate::data::source::options::is_plain_path);
-        let home = std::env::temp_dir().canonicalize().ok().filter(plain).unwrap_or_else(|| "/tmp".into());
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("ocldbg-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let scratch = Self(builder.tempdir_in(&home).context("make a temp folder in", &home)?);
+        let scratch = Self(crate::data::source::temp_folder()?);
         for dir in [scratch.temp(), scratch.dumps(), scratch.cache()] {
             fs::create_dir(&dir).context("create", &dir)?;
         }

@@ -26,7 +26,8 @@ pub(crate) struct Writer {
     staging: TempDir,
     /// Held while we live, so that another run can tell our staging folder from one left by a killed run.
     _lock: File,
-    /// The parts of the capture that is there now. All else in the destination is the user's, and stays.
+    /// The capture that is there now, and its parts. All else in the destination is the user's, and stays.
+    earlier: Option<Box<Capture>>,
     replaced: BTreeSet<RelPath>,
     names: Namer,
 }
@@ -47,7 +48,13 @@ impl Writer {
         let kept = entries.filter(|name| !programs.contains(name));
         let names = kept.chain([GENERATED, SESSION, MANIFEST].map(Into::into)).collect();
         let replaced = earlier.as_ref().map(handover::parts).unwrap_or_default();
-        Ok(Self { given: given.to_owned(), names, destination, staging, _lock: lock, replaced })
+        let earlier = earlier.map(Box::new);
+        Ok(Self { given: given.to_owned(), names, destination, staging, _lock: lock, earlier, replaced })
+    }
+
+    /// The capture that this one will replace.
+    pub fn earlier(&self) -> Option<&Capture> {
+        self.earlier.as_deref()
     }
 
     /// Where files go until [`Self::finish`].

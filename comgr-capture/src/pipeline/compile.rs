@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use super::early_text::{self, EarlyText};
 use super::request::Attempt;
+use super::same_code;
 use crate::data::error::{Error, Result};
-use crate::data::job::{Job, Signatures, Source, Variables};
-use crate::data::level::{DebugLevel, FailedLevel};
+use crate::data::job::{Environment, Job, Signatures, Source, Variables};
+use crate::data::level::{DebugLevel, FailedLevel, PlainBuild};
 use crate::data::manifest::Status;
 use crate::data::problem::Problem;
 use crate::data::protocol::{CompilerAnswer, ResolveTypes};
@@ -17,7 +18,7 @@ use crate::data::source::options::join;
 use crate::data::source::wrapper;
 use crate::data::stage::Stage;
 use crate::runtime::behaviour::{BuildOutput, Harvested, OtherFile};
-use crate::worker::client::{Failure, Worker};
+use crate::worker::client::{Failure, Patience, Worker};
 
 /// With less room than this in the temp folder, no compiler can have worked.
 const NO_ROOM: u64 = 1 << 20;
@@ -38,6 +39,7 @@ pub(crate) struct Compilation {
     pub digest: String,
     pub level: DebugLevel,
     pub failed_levels: Vec<FailedLevel>,
+    pub plain_build: Option<PlainBuild>,
     pub added_options: String,
     pub variables: Variables,
     pub status: Status,
@@ -70,6 +72,9 @@ pub(crate) fn compile(
             result.status == Status::TimedOut || job.device.facts().installation_fault(&result.log).is_some();
         if result.status == Status::Built {
             result.failed_levels = failed_levels;
+            if job.level == DebugLevel::LineTables {
+                result.plain_build = Some(compare_with_plain(job, &result, &run.worker.patience)?);
+            }
             return Ok(result);
         } else if is_last || is_not_ours {
             return Ok(result);
@@ -85,6 +90,17 @@ pub(crate) fn compile(
         failed_levels.push(FailedLevel { debug_level: attempt.level, error: job.device.tidy_log(&result.log) });
     }
     unreachable!("the last attempt returns")
+}
+
+/// Builds the job as its user would, in a process that has none of the options and variables that keep stages.
+fn compare_with_plain(job: &Job, ours: &Compilation, patience: &Patience) -> Result<PlainBuild> {
+    let environment = Environment { keeps_stages: false, ..job.environment.clone() };
+    let job = Job { level: DebugLevel::Plain, signatures: Signatures::None, environment, ..job.clone() };
+    let plain = compile(&mut Worker::new(&job.environment, patience)?, None, &job, Delivery::Binary)?;
+    Ok(match plain.status {
+        Status::Built => same_code::compare(&ours.stages, &plain.stages),
+        status => PlainBuild::NotCompared { why: format!("without our options: {status}") },
+    })
 }
 
 /// Every level with the prelude, every level without it, and last the user's own build.
@@ -161,6 +177,7 @@ impl Attempts<'_> {
             digest: self.digest.clone(),
             level: attempt.level,
             failed_levels: Vec::new(),
+            plain_build: None,
             added_options: worker.scratch.redact(&added_options),
             variables: worker.variables(runtime),
             status,

@@ -4,17 +4,18 @@ use sha2::{Digest, Sha256};
 
 use crate::data::job::{Job, Program, Source};
 
-struct Hasher(Sha256);
+#[derive(Default)]
+pub(super) struct Hasher(Sha256);
 
 impl Hasher {
     /// Each part goes in with its length, so that no two lists of parts give the same bytes.
-    fn add(&mut self, part: impl AsRef<[u8]>) {
+    pub fn add(&mut self, part: impl AsRef<[u8]>) {
         self.0.update((part.as_ref().len() as u64).to_le_bytes());
         self.0.update(part);
     }
 
     /// SHA-256, in hexadecimal.
-    fn finish(self) -> String {
+    pub fn finish(self) -> String {
         self.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
@@ -35,7 +36,7 @@ impl Hasher {
 
 impl Program {
     pub fn digest(&self) -> String {
-        let mut hasher = Hasher(Sha256::new());
+        let mut hasher = Hasher::default();
         hasher.add(format!("{:?}", self.link_options));
         hasher.add_list(&self.units, |hasher, unit| {
             hasher.add_source(&unit.source);
@@ -55,7 +56,7 @@ impl Program {
 
 impl Job {
     pub fn digest(&self) -> String {
-        let (mut hasher, device) = (Hasher(Sha256::new()), &self.device);
+        let (mut hasher, device) = (Hasher::default(), &self.device);
         for part in [env!("CARGO_PKG_VERSION"), &device.platform, &device.name, &device.driver, &self.prelude] {
             hasher.add(part);
         }
@@ -89,7 +90,7 @@ mod tests {
         let device = Device { runtime: "pocl".into(), ..Device::default() };
         let environment = Environment { inherited: Some([].into()), ..Environment::default() };
         Job::new(
-            Program { units: vec![unit], link_options: None, files },
+            Program { units: vec![unit], files, ..Program::default() },
             &device,
             DebugLevel::Unoptimised,
             &environment,

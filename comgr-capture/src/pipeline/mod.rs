@@ -10,4 +10,6 @@ pub mod executable;
 pub mod execute;
 pub mod inferior;
 mod request;
+pub mod reuse;
+mod same_code;
 pub mod store;

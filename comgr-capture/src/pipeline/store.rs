@@ -1,7 +1,7 @@
 //! Turns what a build left behind into files of a capture, and into its entry in the manifest.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::compile::{Compilation, Delivery, compile};
 use super::early_text::{self, EarlyText};
@@ -15,7 +15,8 @@ use crate::data::names::{self, Namer};
 use crate::data::protocol::{Derivation, Derive};
 use crate::data::recipe::{Recipe, Unit};
 use crate::data::source::SourceFile;
-use crate::data::source::headers::is_source_file;
+use crate::data::source::headers;
+use crate::data::source::layout::{self, Layout};
 use crate::data::stage::{FileFormat, Origin, OtherStage, SPIRV, Stage, StageFile};
 use crate::runtime::behaviour::{Harvested, OtherFile};
 use crate::worker::client::{Failure, Worker};
@@ -40,7 +41,8 @@ impl StoredProgram {
             Source::Files(paths) => paths.clone(),
             Source::Text(_) => Vec::new(),
         };
-        let copies_of = |source: &Source| paths(source).into_iter().map(|path| root.join(path));
+        let copies_of =
+            |source: &Source| paths(source).into_iter().map(|path| root.join(layout::home(&path).as_path()));
         let units = program.units.iter().map(|unit| Unit {
             sources: copies_of(&unit.source).collect(),
             options: unit.options.to_string(),
@@ -50,7 +52,12 @@ impl StoredProgram {
                 .flat_map(|(name, file)| copies_of(file).map(|copy| (name.clone(), copy)))
                 .collect(),
         });
-        let recipe = Recipe { units: units.collect(), link_options: program.link_options.clone(), root: root.clone() };
+        let recipe = Recipe {
+            units: units.collect(),
+            link_options: program.link_options.clone(),
+            root: root.clone(),
+            layout: Layout::default(),
+        };
         let sources = program.units.iter().flat_map(|unit| paths(&unit.source));
         let texts = sources.filter_map(|path| program.files.iter().find(|file| file.name == path));
         Ok(Self {
@@ -79,6 +86,7 @@ impl StoredProgram {
             digest,
             level,
             failed_levels,
+            plain_build,
             added_options,
             variables,
             status,
@@ -99,6 +107,8 @@ impl StoredProgram {
             debug_level: Some(level),
             failed_levels,
             digest: Some(digest),
+            plain_build,
+            _tree: job.program.tree.clone(),
             status,
             log,
             kernels,
@@ -108,22 +118,62 @@ impl StoredProgram {
             include_links: include_links(job, &scratch),
             ..Build::begin(&self.name, &job.device)
         };
+        let preprocessed = stages.iter().filter(|file| file.stage == Stage::Preprocessed);
+        let entered = preprocessed.flat_map(|file| headers::in_preprocessed(&file.bytes)).collect();
         write_stages(dir, &mut build, self.texts.iter().cloned().chain(stages).collect(), &binary)?;
         other_stages.into_iter().try_for_each(|file| write_other_stage(dir, &mut build, file))?;
-        copy_missed_sources(dir, &mut build, &scratch)?;
-        Ok(CapturedBuild { build, early_texts })
+        let had_surprises = self.complete_sources(dir, &mut build, &job.program, entered, &scratch)?;
+        Ok(CapturedBuild { build, had_surprises, early_texts })
+    }
+
+    /// Copies what the compiler has read and has no copy yet, and notes how the files lay. The compiler's own word for
+    /// what it has read is in `named` and in the debug information. Gives whether the scan had missed any of it.
+    fn complete_sources(
+        &self,
+        dir: &Path,
+        build: &mut Build,
+        program: &Program,
+        mut named: BTreeSet<PathBuf>,
+        scratch: &Path,
+    ) -> Result<bool> {
+        let reports = SourceCopies { dir, build }.check()?;
+        named.extend(reports.into_iter().flat_map(|report| report.objects).flat_map(|object| object.files));
+        let runtime = build.device.facts();
+        let is_users = |real: PathBuf| real.is_file() && !real.starts_with(scratch);
+        named.retain(|name| !runtime.owns_header(name) && name.canonicalize().is_ok_and(is_users));
+
+        // An include folder with an awkward name is known by a link in `scratch`, which is ours.
+        let walked = named.iter().filter(|name| !name.starts_with(scratch) || layout::goes_up(name));
+        let names: Vec<_> = program.files.iter().map(|file| &file.name).chain(walked).map(PathBuf::as_path).collect();
+        let texts = self.texts.iter().map(|text| &text.bytes).chain(program.files.iter().map(|file| &file.text));
+        if let Some(recipe) = &mut build.recipe {
+            recipe.layout = Layout::of(&names, texts.map(Vec::as_slice));
+        }
+
+        let copies = SourceCopies { dir, build };
+        let (missed, too_large): (Vec<_>, Vec<_>) =
+            named.iter().filter(|name| copies.find(name).is_none()).partition(|name| headers::is_source_file(name));
+        build.log.extend(too_large.into_iter().map(|name| format!("\nwarning: {}", headers::left_out(name))));
+        let missed: Vec<_> = missed.into_iter().filter_map(|name| SourceFile::read(name).ok()).collect();
+        let mut copies = copy_sources(dir, &Build::source_root(&build.program), &missed)?;
+        copies.retain(|copy| !build.sources.contains(copy));
+        build.sources.extend(copies);
+        let scanned: BTreeSet<_> = program.files.iter().filter_map(|file| file.name.canonicalize().ok()).collect();
+        Ok(named.iter().filter_map(|name| name.canonicalize().ok()).any(|real| !scanned.contains(&real)))
     }
 }
 
 /// A build with the stages that its runtime wrote, and not yet those that are derived from them.
 pub(crate) struct CapturedBuild {
     pub build: Build,
+    /// Whether the compiler read a file that the job did not list.
+    pub had_surprises: bool,
     early_texts: Vec<EarlyText>,
 }
 
 impl From<Build> for CapturedBuild {
     fn from(build: Build) -> Self {
-        Self { build, early_texts: Vec::new() }
+        Self { build, had_surprises: false, early_texts: Vec::new() }
     }
 }
 
@@ -134,23 +184,11 @@ pub(crate) fn copy_sources<'a>(
     files: impl IntoIterator<Item = &'a SourceFile>,
 ) -> Result<Vec<RelPath>> {
     let mut seen = BTreeSet::new();
-    let copies =
-        files.into_iter().map(|file| (root.join(&file.name), file)).filter(|(path, _)| seen.insert(path.clone()));
+    let copies = files
+        .into_iter()
+        .map(|file| (root.join(layout::home(&file.name).as_path()), file))
+        .filter(|(path, _)| seen.insert(path.clone()));
     copies.map(|(path, file)| folder::write(dir, &path, &file.text).map(|_| path)).collect()
-}
-
-/// Copies the files that hold the build's code and have no copy yet: headers whose names only a preprocessor can work
-/// out, and headers that the compiler knew by a link in `scratch`.
-fn copy_missed_sources(dir: &Path, build: &mut Build, scratch: &Path) -> Result<()> {
-    let copies = SourceCopies { dir, build };
-    let named: BTreeSet<_> = copies.check()?.into_iter().flat_map(|r| r.objects).flat_map(|o| o.files).collect();
-    let runtime = build.device.facts();
-    let is_temp = |name: &Path| name.canonicalize().is_ok_and(|real| real.starts_with(scratch));
-    let missed = named.iter().filter(|name| copies.find(name).is_none() && is_source_file(name));
-    let missed = missed.filter(|name| !is_temp(name) && !runtime.owns_header(name));
-    let missed: Vec<_> = missed.filter_map(|name| SourceFile::read(name).ok()).collect();
-    build.sources.extend(copy_sources(dir, &Build::source_root(&build.program), &missed)?);
-    Ok(())
 }
 
 /// Writes the program binary and the harvested stages.
@@ -203,7 +241,7 @@ fn fresh_path(build: &Build, stage: Stage, format: FileFormat, kernel: Option<&s
 impl CapturedBuild {
     /// Derives what text can be derived from the bitcode, and gives every stage still missing its reason.
     pub fn complete(self, dir: &Path, worker: &mut Worker) -> Result<Build> {
-        let Self { mut build, early_texts } = self;
+        let Self { mut build, early_texts, .. } = self;
         let runtime = build.device.facts();
         let bitcode: Vec<_> = build.stages.iter().filter(|file| file.format == FileFormat::Bc).cloned().collect();
         for file in bitcode {

@@ -93,6 +93,8 @@ pub(crate) struct VariableFacts {
     pub cache: Settings,
     /// The user's variables that would hide a build's log or stages from us.
     pub harmful: &'static [&'static str],
+    /// The starts of the names of all that it reads. Where they are not known, any variable may change a build.
+    pub prefixes: &'static [&'static str],
 }
 
 pub(crate) struct StageFacts {
@@ -171,7 +173,12 @@ impl RuntimeFacts {
         targets: None,
         installation: Installation { hint: "", library: None, dependency_cure: None, notable_variables: &[] },
         options: OptionFacts {
-            levels: &[(DebugLevel::Unoptimised, "-g -cl-opt-disable"), (DebugLevel::OwnOptimisation, "-g")],
+            levels: &[
+                (DebugLevel::Unoptimised, "-g -cl-opt-disable"),
+                (DebugLevel::OwnOptimisation, "-g"),
+                // The standard has no way to ask for less.
+                (DebugLevel::LineTables, "-g"),
+            ],
             variable: None,
             dropped: &[],
             own: &[],
@@ -179,7 +186,7 @@ impl RuntimeFacts {
             repeated: false,
             cache_ignores_lines: false,
         },
-        variables: VariableFacts { cache: &[], harmful: &[] },
+        variables: VariableFacts { cache: &[], harmful: &[], prefixes: &[""] },
         stages: StageFacts {
             variables: &[],
             options: "",

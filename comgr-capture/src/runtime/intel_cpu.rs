@@ -3,7 +3,8 @@
 use std::fs;
 
 use super::behaviour::{Behaviour, BuildOutput, Content, Harvested};
-use super::facts::{Debugging, Installation, LogFacts, Platform, RuntimeFacts, StageFacts};
+use super::facts::{Debugging, Installation, LogFacts, OptionFacts, Platform, RuntimeFacts, StageFacts, VariableFacts};
+use crate::data::level::DebugLevel;
 use crate::data::scratch::children;
 use crate::data::stage::Stage;
 
@@ -18,6 +19,18 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         library: Some("libintelocl"),
         dependency_cure: Some("pip install intel-cmplr-lib-rt    # into the prefix that has intel-opencl-rt"),
         notable_variables: &[],
+    },
+    options: OptionFacts {
+        levels: &[
+            (DebugLevel::Unoptimised, "-g -cl-opt-disable"),
+            (DebugLevel::OwnOptimisation, "-g"),
+            (DebugLevel::LineTables, "-gline-tables-only"),
+        ],
+        ..STANDARD.options
+    },
+    variables: VariableFacts {
+        prefixes: &["CL_", "DPCPP_", "SYCL_", "INTEL_", "VOLCANO_", "OPENCL"],
+        ..STANDARD.variables
     },
     stages: StageFacts {
         variables: &[("CL_CONFIG_DUMP_ASM", "true"), ("CL_CONFIG_DUMP_FILE_NAME_PREFIX", "{dumps}/intel")],

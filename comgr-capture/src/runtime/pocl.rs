@@ -47,6 +47,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         // With the cache off, PoCL deletes the kernels' libraries from under the debugger. With its JIT on, there
         // are none.
         cache: &[("POCL_KERNEL_CACHE", "1"), ("POCL_CPU_JIT", "0"), ("POCL_CACHE_DIR", "{cache}")],
+        prefixes: &["POCL_"],
         ..STANDARD.variables
     },
     stages: StageFacts {

@@ -23,7 +23,11 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
             ("RUSTICL_FEATURES", "turns on features, and their macros, in Mesa"),
         ],
     },
-    variables: VariableFacts { cache: &[("MESA_SHADER_CACHE_DISABLE", "true")], ..STANDARD.variables },
+    variables: VariableFacts {
+        cache: &[("MESA_SHADER_CACHE_DISABLE", "true")],
+        prefixes: &["RUSTICL_", "MESA_", "CLC_", "NIR_", "GALLI", "LP_", "AMD_", "ACO_", "INTEL_"],
+        ..STANDARD.variables
+    },
     stages: StageFacts {
         variables: &[("CLC_DEBUG", "dump_llvm"), ("RUSTICL_DEBUG", "nir")],
         gaps: &[

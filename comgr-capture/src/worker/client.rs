@@ -1,5 +1,6 @@
 //! Our end of a worker.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::fd::OwnedFd;
@@ -140,6 +141,14 @@ impl Worker {
     /// The place of a device in the process's list, if the process lives.
     pub fn index_of(&self, device: &Device) -> Option<usize> {
         self.process.as_ref()?.devices.as_ref().ok()?.iter().position(|other| other.is_like(device))
+    }
+
+    /// The executable and the libraries of the process, if it lives.
+    pub fn code_files(&self) -> Option<BTreeSet<PathBuf>> {
+        let maps = fs::read(format!("/proc/{}/maps", self.process.as_ref()?.child.id())).ok()?;
+        let maps = String::from_utf8_lossy(&maps);
+        let code = maps.lines().filter(|line| line.contains(" r-xp "));
+        Some(code.filter_map(|line| Some(line[line.find('/')?..].into())).collect())
     }
 
     pub fn ask<Q: Question>(&mut self, question: Q) -> Result<Q::Answer, Failure> {

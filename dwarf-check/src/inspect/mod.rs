@@ -110,6 +110,19 @@ impl CodeMap {
     }
 }
 
+/// The name and the instructions of each function of an ELF file.
+pub fn instructions(bytes: &[u8]) -> Result<Vec<(String, &[u8])>, Error> {
+    let elf = Elf::parse(bytes).map_err(Error)?;
+    let symbols = elf.symbols().map_err(Error)?;
+    let code = symbols.iter().filter(|symbol| symbol.is_function()).map(|symbol| {
+        let section = elf.sections.get(symbol.section?)?;
+        let start = usize::try_from(symbol.address.checked_sub(section.address)?).ok()?;
+        let code = section.data.get(start..)?.get(..usize::try_from(symbol.size).ok()?)?;
+        Some((String::from_utf8_lossy(symbol.name).into(), code))
+    });
+    code.collect::<Option<_>>().ok_or_else(|| Error(ReadError::damaged("a function lies outside its section")))
+}
+
 /// How far an ELF file has come on its way to being loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ElfKind {

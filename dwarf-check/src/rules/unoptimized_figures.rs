@@ -5,7 +5,7 @@ pub static RULE: Rule = Rule {
     summary: "A budget was applied to an unoptimised build",
     cause: "Without optimisation a kernel keeps its variables in memory and inlines nothing, so its registers, spills \
         and code size say little about the release build. The budget is still applied. This is always a warning.",
-    cure: "apply budgets to an optimised build, such as one from `ocldbg prepare --keep-opt`",
+    cure: "apply budgets to an optimised build, such as one from `ocldbg prepare --release`",
     ignorable: true,
     check: raised_elsewhere,
 };

@@ -19,6 +19,8 @@ use crate::pipeline::store::StoredProgram;
 pub(super) struct Input {
     pub stored: StoredProgram,
     pub devices: Vec<Device>,
+    /// Whether it may depend on more than its files.
+    pub is_uncertain: bool,
     program: Program,
     /// Whether its options were written for a runtime that need not be the device's.
     has_moved: bool,
@@ -35,6 +37,7 @@ impl Input {
             stored: StoredProgram::from_files(writer.staging(), &name, &program)?,
             devices,
             program,
+            is_uncertain: true,
             has_moved: false,
         })
     }
@@ -69,15 +72,24 @@ pub(super) fn read(plan: &Plan, writer: &mut Writer) -> Result<Vec<Input>> {
             }
             PlannedText::Recipe(dir, recipe) => recipe.program(dir, Text::Copies)?,
         };
+        let mut is_uncertain = false;
         for unit in &mut program.units {
             unit.options.0 = [&shared_includes[..], &includes, &unit.options.0, &own, &shared].concat();
-            let found = headers::find(&program.files, &unit.options);
-            program.files.extend(found);
+            let found = headers::scan(&program.files, &unit.options);
+            if let Some(path) = found.too_large.first() {
+                return Err(too_large(path));
+            }
+            is_uncertain |= found.is_uncertain;
+            program.files.extend(found.files);
         }
         let spelled: Vec<_> = program.units.iter().map(|unit| format!("{:?} {}", unit.source, unit.options)).collect();
         if seen.insert((planned.name.clone(), spelled)) {
             let has_moved = matches!(planned.text, PlannedText::Recipe(..));
-            inputs.push(Input { has_moved, ..Input::new(&planned.name, program, plan.devices_of(planned), writer)? });
+            inputs.push(Input {
+                is_uncertain,
+                has_moved,
+                ..Input::new(&planned.name, program, plan.devices_of(planned), writer)?
+            });
         }
     }
     Ok(inputs)
@@ -95,6 +107,13 @@ fn options(includes: &[PathBuf], defines: &[String], more: &str, dir: &Path) -> 
     Ok((options.0, others))
 }
 
+fn too_large(path: &Path) -> Error {
+    Error::Format {
+        path: path.into(),
+        problem: format!("is larger than the limit of {} MiB for a source", MAX_SOURCE >> 20),
+    }
+}
+
 /// A file under its absolute path, unless it cannot be OpenCL C.
 fn read_source(file: &Path) -> Result<SourceFile> {
     let refuse = |problem: &str| Err(Error::Format { path: file.to_owned(), problem: problem.into() });
@@ -103,7 +122,7 @@ fn read_source(file: &Path) -> Result<SourceFile> {
         return refuse("is not a file; name the .cl files themselves");
     }
     if metadata.len() > MAX_SOURCE {
-        return refuse(&format!("is larger than the limit of {} MiB for a source", MAX_SOURCE >> 20));
+        return Err(too_large(file));
     }
     // The folder is resolved, but not the name: a link's headers are those beside the link.
     let absolute = std::path::absolute(file).context("resolve", file)?;

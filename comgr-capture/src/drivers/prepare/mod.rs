@@ -1,18 +1,18 @@
 //! Builds kernel files for debugging, many at a time, into a capture folder.
 
+mod batch;
 mod inputs;
 mod plan;
 
-use std::cmp::Reverse;
-use std::num::NonZeroUsize;
 use std::path::Path;
 
+use batch::Batch;
 use inputs::Input;
 pub use plan::{Plan, PlannedProgram};
 
 use crate::data::capture::Capture;
 use crate::data::device::Device;
-use crate::data::error::{Error, Result};
+use crate::data::error::Result;
 use crate::data::job::{Environment, Job, Signatures};
 use crate::data::launch::file::Launch;
 use crate::data::level::DebugLevel;
@@ -26,9 +26,9 @@ use crate::data::writer::{StagedCapture, Writer};
 use crate::pipeline::compile::{Delivery, compile};
 use crate::pipeline::executable::Executable;
 use crate::pipeline::inferior::Inferior;
+use crate::pipeline::reuse::Toolchain;
 use crate::pipeline::store::StoredProgram;
 use crate::worker::client::{Patience, Worker};
-use crate::worker::pool;
 
 /// The OpenCL runtimes of this machine, hosted in a child process, for debug builds.
 pub struct Builder {
@@ -39,6 +39,7 @@ pub struct Builder {
     /// The first level that each job tries, and whether that is what the user asked for.
     pub(super) level: DebugLevel,
     pub(super) keep_opt: bool,
+    toolchain: Option<Toolchain>,
 }
 
 impl Launch {
@@ -47,7 +48,7 @@ impl Launch {
         let mut writer = Writer::create(dir)?;
         let program = self.program(device, Text::Copies)?;
         let input = Input::new(self.kernel(), program, std::slice::from_ref(device), &mut writer)?;
-        builder.build_all(writer, &[input], Signatures::Declared, None, |_| {})?.commit()
+        builder.build_all(writer, &[input], &Plan::default(), Signatures::Declared, |_| {})?.commit()
     }
 
     /// Builds the program for debugging, and gives a process that loads it and runs the launch once.
@@ -66,7 +67,8 @@ impl Builder {
 
     /// Jobs get the environment that `worker` has now.
     pub(super) fn with(mut worker: Worker, level: DebugLevel, keep_opt: bool) -> Result<Self> {
-        Ok(Self { devices: worker.devices()?, environment: worker.environment().clone(), worker, level, keep_opt })
+        let (devices, toolchain) = (worker.devices()?, Toolchain::of(&worker));
+        Ok(Self { devices, environment: worker.environment().clone(), worker, level, keep_opt, toolchain })
     }
 
     /// The devices: real GPUs, then CPU runtimes from the one that debugs best, then offline targets.
@@ -86,43 +88,31 @@ impl Builder {
         let mut writer = Writer::create(dir)?;
         let inputs = inputs::read(plan, &mut writer)?;
         let signatures = if plan.for_launch { Signatures::Resolved } else { Signatures::None };
-        self.build_all(writer, &inputs, signatures, plan.jobs, progress)
+        self.build_all(writer, &inputs, plan, signatures, progress)
     }
 
     fn build_all(
         &mut self,
         writer: Writer,
         inputs: &[Input],
+        plan: &Plan,
         signatures: Signatures,
-        jobs: Option<NonZeroUsize>,
         progress: impl Fn(&Build) + Sync,
     ) -> Result<StagedCapture> {
-        let pairs = inputs.iter().flat_map(|input| input.devices.iter().map(move |device| (input, device)));
-        let mut queue: Vec<_> = pairs.enumerate().collect();
-        // Largest first, so that no core is left alone with a long build.
-        queue.sort_by_key(|(_, (input, _))| {
-            Reverse(input.stored.texts.iter().map(|text| text.bytes.len()).sum::<usize>())
-        });
-
-        let Self { worker, environment, level, keep_opt, .. } = self;
-        let (patience, dir) = (worker.patience.clone(), writer.staging());
-        let has_spare_cores = pool::size(jobs, usize::MAX) >= 2 * queue.len();
-        let more = (1..pool::size(jobs, queue.len())).map(|_| Worker::new(environment, &patience));
-        let mut more = more.collect::<Result<Vec<_>>>()?;
-        let build = |worker: &mut Worker, (order, (input, device)): (usize, (&Input, &Device))| {
-            let job = Job { signatures, ..Job::new(input.program_for(device), device, *level, environment) };
-            let mut helper = has_spare_cores.then(|| Worker::new(&Environment::default(), &patience)).transpose()?;
-            let build = input.stored.build(dir, &job, worker, helper.as_mut())?.complete(dir, worker)?;
-            let build = Build { keep_opt: *keep_opt, ..build };
-            progress(&build);
-            Ok((order, build))
+        let batch = Batch {
+            dir: writer.staging(),
+            environment: &self.environment,
+            level: if plan.release { DebugLevel::LineTables } else { self.level },
+            keep_opt: self.keep_opt || plan.release,
+            signatures,
+            jobs: plan.jobs,
+            // A manifest holds no signatures.
+            toolchain: self.toolchain.as_ref().filter(|_| signatures == Signatures::None),
+            earlier: writer.earlier().filter(|_| !plan.force),
+            progress: &progress,
         };
-        let mut done = pool::share([worker].into_iter().chain(&mut more), queue.into_iter(), build)?;
-        if patience.stopped() {
-            return Err(Error::Interrupted);
-        }
-        done.sort_by_key(|(order, _)| *order);
-        writer.complete(done.into_iter().map(|(_, build)| build).collect())
+        let builds = batch.run(inputs, &mut self.worker)?;
+        writer.complete(builds)
     }
 
     /// The kernels of a captured program and their parameters, as `device` sees them.

@@ -30,6 +30,10 @@ pub struct Plan {
     pub jobs: Option<NonZeroUsize>,
     /// Whether the kernels are to be launched, which takes their signatures.
     pub for_launch: bool,
+    /// Whether to build the code that ships: line tables alone are added, and the code is compared with a plain build's.
+    pub release: bool,
+    /// Whether to build even what the earlier capture holds unchanged.
+    pub force: bool,
 }
 
 impl Plan {

@@ -9,6 +9,7 @@ use crate::data::error::Result;
 use crate::data::folder::{self, RelPath};
 use crate::data::manifest::Build;
 use crate::data::recipe::{Recipe, Unit};
+use crate::data::source::layout::{self, Layout};
 use crate::data::source::options::join;
 use crate::data::stage::Stage;
 use crate::pipeline::store::{self, StoredProgram};
@@ -44,7 +45,10 @@ impl Copier<'_> {
         let pieces = named.pieces.iter();
         pieces
             .map(|piece| {
-                piece.file.as_ref().map_or_else(|| self.part(named, &piece.text), |file| Ok(root.join(&file.name)))
+                piece.file.as_ref().map_or_else(
+                    || self.part(named, &piece.text),
+                    |file| Ok(root.join(layout::home(&file.name).as_path())),
+                )
             })
             .collect()
     }
@@ -63,8 +67,12 @@ impl Copier<'_> {
 /// Copies a program's text into the capture in `dir`, and into the debugger's `view`.
 pub(super) fn store_program(dir: &Path, view: &Path, name: &str, seen: &SeenProgram) -> Result<StoredProgram> {
     let mut copier = Copier { dir, view, program: name, copies: Vec::new(), parts: 0 };
-    let mut recipe =
-        Recipe { units: Vec::new(), link_options: seen.link_options.clone(), root: Build::source_root(name) };
+    let mut recipe = Recipe {
+        units: Vec::new(),
+        link_options: seen.link_options.clone(),
+        root: Build::source_root(name),
+        layout: Layout::default(),
+    };
     for unit in &seen.units {
         let (sources, mut headers) = (copier.text(&unit.source, false)?, BTreeMap::new());
         for (name, header) in &unit.in_memory {

@@ -56,6 +56,8 @@ pub struct RunPlan {
     pub source_dirs: Vec<PathBuf>,
     /// Whether the twins keep their optimisation.
     pub keep_opt: bool,
+    /// Whether the twins are the code that ships, as for [`Plan::release`](crate::Plan::release).
+    pub release: bool,
     /// Kernel names, in which `*` stands for anything. If there are any, other programs get no twin.
     pub only: Vec<String>,
     /// The launches to record.

@@ -238,7 +238,7 @@ impl Twins {
         own: OwnCall<'_>,
         unfinished: &Mutex<Unfinished>,
     ) -> Result<Made> {
-        let level = DebugLevel::asked_for(self.plan.keep_opt);
+        let level = if self.plan.release { DebugLevel::LineTables } else { DebugLevel::asked_for(self.plan.keep_opt) };
         let mut job = Job {
             prelude: self.plan.prelude.clone(),
             directory: seen.directory.clone(),

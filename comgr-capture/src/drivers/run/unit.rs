@@ -56,7 +56,8 @@ impl Context<'_> {
         let home = if searches_cwd { cwd.join("<source>") } else { "/dev/null/<source>".into() };
         let texts = [text].into_iter().chain(in_memory.iter().map(|header| &*header.value));
         let roots: Vec<_> = texts.map(|text| SourceFile { name: home.clone(), text: text.into() }).collect();
-        let headers = headers::find(&roots, &anchored);
+        let headers::Scan { files: headers, too_large, .. } = headers::scan(&roots, &anchored);
+        too_large.iter().for_each(|path| self.catalogue.warn(headers::left_out(path)));
         let is_beside = |operand: &[u8]| {
             operand.split(|&byte| byte == b'"').nth(1).is_some_and(|name| cwd.join(path(name)).is_file())
         };
@@ -180,6 +181,7 @@ impl SeenProgram {
             units: self.units.iter().map(unit).collect(),
             link_options: self.link_options.clone(),
             files: self.units.iter().flat_map(|unit| unit.headers.clone()).collect(),
+            tree: None,
         }
     }
 

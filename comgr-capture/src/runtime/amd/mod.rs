@@ -56,6 +56,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
             (DebugLevel::GnuInline, "-O0 -Wf,-fgnu89-inline -Wf,-g -Wf,-fdebug-macro"),
             (DebugLevel::LightlyOptimised, "-O1 -Wf,-g -Wf,-fdebug-macro"),
             (DebugLevel::OwnOptimisation, "-Wf,-g -Wf,-fdebug-macro"),
+            (DebugLevel::LineTables, "-Wf,-gline-tables-only"),
         ],
         variable: Some(OptionsVariable {
             name: "AMD_OCL_BUILD_OPTIONS_APPEND",
@@ -72,6 +73,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         cache: &[("AMD_COMGR_CACHE", "0")],
         // The first moves compiler errors out of the build log. The second swaps the source for a file's.
         harmful: &["AMD_COMGR_REDIRECT_LOGS", "OCL_STUB_PROGRAMS"],
+        prefixes: &["AMD_", "GPU_", "HSA_", "ROC", "HIP_", "DEBUG_CLR_", "DEVICE_LIB_PATH"],
     },
     stages: StageFacts {
         variables: &[("AMD_COMGR_SAVE_TEMPS", "1"), ("AMD_COMGR_SAVE_LLVM_TEMPS", "1"), ("TMPDIR", "{temp}")],
