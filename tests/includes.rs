@@ -168,3 +168,16 @@ fn what_an_application_built_is_rebuilt_for_another_device_without_it() {
     sandbox.run(On::Amd, "prepare app").exits(2).says("a device that is not here").says("-d");
     sandbox.run(On::Intel, "prepare app").success().prints("vecadd  intel-cpu");
 }
+
+#[test]
+fn a_source_folder_past_the_limit_is_named() {
+    need!(On::Intel, "cc");
+    let sandbox = Sandbox::with(&["vecadd.cl"]);
+    sandbox.compile_host("build", &["-lOpenCL"]);
+    // Links are the quickest entries to make, and a file can have only so many.
+    for dir in 0..20 {
+        let first = sandbox.write(format!("many/{dir}/first"), "");
+        (0..10_000).for_each(|number| fs::hard_link(&first, first.with_file_name(number.to_string())).unwrap());
+    }
+    sandbox.run(On::Intel, "run --source-dir many -- ./build run vecadd.cl").success().says("limit of 200000 entries");
+}

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use comgr_capture::{Capture, FileFormat, PlainBuild, Stage};
 
-use crate::support::{Finish, On, Sandbox, darktable_kernels, darktable_programs};
+use crate::support::{Finish, Finished, On, Sandbox, darktable_kernels, darktable_programs};
 
 /// The `.text` of a code object, as LLVM's tool reads it.
 fn text(sandbox: &Sandbox, file: &Path) -> Vec<u8> {
@@ -20,7 +20,8 @@ fn darktable_from_its_settings_has_a_plain_hosts_instructions_or_says_so() {
     let files = darktable_programs();
     let program = format!("[[program]]\nfiles = {files:?}\ninclude = [{kernels:?}]\noptions = '-D AMD=1'\n");
     sandbox.write("ocldbg.toml", format!("devices = ['gfx1030', 'gfx90a']\nrelease = true\n{program}"));
-    sandbox.run(On::Amd, "prepare").success().prints("72 of 72 builds");
+    // On a busy machine this takes longer than `finish` waits. Each build has its own time limit.
+    Finished::from(sandbox.ocldbg(On::Amd, "prepare").output().unwrap()).success().prints("72 of 72 builds");
     sandbox.run(On::Amd, "prepare").success().prints("Reused 72 of 72 builds");
     sandbox.run(On::Nothing, "check").success();
 
@@ -44,7 +45,7 @@ fn every_view_of_another_kind_of_build_names_release() {
     need!(On::Amd);
     let sandbox = Sandbox::with(&[]);
     sandbox.copy("builds/spin.cl", "spin.cl");
-    sandbox.run(On::Amd, "prepare spin.cl -d gfx942 --keep-opt -o debug").success();
+    sandbox.run(On::Amd, "prepare spin.cl -d gfx942 --keep-opt -o debug").success().says("capture with --release");
     sandbox
         .run(On::Amd, "prepare spin.cl -d gfx942 --release")
         .success()

@@ -8,6 +8,7 @@ use comgr_capture::{Builder, Capture, Device, Launch, Plan, PlannedProgram};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::args::{CaptureArgs, Format, SourceArgs, choose_device};
+use crate::listing::facts;
 use crate::outcome::Outcome;
 use crate::output::{self, clean, shell_word};
 use crate::settings::{self, Settings};
@@ -78,6 +79,9 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let capture = capture?;
     let summary = Summary::of(&capture)?;
     summary.print_logs();
+    if capture_args.keep_opt && !plan.release {
+        facts::caveats(capture.builds()).iter().for_each(|caveat| note!("{caveat}"));
+    }
     match args.format.or(keys.format).unwrap_or_default() {
         Format::Json => output::json(&summary)?,
         Format::Text => {

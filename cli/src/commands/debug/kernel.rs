@@ -67,6 +67,7 @@ pub fn from_launch_file(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
     let mut builder = Builder::start(args.capture.keep_opt, &patience)?;
     let device = args.choose_device(builder.devices())?;
     args.profile(&device)?;
+    args.work_item.iter().try_for_each(|id| require_inside(&launch, id))?;
     // The launch file usually lies in the default capture, which must not be replaced.
     let temp = tempfile::Builder::new().prefix("ocldbg-").tempdir().context("cannot make a temp folder")?;
     let dir = args.capture.output.clone().unwrap_or_else(|| temp.path().join("capture"));
