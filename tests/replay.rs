@@ -1,5 +1,8 @@
 //! Recording launches on PoCL, and replaying, sanitising and debugging them elsewhere.
 
+mod references;
+mod sanitiser;
+
 use std::fs;
 use std::path::PathBuf;
 
@@ -176,6 +179,7 @@ fn a_second_pyopencl_launch_replays_and_debugs_and_a_changed_kernel_differs() {
       c[37]: recorded 237.0, now 238.0
       c[38]: recorded 238.0, now 239.0
       c[39]: recorded 239.0, now 240.0
+      largest error: 1.00e0 absolute, 4.22e-3 relative
 
     Next: ocldbg debug ocldbg-out/vecadd.launch.json --work-item 37
     ");
@@ -248,28 +252,4 @@ fn a_hashcat_kernel_moves_from_pocl_to_intel() {
     // It is built from the launch's own headers, not from those that hashcat installs.
     sandbox.write("ocldbg-out/m00000_sxx.launch/sources/usr/share/hashcat/OpenCL/inc_hash_md5.cl", "#error the copy\n");
     sandbox.run(On::Intel, &format!("replay {file}")).exits(1).prints("the copy");
-}
-
-#[test]
-fn the_sanitiser_names_file_line_and_work_item() {
-    need!(On::Cpus);
-    let sandbox = Sandbox::with(&["out-of-bounds.cl", "faults.cl"]);
-    let found = sandbox.run(On::Intel, "replay out-of-bounds.cl --global 64 --arg in=iota --sanitize").exits(1);
-    found.prints(
-        "error[out-of-bounds]: Invalid read of size 4 in global memory\n  at out-of-bounds.cl:4, work-item 63\n",
-    );
-    sandbox.run(On::Intel, "replay out-of-bounds.cl --arg 'in[65]=iota' --sanitize").success().prints("1.0, 2.0, 3.0");
-
-    let findings = |kernel| {
-        let line = format!("replay faults.cl -k {kernel} --global 16 --local 8 --sanitize --format json");
-        sandbox.run(On::Cpus, &line).exits(1).json()["findings"].as_array().unwrap().clone()
-    };
-    let [race] = &findings("race")[..] else { panic!("repeats are folded") };
-    assert_eq!(
-        [&race["kind"], &race["location"]["line"], &race["other"]["location"]["line"]],
-        [&json!("data-race"), &json!(4), &json!(4)]
-    );
-    assert!(race["count"].as_u64().unwrap() > 1);
-    let divergence = &findings("divergent")[0];
-    assert_eq!([&divergence["kind"], &divergence["location"]["line"]], [&json!("barrier-divergence"), &json!(10)]);
 }

@@ -15,7 +15,6 @@ const CL_MEM_FLAGS: u32 = 0x1101;
 const CL_MEM_SIZE: u32 = 0x1102;
 const CL_MEM_ASSOCIATED_MEMOBJECT: u32 = 0x1107;
 const CL_MEM_OFFSET: u32 = 0x1108;
-const CL_MEM_READ_ONLY: usize = 1 << 2;
 /// `CL_MEM_HOST_WRITE_ONLY` and `CL_MEM_HOST_NO_ACCESS`.
 const HOST_MAY_NOT_READ: usize = 1 << 7 | 1 << 9;
 const CL_MEM_OBJECT_BUFFER: usize = 0x10F0;
@@ -38,8 +37,7 @@ struct Saved {
     start: usize,
     end: usize,
     image: Option<Image>,
-    writable: bool,
-    host_readable: bool,
+    flags: usize,
 }
 
 /// A launch's arguments. It holds a reference to each memory until it is dropped.
@@ -128,35 +126,30 @@ impl<'a> Snapshot<'a> {
                     (handle, 0, extent.iter().product::<usize>() * pixel, Some(image))
                 }
             };
-            let host_readable = info(root, CL_MEM_FLAGS)? & HOST_MAY_NOT_READ == 0;
-            let writable = info(handle, CL_MEM_FLAGS)? & CL_MEM_READ_ONLY == 0;
+            let flags = info(root, CL_MEM_FLAGS)?;
             let memory = self.memories.iter().position(|saved| saved.handle == root).unwrap_or_else(|| {
                 api.clRetainMemObject(root);
-                self.memories.push(Saved { handle: root, start: offset, end: 0, image, writable, host_readable });
+                self.memories.push(Saved { handle: root, start: offset, end: 0, image, flags });
                 self.memories.len() - 1
             });
             let saved = &mut self.memories[memory];
             (saved.start, saved.end) = (saved.start.min(offset), saved.end.max(offset + size));
-            saved.writable |= writable;
             Some(Value::Memory(Some(Part { memory, offset, size })))
         }
     }
 
     pub fn memories(&self) -> Vec<Memory> {
-        let describe = |saved: &Saved| Memory {
-            size: saved.end - saved.start,
-            image: saved.image.clone(),
-            writable: saved.writable,
-        };
+        let describe =
+            |saved: &Saved| Memory { size: saved.end - saved.start, image: saved.image.clone(), flags: saved.flags };
         self.memories.iter().map(describe).collect()
     }
 
-    /// Writes each memory to its data file in `folder`.
+    /// Writes each memory to its data file in `folder`. A faulty kernel changes read-only memory too.
     ///
     /// # Safety
     /// `queue` is an in-order queue of `context`, which is the memories' own.
     pub unsafe fn save(&self, context: Handle, queue: Handle, folder: &Path, after: bool) -> Result<(), String> {
-        for (index, saved) in self.memories.iter().enumerate().filter(|(_, saved)| saved.writable || !after) {
+        for (index, saved) in self.memories.iter().enumerate() {
             let path = folder.join(data_file(index, after));
             let file = File::create(&path).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
             // SAFETY: the caller's promise.
@@ -179,7 +172,7 @@ impl Saved {
         // SAFETY: the objects are the caller's or made here. No piece is larger than `chunk`, which is the size of the
         // relay too, and each read blocks.
         unsafe {
-            let direct = self.host_readable && self.image.is_none();
+            let direct = self.flags & HOST_MAY_NOT_READ == 0 && self.image.is_none();
             let relay =
                 if direct { null_mut() } else { api.clCreateBuffer(context, 0, chunk.len(), null_mut(), null_mut()) };
             let mut done = 0;

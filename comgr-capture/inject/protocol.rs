@@ -200,8 +200,8 @@ wire! {
     struct Memory {
         size: usize,
         image: Option<Image>,
-        /// Whether the kernel may change it. If not, it has no file for afterwards.
-        writable: bool,
+        /// Its `cl_mem_flags`.
+        flags: usize,
     }
 
     struct Image {

@@ -4,8 +4,10 @@ mod text;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
-use comgr_capture::{Comparison, Device, Element, Executable, Fault, Launch, Output, Replayer, StagedCapture, Text};
+use anyhow::{Context, bail, ensure};
+use comgr_capture::{
+    Comparison, Device, Element, Executable, Fault, Launch, Output, Replayer, StagedCapture, Text, Tolerance,
+};
 use serde::Serialize;
 
 use crate::args::{CaptureArgs, Format, LaunchArgs, SourceArgs, choose_device};
@@ -13,27 +15,37 @@ use crate::outcome::Outcome;
 use crate::output;
 use crate::summary::Summary;
 
-/// Run a recorded launch on any device, and compare its outputs with the recording
+/// Run a recorded launch on any device, and compare its outputs with the recording or a reference
 #[derive(clap::Args)]
 #[command(after_help = "\
 This executes the kernel.
 
 Examples:
   ocldbg replay ocldbg-out/blur_x.launch.json -d intel-cpu --save outputs
+  ocldbg replay ocldbg-out --expect out=@right.npy --rtol 1e-5
   ocldbg replay shift.cl --global 64 --arg in=iota --sanitize")]
 pub struct Args {
     /// A launch file, a folder that holds one, or a kernel to launch with the flags below
     #[arg(value_name = "NAME.launch.json|KERNEL.cl")]
     input: PathBuf,
-    /// The device to run on
+    /// The device to run on; with two, the second is compared with the first
     #[arg(short, long, value_name = "DEVICE")]
-    device: Option<String>,
-    /// Run on Oclgrind, and report out-of-bounds access, data races and barrier divergence
+    device: Vec<String>,
+    /// Run on Oclgrind, and report out-of-bounds access, data races, uninitialised values and more
     #[arg(long, conflicts_with = "device")]
     sanitize: bool,
-    /// How many units in the last place a float may differ by
-    #[arg(long, value_name = "N", default_value_t = 4)]
-    ulps: u64,
+    /// How many units in the last place a float may differ by [default: 4, or 0 beside --rtol or --atol]
+    #[arg(long, value_name = "N")]
+    ulps: Option<u64>,
+    /// Allow an error of this share of the reference, as in NumPy
+    #[arg(long, value_name = "X", value_parser = tolerance)]
+    rtol: Option<f64>,
+    /// Allow an error of this size, on top of --rtol's
+    #[arg(long, value_name = "X", value_parser = tolerance)]
+    atol: Option<f64>,
+    /// Compare a buffer with a data file in place of its recording; may be repeated
+    #[arg(long, value_name = "NAME=@FILE", value_parser = expectation)]
+    expect: Vec<(String, PathBuf)>,
     /// Save each buffer and image as DIR/NAME.npy
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
@@ -48,6 +60,24 @@ pub struct Args {
     capture: CaptureArgs,
 }
 
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0).ok_or("it must be a number, 0 or more")
+}
+
+fn expectation(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, file) = text.split_once("=@").ok_or("write it as NAME=@FILE, such as out=@right.npy")?;
+    Ok((name.into(), file.into()))
+}
+
+impl Args {
+    fn tolerance(&self) -> Tolerance {
+        let mut tolerance = Tolerance::default();
+        tolerance.ulps = self.ulps.unwrap_or(if self.rtol.or(self.atol).is_some() { 0 } else { 4 });
+        (tolerance.relative, tolerance.absolute) = (self.rtol.unwrap_or(0.0), self.atol.unwrap_or(0.0));
+        tolerance
+    }
+}
+
 /// How many elements are shown of an output that has no recording.
 const SHOWN: usize = 8;
 
@@ -60,10 +90,13 @@ struct Results<'a> {
     /// The launch file, to give to `debug`.
     launch: &'a Path,
     ulps: u64,
+    rtol: f64,
+    atol: f64,
+    notes: Vec<String>,
     failure: Option<String>,
     printed: String,
     outputs: Vec<Compared>,
-    /// `None` unless the launch was sanitised.
+    /// `None` unless the sanitiser found something, or ran to the end.
     findings: Option<Vec<Fault>>,
 }
 
@@ -74,19 +107,36 @@ struct Compared {
     element: Element,
     elements: usize,
     head: Vec<String>,
-    /// `None` where there is no recording to compare with.
+    /// `None` where there is nothing to compare with.
     comparison: Option<Comparison>,
+    reference: Option<Reference>,
+}
+
+/// What an output is compared with.
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Reference {
+    Recorded,
+    Expected,
+    Device(String),
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
+    ensure!(args.device.len() <= 2, "replay takes one -d, or two to compare them");
+    ensure!(
+        args.device.len() < 2 || args.expect.is_empty(),
+        "two -d are compared with each other, and take no --expect"
+    );
     let patience = args.capture.patience()?;
     let from_file = (Launch::is_launch_file(&args.input) || args.input.is_dir()).then(|| open(args)).transpose()?;
     let mut replayer = match args.sanitize {
         true => Replayer::sanitizing(args.capture.keep_opt, &patience)?,
         false => Replayer::start(&patience)?,
     };
-    let device = choose_device(replayer.devices(), args.device.as_deref(), |_| true)?;
-    let (replay, mut launch, staged) = match from_file {
+    let choose = |spec: Option<&String>| choose_device(replayer.devices(), spec.map(String::as_str), |_| true);
+    let (mut device, second) =
+        (choose(args.device.first())?, args.device.get(1).map(|spec| choose(Some(spec))).transpose()?);
+    let (mut replay, mut launch, staged) = match from_file {
         Some(launch) => (replayer.run(&launch, &device, Text::Copies)?, launch, None),
         None => match prepare(args, &mut replayer, &device)? {
             Some((launch, executable, staged)) => {
@@ -95,6 +145,16 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             None => return Ok(Outcome::Failure),
         },
     };
+    let mut reference = Reference::Recorded;
+    if let Some(second) = second.filter(|_| replay.failure.is_none()) {
+        let first = std::mem::replace(&mut replay, replayer.run(&launch, &second, Text::Copies)?);
+        replay.outputs.iter_mut().for_each(|output| output.expect_same_as(&first.outputs));
+        replay.notes.extend(first.notes);
+        reference = Reference::Device(std::mem::replace(&mut device, second).id);
+    }
+    if replay.failure.is_none() {
+        expect(&mut replay.outputs, &args.expect)?;
+    }
     let saved = args.save.as_deref().map(|dir| save_paths(args, &replay.outputs, dir)).transpose()?;
     // Until now the launch could be refused.
     if let Some(staged) = staged {
@@ -104,15 +164,13 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         replay.outputs.iter().zip(saved.iter().flatten()).try_for_each(|(output, path)| output.save_npy(path))?;
     }
+    let tolerance = args.tolerance();
     let compare = |output: &Output| {
         let (name, element, elements) = (output.name().into(), output.element(), output.elements());
-        anyhow::Ok(Compared {
-            name,
-            element,
-            elements,
-            head: output.head(SHOWN)?,
-            comparison: output.compare(args.ulps)?,
-        })
+        let comparison = output.compare_within(tolerance)?;
+        let is_expected = args.expect.iter().any(|(name, _)| name == output.name());
+        let reference = comparison.as_ref().map(|_| if is_expected { Reference::Expected } else { reference.clone() });
+        anyhow::Ok(Compared { name, element, elements, head: output.head(SHOWN)?, comparison, reference })
     };
     let outputs = replay.outputs.iter().map(compare).collect::<Result<Vec<_>, _>>()?;
     let same =
@@ -124,17 +182,32 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         kernel: launch.kernel(),
         device: &device.id,
         launch: launch.path().strip_prefix(&cwd).unwrap_or(launch.path()),
-        ulps: args.ulps,
+        ulps: tolerance.ulps,
+        rtol: tolerance.relative,
+        atol: tolerance.absolute,
+        notes: replay.notes,
+        findings: Some(replay.faults)
+            .filter(|faults| args.sanitize && (replay.failure.is_none() || !faults.is_empty())),
         failure: replay.failure,
         printed: replay.printed,
         outputs,
-        findings: args.sanitize.then_some(replay.faults),
     };
+    results.notes.iter().for_each(|text| note!("note: {}", output::clean(text)));
     match args.format {
         Format::Json => output::json(&results)?,
         Format::Text => output::print(&text::render(&results, launch.global().len(), &cwd))?,
     }
     Ok(Outcome::passed_if(results.passed))
+}
+
+fn expect(outputs: &mut [Output], files: &[(String, PathBuf)]) -> anyhow::Result<()> {
+    let names = outputs.iter().map(Output::name).collect::<Vec<_>>().join(", ");
+    for (name, file) in files {
+        let output = outputs.iter_mut().find(|output| output.name() == name);
+        let unknown = || format!("--expect {name}: the launch has no such buffer; it has: {}", output::clean(&names));
+        output.with_context(unknown)?.expect(file).with_context(|| format!("--expect {name}"))?;
+    }
+    Ok(())
 }
 
 fn open(args: &Args) -> anyhow::Result<Launch> {
@@ -178,7 +251,9 @@ fn prepare(
 
 /// The file for each output.
 fn save_paths(args: &Args, outputs: &[Output], dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let inputs: Vec<_> = args.launch.arguments.iter().filter_map(|spec| spec.file()?.canonicalize().ok()).collect();
+    let files =
+        args.launch.arguments.iter().filter_map(|spec| spec.file()).chain(args.expect.iter().map(|(_, file)| &**file));
+    let inputs: Vec<_> = files.filter_map(|file| file.canonicalize().ok()).collect();
     let path = |output: &Output| {
         // The name is from a launch file, which anybody may have written.
         let path = dir.join(format!("{}.npy", output.name().replace(|c: char| !c.is_alphanumeric(), "_")));

@@ -72,10 +72,10 @@ impl Scalar {
         SCALARS.into_iter().find(|scalar| scalar.class == class && scalar.size == size)
     }
 
-    /// Appends `number` in this type. An integer type refuses what it cannot hold exactly.
+    /// Appends `number` in this type. An integer type refuses what it cannot hold exactly, and a float what is too large.
     pub fn encode(self, number: Number, bytes: &mut Vec<u8>) -> Result<(), String> {
         let bits = 8 * self.size as u32;
-        let raw = match (self.class, self.size) {
+        let raw: i128 = match (self.class, self.size) {
             (Class::Float, 2) => f16::from_f64(number.as_f64()).to_bits().into(),
             (Class::Float, 4) => (number.as_f64() as f32).to_bits().into(),
             (Class::Float, _) => number.as_f64().to_bits().into(),
@@ -88,6 +88,9 @@ impl Scalar {
                 }
             }
         };
+        if number.as_f64().is_finite() && self.decode(&raw.to_le_bytes()).as_f64().is_infinite() {
+            return Err(format!("{:e} does not fit the type {}", number.as_f64(), self.name));
+        }
         bytes.extend(&raw.to_le_bytes()[..self.size]);
         Ok(())
     }

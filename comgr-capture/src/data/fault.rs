@@ -15,6 +15,12 @@ pub enum FaultKind {
     BarrierDivergence,
     /// Anything else that Oclgrind reports.
     Other,
+    /// A value that was never set decides a branch or an address, or is written to memory.
+    Uninitialised,
+    /// A write to memory that was made with `CL_MEM_READ_ONLY`.
+    WriteToReadOnly,
+    /// A read from memory that was made with `CL_MEM_WRITE_ONLY`.
+    ReadFromWriteOnly,
 }
 
 /// A place in the source, and the work-item that was there.

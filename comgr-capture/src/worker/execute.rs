@@ -78,7 +78,8 @@ fn create_memory(open: &OpenDevice, dir: &Path, memory: &Memory) -> Result<cl_me
     if bytes.len() != memory.size {
         return Err(Refusal::System("a data file changed its size while the launch was starting".into()));
     }
-    let (context, flags) = (open.context.get(), CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR);
+    let access = memory.access.map_or(CL_MEM_READ_WRITE, |access| access as _);
+    let (context, flags) = (open.context.get(), access | CL_MEM_COPY_HOST_PTR);
     let host = bytes.as_mut_ptr().cast();
     let Some(image) = &memory.image else {
         // SAFETY: `host` has the size given, and is only copied from.

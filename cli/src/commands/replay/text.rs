@@ -3,9 +3,9 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use comgr_capture::{Fault, Site};
+use comgr_capture::{Comparison, Difference, Fault, Site};
 
-use super::{Compared, Results};
+use super::{Compared, Reference, Results};
 use crate::output::{self, BAD, GOOD, STRONG, clean, count, shell_word};
 
 fn id(id: &[usize], dimensions: usize) -> String {
@@ -27,18 +27,34 @@ pub(super) fn render(results: &Results<'_>, dimensions: usize, cwd: &Path) -> St
     text += &output::table(&results.outputs.iter().map(row).collect::<Vec<_>>());
 
     let mut next = results.failure.as_ref().map(|_| debug.clone());
-    for output in &results.outputs {
-        for (place, difference) in output.comparison.iter().flat_map(|comparison| &comparison.first).enumerate() {
-            let (name, index, gap) = (clean(&output.name), difference.index, if place == 0 { "\n" } else { "" });
-            _ = writeln!(text, "{gap}  {name}[{index}]: recorded {}, now {}", difference.recorded, difference.replayed);
-            let item = difference.work_item.as_ref().map(|item| format!(" --work-item {}", id(item, dimensions)));
-            next.get_or_insert(debug.clone() + &item.unwrap_or_default());
+    let compared = results.outputs.iter().filter_map(|output| Some((output, output.comparison.as_ref()?)));
+    let differing: Vec<_> = compared.filter(|(_, comparison)| comparison.differing > 0).collect();
+    for (output, comparison) in &differing {
+        let (then, now) = match &output.reference {
+            Some(Reference::Device(device)) => (&**device, results.device),
+            Some(Reference::Expected) => ("expected", "now"),
+            _ => ("recorded", "now"),
+        };
+        text.push('\n');
+        for Difference { index, recorded, replayed, .. } in &comparison.worst {
+            _ = writeln!(text, "  {}[{index}]: {then} {recorded}, {now} {replayed}", clean(&output.name));
         }
+        if let Some(absolute) = comparison.largest_absolute {
+            let relative =
+                comparison.largest_relative.map(|error| format!(", {error:.2e} relative")).unwrap_or_default();
+            _ = writeln!(text, "  largest error: {absolute:.2e} absolute{relative}");
+        }
+    }
+    let size = |comparison: &Comparison| comparison.largest_absolute.unwrap_or(f64::INFINITY);
+    if let Some((_, worst)) = differing.iter().rev().max_by(|(_, a), (_, b)| size(a).total_cmp(&size(b))) {
+        let item = worst.worst[0].work_item.as_ref().map(|item| format!(" --work-item {}", id(item, dimensions)));
+        next.get_or_insert(debug.clone() + &item.unwrap_or_default());
     }
     if let Some(findings) = &results.findings {
         findings.iter().for_each(|fault| text += &finding(fault, dimensions, cwd));
         let style = if findings.is_empty() { GOOD } else { BAD };
-        _ = writeln!(text, "\n{style}Oclgrind found {}.{style:#}", count(findings.len(), "fault"));
+        let until = if results.failure.is_some() { " before it stopped" } else { "" };
+        _ = writeln!(text, "\n{style}Oclgrind found {}{until}.{style:#}", count(findings.len(), "fault"));
         next = findings.first().map(|fault| debug.clone() + &stop_at(&fault.site, dimensions)).or(next);
     }
     if let Some(next) = next {
@@ -50,7 +66,11 @@ pub(super) fn render(results: &Results<'_>, dimensions: usize, cwd: &Path) -> St
 fn row(output: &Compared) -> Vec<String> {
     let result = match &output.comparison {
         None => output.head.join(", ") + if output.elements > output.head.len() { ", ..." } else { "" },
-        Some(comparison) if comparison.differing == 0 => format!("{GOOD}as recorded{GOOD:#}"),
+        Some(comparison) if comparison.differing == 0 => match &output.reference {
+            Some(Reference::Device(device)) => format!("{GOOD}as on {device}{GOOD:#}"),
+            Some(Reference::Expected) => format!("{GOOD}as expected{GOOD:#}"),
+            _ => format!("{GOOD}as recorded{GOOD:#}"),
+        },
         Some(comparison) => format!("{BAD}{} of {} differ{BAD:#}", comparison.differing, output.elements),
     };
     vec![

@@ -1,4 +1,4 @@
-//! Data files of users: NumPy's `.npy`, and raw bytes.
+//! Data files of users: NumPy's `.npy`, tables as text, and raw bytes.
 
 use std::fs;
 use std::io::{self, Read};
@@ -32,7 +32,7 @@ pub(crate) fn in_step(
 }
 
 /// A file's contents as elements. An `.npy` file, known by its content, is converted to the element's type.
-pub(super) fn read(path: &Path, element: Option<Element>) -> Result<Vec<u8>, String> {
+pub(crate) fn read(path: &Path, element: Option<Element>) -> Result<Vec<u8>, String> {
     let problem = |problem: &dyn std::fmt::Display| format!("{}: {problem}", path.display());
     let metadata = path.metadata().map_err(|error| problem(&error))?;
     if !metadata.is_file() || metadata.len() > MAX_BUFFER as u64 {
@@ -42,8 +42,12 @@ pub(super) fn read(path: &Path, element: Option<Element>) -> Result<Vec<u8>, Str
     if bytes.starts_with(b"\x93NUMPY") {
         return from_npy(&bytes, element).map_err(|error| problem(&error));
     }
-    match path.extension().and_then(|extension| extension.to_str()) {
-        Some("npy" | "npz" | "csv" | "txt") => Err(problem(&"is not in the .npy format; write it with numpy.save")),
+    match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+        Some("npy" | "npz") => Err(problem(&"is not in the .npy format; write it with numpy.save")),
+        Some("csv" | "tsv" | "txt") => {
+            let element = element.ok_or_else(|| problem(&"is text, which cannot fill a struct; save it as .npy"))?;
+            super::table::numbers(&bytes).and_then(|numbers| element.encode(numbers)).map_err(|error| problem(&error))
+        }
         _ => Ok(bytes),
     }
 }
@@ -58,8 +62,15 @@ fn from_npy(mut bytes: &[u8], element: Option<Element>) -> Result<Vec<u8>, Strin
     let size = usize::try_from(header.len()).ok().and_then(|length| length.checked_mul(width));
     let data = size.and_then(|size| bytes.get(..size)).ok_or("is shorter than its header says; copy it again")?;
 
-    // Records, and anything meant for a struct, are taken as they lie.
-    let (DType::Plain(plain), Some(element)) = (&dtype, element) else { return Ok(data.to_vec()) };
+    // Records, and bytes that are meant for a struct, are taken as they lie.
+    let DType::Plain(plain) = &dtype else { return Ok(data.to_vec()) };
+    let Some(element) = element else {
+        let is_raw = width == 1 || plain.type_char() == TypeChar::RawData;
+        let cure = "save an array of records with its fields, or array.view(numpy.uint8) if those are its bytes";
+        return is_raw
+            .then(|| data.to_vec())
+            .ok_or(format!("holds numbers of type {plain}, and the kernel takes a struct; {cure}"));
+    };
     let class = match plain.type_char() {
         TypeChar::Int => Some((Class::Signed, width)),
         TypeChar::Uint | TypeChar::Bool => Some((Class::Unsigned, width)),

@@ -98,12 +98,23 @@ pub(crate) struct Memory {
     pub size: usize,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<Image>,
+    /// Without it, kernels may read and write the memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<Access>,
     /// Without it, the memory starts as zeros.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<DataFile>,
     /// Without it, there is nothing to compare with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<DataFile>,
+}
+
+/// What kernels may do with a memory, as its `cl_mem_flags` say.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Access {
+    WriteOnly = 1 << 1,
+    ReadOnly = 1 << 2,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@ pub mod data_files;
 pub mod file;
 pub mod image;
 pub mod request;
+mod table;
 
 use std::path::Path;
 

@@ -173,7 +173,7 @@ fn give(parameter: &Parameter, spec: Option<&ArgumentSpec>, global: &[usize]) ->
         (ParameterKind::Value, value) => plain(Value::by_value(parameter.element, &by_value(parameter, value)?)),
         (ParameterKind::Buffer, _) => {
             let (size, contents) = contents(parameter.element, parameter.size.unwrap_or(1).max(1), spec, items)?;
-            let memory = Memory { size, image: None, before: None, after: None };
+            let memory = Memory { size, image: None, access: None, before: None, after: None };
             Ok((Value::Buffer { memory: name.clone(), region: None }, Some((memory, contents))))
         }
         (ParameterKind::Image, _) => {
@@ -190,7 +190,7 @@ fn give(parameter: &Parameter, spec: Option<&ArgumentSpec>, global: &[usize]) ->
             if image.size() != Some(size) {
                 return Err(Unfit("an image has one float4 for each work-item, and the data has another size".into()));
             }
-            let memory = Memory { size, image: Some(image), before: None, after: None };
+            let memory = Memory { size, image: Some(image), access: None, before: None, after: None };
             Ok((Value::Image { memory: name.clone() }, Some((memory, contents))))
         }
         (ParameterKind::Sampler, None) => {

@@ -1,5 +1,6 @@
 //! Runs a launch on any device, and reads what came of it.
 
+pub mod compare;
 pub mod output;
 
 use std::path::{Path, PathBuf};
@@ -9,19 +10,24 @@ use output::Output;
 
 use super::prepare::{Builder, Plan};
 use crate::data::device::Device;
-use crate::data::error::Result;
+use crate::data::error::{Error, Result};
 use crate::data::fault::Fault;
-use crate::data::job::{Environment, Job, Signatures};
+use crate::data::job::{Environment, Job, Program, Signatures};
 use crate::data::launch::file::Launch;
 use crate::data::level::DebugLevel;
 use crate::data::recipe::Text;
 use crate::data::scratch::Scratch;
 use crate::data::signature::Signature;
+use crate::data::source::options::Item;
 use crate::data::writer::StagedCapture;
 use crate::pipeline::executable::Executable;
 use crate::pipeline::execute::{self, Ending};
 use crate::runtime::oclgrind::{self, sanitizer};
 use crate::worker::client::{Patience, Worker};
+
+const STANDARD: &str = "-cl-std";
+/// How a runtime refuses a version of the language. The last is clang's, for one whose features are set up wrongly.
+const REFUSALS: [&str; 3] = [STANDARD, "CL_INVALID_BUILD_OPTIONS", "error: options "];
 
 /// What came of a launch. The outputs are its own, whatever is run later.
 #[derive(Debug, Default)]
@@ -35,6 +41,8 @@ pub struct Replay {
     pub faults: Vec<Fault>,
     /// What the kernel printed.
     pub printed: String,
+    /// Where the replay departed from the launch, and what the sanitiser could not look for.
+    pub notes: Vec<String>,
 }
 
 /// The OpenCL runtimes of this machine, hosted in a child process that is set up to run launches.
@@ -113,11 +121,27 @@ impl Replayer {
     pub fn run(&mut self, launch: &Launch, device: &Device, text: Text) -> Result<Replay> {
         let program = launch.program(device, text)?;
         let files: Vec<_> = program.files.iter().map(|file| file.name.clone()).collect();
-        let job = Job {
+        let mut job = Job {
             signatures: Signatures::Resolved,
             ..Job::new(program, device, self.level, &self.builder.environment)
         };
-        self.replay(launch, &files, |worker, outputs| execute::build_and_run(worker, &job, launch, outputs))
+        let mut note = None;
+        loop {
+            let mut replay = self.replay(launch, &files, |worker, outputs| {
+                let job = Job { environment: worker.environment().clone(), ..job.clone() };
+                execute::build_and_run(worker, &job, launch, outputs)
+            })?;
+            let is_refused = |log: &String| REFUSALS.iter().any(|words| log.contains(words));
+            match replay.failure.as_ref().filter(|log| is_refused(log)).and_then(|_| lower_standard(&mut job.program)) {
+                Some(lower) => {
+                    note = Some(format!("{} refuses the recorded {STANDARD}, so it is built as {lower}", device.id))
+                }
+                None => {
+                    replay.notes.extend(note);
+                    return Ok(replay);
+                }
+            }
+        }
     }
 
     /// Loads the binary of a build from [`Self::prepare`], and runs the launch once.
@@ -132,21 +156,50 @@ impl Replayer {
         &mut self,
         launch: &Launch,
         files: &[PathBuf],
-        run: impl FnOnce(&mut Worker, &Path) -> Result<Ending>,
+        run: impl Fn(&mut Worker, &Path) -> Result<Ending>,
     ) -> Result<Replay> {
-        let (worker, folder) = (&mut self.builder.worker, Arc::new(Scratch::new()?));
-        sanitizer::forget(&worker.scratch);
-        let mut replay = match run(worker, &folder.dumps())? {
-            Ending::Ran { signature, printed } => {
-                Replay { outputs: output::all(launch, &signature, &folder)?, printed, ..Replay::default() }
-            }
-            Ending::Failed(why) => Replay { failure: Some(why), ..Replay::default() },
-        };
-        if self.sanitizing {
+        let (worker, environment) = (&mut self.builder.worker, &self.builder.environment);
+        let once = |worker: &mut Worker, environment: &Environment| {
+            let folder = Arc::new(Scratch::new()?);
+            worker.enter(environment);
+            sanitizer::forget(&worker.scratch);
+            let mut replay = match run(worker, &folder.dumps())? {
+                Ending::Ran { signature, printed } => {
+                    Replay { outputs: output::all(launch, &signature, &folder)?, printed, ..Replay::default() }
+                }
+                Ending::Failed(why) => Replay { failure: Some(why), ..Replay::default() },
+            };
             // The compiler may have cut off the part of a path that it shares with its working directory.
             let whole = |name: &Path| files.iter().find(|file| file.ends_with(name)).cloned().unwrap_or(name.into());
-            replay.faults = sanitizer::faults(&worker.scratch, whole);
+            let log = sanitizer::read(&worker.scratch, whole);
+            (replay.faults, replay.notes) = (log.faults, log.note.into_iter().collect());
+            if let Some(why) = log.gave_up {
+                (replay.failure, replay.outputs) = (Some(why), Vec::new());
+            }
+            Ok::<_, Error>(replay)
+        };
+        let first = once(worker, environment)?;
+        let Some(why) = first.failure.as_ref().filter(|_| self.sanitizing) else { return Ok(first) };
+        // Following uninitialised values is what Oclgrind can do least of.
+        let mut second = once(worker, &sanitizer::without_uninitialised(environment))?;
+        if second.failure.is_none() {
+            second.notes.push(format!("uninitialised values were not looked for, as that failed: {why}"));
         }
-        Ok(replay)
+        Ok(second)
     }
+}
+
+/// Lowers the version of OpenCL C that a program's options ask for by one step, and gives the new one.
+fn lower_standard(program: &mut Program) -> Option<&'static str> {
+    let mut lowered = None;
+    for item in program.units.iter_mut().flat_map(|unit| &mut unit.options.0) {
+        if let Item::Other(word) = item
+            && let Some(asked) = word.strip_prefix(STANDARD).and_then(|rest| rest.strip_prefix('='))
+            && let Some(lower) = ["CL3.0", "CL2.0", "CL1.2"].into_iter().find(|known| *known < asked)
+            && !asked.starts_with("CLC++")
+        {
+            (*word, lowered) = (format!("{STANDARD}={lower}"), Some(lower));
+        }
+    }
+    lowered
 }

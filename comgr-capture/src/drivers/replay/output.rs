@@ -1,4 +1,4 @@
-//! A buffer or image after a replay: compared with its recording by element type, shown, or saved for NumPy.
+//! A buffer or image after a replay: compared with a reference by element type, shown, or saved for NumPy.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -6,19 +6,25 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Serialize;
-
-use crate::data::element::{Class, Element, Scalar};
-use crate::data::error::{IoContext, Result};
+use super::compare::{Comparison, Difference, Tally, Tolerance};
+use crate::data::element::{Class, Element};
+use crate::data::error::{Error, IoContext, Result};
 use crate::data::folder;
 use crate::data::launch::data_files;
 use crate::data::launch::file::{Launch, Region, Value};
+use crate::data::problem::Problem;
 use crate::data::scratch::Scratch;
 use crate::data::signature::Signature;
 use crate::data::staging::write_whole;
 
-/// How many differences are kept.
-const MAX_DIFFERENCES: usize = 5;
+/// The place of an output's bytes.
+#[derive(Clone, Debug)]
+struct Data {
+    file: PathBuf,
+    offset: usize,
+    /// It is kept for as long as the file may be read.
+    folder: Arc<Scratch>,
+}
 
 /// The memory behind one argument, after the launch.
 #[derive(Debug)]
@@ -29,37 +35,12 @@ pub struct Output {
     stride: usize,
     /// An image's depth, height and width, as far as it has them.
     shape: Option<Vec<usize>>,
-    region: Region,
-    actual: PathBuf,
-    /// It holds that file.
-    _folder: Arc<Scratch>,
-    recorded: Option<PathBuf>,
+    size: usize,
+    actual: Data,
+    /// What it is compared with: at first, its recording.
+    reference: Option<Data>,
     /// The launch's global size and offset.
     range: Vec<(usize, usize)>,
-}
-
-/// How an output compares with its recording.
-#[derive(Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Comparison {
-    /// How many elements differ.
-    pub differing: usize,
-    /// The first few.
-    pub first: Vec<Difference>,
-}
-
-/// One element that differs.
-#[derive(Debug, Serialize)]
-#[non_exhaustive]
-pub struct Difference {
-    /// Its index in the argument.
-    pub index: usize,
-    /// Its value in the recording.
-    pub recorded: String,
-    /// Its value now.
-    pub replayed: String,
-    /// The work-item that wrote it, if work-items write consecutive elements in order, as most do.
-    pub work_item: Option<Vec<usize>>,
 }
 
 /// The outputs of a launch whose memories are in `folder`'s dumps. A buffer given twice is one output.
@@ -84,31 +65,20 @@ pub(super) fn all(launch: &Launch, signature: &Signature, folder: &Arc<Scratch>)
         };
         let element = memory.image.as_ref().map(|image| image.pixel()).or(parameter.element).filter(fits);
         let sides = |extent: [usize; 3]| extent.into_iter().rev().skip_while(|&side| side == 1).collect();
+        let data = |file| Data { file, offset: region.offset, folder: folder.clone() };
+        let recorded = memory.after.as_ref().map(|data| folder::locate(launch.dir(), &data.file)).transpose()?;
         outputs.push(Output {
             name: argument.name.clone(),
             element: element.unwrap_or(Element::BYTE),
             stride: parameter.size.filter(|_| element.is_none()).unwrap_or(1).max(1),
             shape: memory.image.as_ref().map(|image| sides(image.extent)),
-            region,
-            actual: dir.join(description.memory.keys().take_while(|other| *other != key).count().to_string()),
-            _folder: folder.clone(),
-            recorded: memory.after.as_ref().map(|data| folder::locate(launch.dir(), &data.file)).transpose()?,
+            size: region.size,
+            actual: data(dir.join(description.memory.keys().take_while(|other| *other != key).count().to_string())),
+            reference: recorded.map(data),
             range: range.clone(),
         });
     }
     Ok(outputs)
-}
-
-/// Whether two values are within `ulps` of each other. Integers must be equal, and any NaN equals any other.
-fn close(scalar: Scalar, a: &[u8], b: &[u8], ulps: u64) -> bool {
-    let (x, y) = (scalar.decode(a).as_f64(), scalar.decode(b).as_f64());
-    if scalar.class != Class::Float || !x.is_finite() || !y.is_finite() {
-        return a == b || x.is_nan() && y.is_nan();
-    }
-    // Floats of one sign are ordered as their bits are.
-    let sign = 1u64 << (8 * scalar.size - 1);
-    let ordinal = |bits: u64| if bits & sign == 0 { i128::from(bits) } else { -i128::from(bits ^ sign) };
-    ordinal(scalar.bits(a)).abs_diff(ordinal(scalar.bits(b))) <= ulps.into()
 }
 
 impl Output {
@@ -124,7 +94,7 @@ impl Output {
 
     /// How many elements it has.
     pub fn elements(&self) -> usize {
-        self.region.size / self.element.size()
+        self.size / self.element.size()
     }
 
     fn lanes<'a>(&self, element: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
@@ -136,39 +106,58 @@ impl Output {
         if self.element.lanes == 1 { lanes } else { format!("({lanes})") }
     }
 
-    fn open(&self, path: &Path) -> io::Result<impl Read + use<>> {
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(self.region.offset as u64))?;
-        Ok(file.take(self.region.size as u64))
+    fn open(&self, data: &Data) -> io::Result<impl Read + use<>> {
+        let mut file = File::open(&data.file)?;
+        file.seek(SeekFrom::Start(data.offset as u64))?;
+        Ok(file.take(self.size as u64))
     }
 
     /// The first `count` elements, as text.
     pub fn head(&self, count: usize) -> Result<Vec<String>> {
         let mut bytes = vec![0; count.min(self.elements()) * self.element.size()];
-        self.open(&self.actual).and_then(|mut file| file.read_exact(&mut bytes)).context("read", &self.actual)?;
+        self.open(&self.actual).and_then(|mut file| file.read_exact(&mut bytes)).context("read", &self.actual.file)?;
         Ok(bytes.chunks(self.element.size()).map(|element| self.format(element)).collect())
     }
 
-    /// Compares with the recording, if there is one. Floats may differ by `ulps` units in the last place.
+    /// Makes a data file the reference. Its numbers are converted to the element's type.
+    pub fn expect(&mut self, file: &Path) -> Result<()> {
+        let bytes =
+            data_files::read(file, (self.stride == 1).then_some(self.element)).map_err(Problem::InvalidLaunch)?;
+        if bytes.len() != self.size {
+            let (theirs, ours) = (bytes.len() / self.element.size(), self.elements());
+            let problem = format!("has {theirs} elements of {}, and {} has {ours}", self.element, self.name);
+            return Err(Error::Format { path: file.into(), problem });
+        }
+        let copy = self.actual.file.with_extension(format!("{}-{}.expected", self.actual.offset, self.size));
+        std::fs::write(&copy, bytes).context("write", &copy)?;
+        self.reference = Some(Data { file: copy, offset: 0, folder: self.actual.folder.clone() });
+        Ok(())
+    }
+
+    /// Makes the reference what another replay of the same launch gave for this argument.
+    pub fn expect_same_as(&mut self, others: &[Output]) {
+        let same = others.iter().find(|output| output.name == self.name && output.size == self.size);
+        self.reference = same.map(|output| output.actual.clone());
+    }
+
+    /// Compares with the reference, if there is one. Floats may differ by `ulps` units in the last place.
     pub fn compare(&self, ulps: u64) -> Result<Option<Comparison>> {
-        let Some(recorded) = &self.recorded else { return Ok(None) };
-        let (size, mut comparison) = (self.element.size(), Comparison::default());
-        let visit = |offset: usize, then: &[u8], now: &[u8]| {
-            let pairs = then.chunks(size).zip(now.chunks(size)).take(if then == now { 0 } else { usize::MAX });
-            for (index, (then, now)) in (offset / size..).zip(pairs) {
-                if self.lanes(then).zip(self.lanes(now)).all(|(a, b)| close(self.element.scalar, a, b, ulps)) {
-                    continue;
-                }
-                comparison.differing += 1;
-                if comparison.first.len() < MAX_DIFFERENCES {
-                    let (recorded, replayed) = (self.format(then), self.format(now));
-                    comparison.first.push(Difference { index, recorded, replayed, work_item: self.writer(index) });
-                }
-            }
-        };
-        let files = self.open(recorded).and_then(|then| Ok((then, self.open(&self.actual)?)));
-        files.and_then(|(then, now)| data_files::in_step(then, now, visit)).context("compare with", recorded)?;
-        Ok(Some(comparison))
+        self.compare_within(Tolerance { ulps, ..Tolerance::default() })
+    }
+
+    /// Compares with the reference, if there is one.
+    pub fn compare_within(&self, tolerance: Tolerance) -> Result<Option<Comparison>> {
+        let Some(reference) = &self.reference else { return Ok(None) };
+        let mut tally = Tally::new(self.element, tolerance);
+        let files = self.open(reference).and_then(|then| Ok((then, self.open(&self.actual)?)));
+        let compared = files.and_then(|(then, now)| data_files::in_step(then, now, |at, a, b| tally.add(at, a, b)));
+        compared.context("compare with", &reference.file)?;
+        Ok(Some(tally.finish(|index, then, now| Difference {
+            index,
+            recorded: self.format(then),
+            replayed: self.format(now),
+            work_item: self.writer(index),
+        })))
     }
 
     fn writer(&self, index: usize) -> Option<Vec<usize>> {
@@ -212,21 +201,5 @@ impl Output {
             file.write_all(&[b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes()].concat())?;
             io::copy(&mut self.open(&self.actual)?, file).map(drop)
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn floats_are_compared_in_units_of_the_last_place() {
-        let float = Element::parse("float").unwrap().scalar;
-        let within = |a: f32, b: f32, ulps| close(float, &a.to_le_bytes(), &b.to_le_bytes(), ulps);
-        assert!(within(1.0, 1f32.next_up().next_up(), 2) && !within(1.0, 1f32.next_up().next_up(), 1));
-        assert!(within(0f32.next_up(), 0f32.next_down(), 2) && within(0.0, -0.0, 0));
-        assert!(within(f32::NAN, -f32::NAN, 0) && !within(f32::NAN, 1.0, u64::MAX));
-        assert!(!within(f32::MAX, f32::INFINITY, 4));
-        assert!(!close(Element::parse("int").unwrap().scalar, &[1, 0, 0, 0], &[2, 0, 0, 0], 4));
     }
 }

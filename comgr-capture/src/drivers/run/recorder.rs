@@ -17,7 +17,7 @@ use crate::data::element::Element;
 use crate::data::error::{IoContext, Result};
 use crate::data::folder::RelPath;
 use crate::data::launch::copy_program;
-use crate::data::launch::file::{Argument, DataFile, Description, Memory, Region, SUFFIX, Value};
+use crate::data::launch::file::{Access, Argument, DataFile, Description, Memory, Region, SUFFIX, Value};
 use crate::data::launch::image::{Addressing, ChannelOrder, ChannelType, Filter, Image, ImageType};
 use crate::data::manifest::Build;
 use crate::data::names::{self, Namer};
@@ -236,10 +236,19 @@ impl Slot {
                     let key = memory_names.entry(part.memory).or_insert(name).clone();
                     let image = saved.image.as_ref().map(image);
                     if image.as_ref().is_none_or(Option::is_some) && !memory.contains_key(&key) {
-                        let (before, after) = self.data(dir, part.memory, &key, saved.writable, finished)?;
+                        let (before, after) = self.data(dir, part.memory, &key, finished)?;
+                        let access = [Access::ReadOnly, Access::WriteOnly]
+                            .into_iter()
+                            .find(|&access| saved.flags & access as usize != 0);
                         memory.insert(
                             key.clone(),
-                            Memory { size: saved.size, image: image.clone().flatten(), before: Some(before), after },
+                            Memory {
+                                size: saved.size,
+                                image: image.clone().flatten(),
+                                access,
+                                before: Some(before),
+                                after,
+                            },
                         );
                     }
                     let region = (part.size != saved.size).then_some(Region { offset: part.offset, size: part.size });
@@ -280,23 +289,16 @@ impl Slot {
     }
 
     /// Names a memory's data files. Contents that the kernel did not change are kept once.
-    fn data(
-        &self,
-        dir: &Path,
-        index: usize,
-        name: &str,
-        writable: bool,
-        finished: bool,
-    ) -> Result<(DataFile, Option<DataFile>)> {
+    fn data(&self, dir: &Path, index: usize, name: &str, finished: bool) -> Result<(DataFile, Option<DataFile>)> {
         let saved = |after| dir.join(self.files().join(data_file(index, after)).as_path());
         let keep = |after| {
             let file = self.files().join(data_file(index, after).replacen('.', &format!("-{}.", names::safe(name)), 1));
             fs::rename(saved(after), dir.join(file.as_path())).context("keep", &saved(after))?;
             DataFile::of(dir, file)
         };
-        if !finished || !writable {
+        if !finished {
             _ = fs::remove_file(saved(true));
-            return keep(false).map(|before| (before.clone(), finished.then_some(before)));
+            return keep(false).map(|before| (before, None));
         }
         let (before, after) = std::thread::scope(|scope| {
             let after = scope.spawn(|| keep(true));

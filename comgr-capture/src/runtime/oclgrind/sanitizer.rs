@@ -9,13 +9,15 @@ use regex_lite::{Captures, Regex};
 
 use crate::data::error::{IoContext, Result};
 use crate::data::fault::{Fault, FaultKind, Site};
-use crate::data::job::Variables;
+use crate::data::job::{Environment, Variables};
 use crate::data::scratch::Scratch;
 
 /// Where packages put the library, which they do not register with the loader.
 const LIBRARY_DIRS: &[&str] = &["/usr/lib/oclgrind", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
 /// Oclgrind's own limit of 1,000 would let one fault's repeats hide the next fault.
 const MAX_REPORTS: usize = 200_000;
+
+const UNINITIALISED: &str = "OCLGRIND_UNINITIALIZED";
 
 fn log_file(scratch: &Scratch) -> PathBuf {
     scratch.path().join("oclgrind.log")
@@ -24,6 +26,12 @@ fn log_file(scratch: &Scratch) -> PathBuf {
 pub(crate) fn variables(scratch: &Scratch) -> Result<Variables> {
     let mut variables = vec![
         ("OCLGRIND_DATA_RACES", "1".into()),
+        (UNINITIALISED, "1".into()),
+        // Its own device is smaller than most. These are only limits, and cost nothing until a launch uses them.
+        ("OCLGRIND_GLOBAL_MEM_SIZE", u32::MAX.to_string()),
+        ("OCLGRIND_CONSTANT_MEM_SIZE", u32::MAX.to_string()),
+        ("OCLGRIND_LOCAL_MEM_SIZE", (64 << 20).to_string()),
+        ("OCLGRIND_MAX_WGSIZE", "8192".into()),
         ("OCLGRIND_LOG", log_file(scratch).display().to_string()),
         ("OCLGRIND_MAX_ERRORS", MAX_REPORTS.to_string()),
         // One thread takes the work-groups in order, so the first report is the same every time.
@@ -39,16 +47,41 @@ pub(crate) fn variables(scratch: &Scratch) -> Result<Variables> {
     Ok(variables.into_iter().map(|(name, value)| (name.into(), value)).collect())
 }
 
+pub(crate) fn without_uninitialised(environment: &Environment) -> Environment {
+    let mut environment = environment.clone();
+    environment.added.insert(UNINITIALISED.into(), "0".into());
+    environment
+}
+
 /// Forgets the faults of earlier launches.
 pub(crate) fn forget(scratch: &Scratch) {
     _ = fs::remove_file(log_file(scratch));
 }
 
-/// The faults in the log. `whole` gives the full path of a file that the log names.
-pub(crate) fn faults(scratch: &Scratch, whole: impl Fn(&Path) -> PathBuf) -> Vec<Fault> {
+/// What Oclgrind has said of a launch.
+pub(crate) struct Log {
+    pub faults: Vec<Fault>,
+    /// Why it could not run the kernel to its end.
+    pub gave_up: Option<String>,
+    pub note: Option<String>,
+}
+
+/// `whole` gives the full path of a file that the log names.
+pub(crate) fn read(scratch: &Scratch, whole: impl Fn(&Path) -> PathBuf) -> Log {
     let log = fs::read(log_file(scratch)).unwrap_or_default();
-    let mut faults: Vec<Fault> = Vec::new();
-    for mut fault in String::from_utf8_lossy(&log).split("\n\n").filter_map(parse) {
+    let (mut faults, mut gave_up, mut note) = (Vec::<Fault>::new(), None, None);
+    for report in String::from_utf8_lossy(&log).split("\n\n").map(str::trim_start) {
+        if report.starts_with("OCLGRIND FATAL ERROR") {
+            let reason = report.lines().nth(1).unwrap_or(report).trim();
+            gave_up.get_or_insert_with(|| format!("Oclgrind cannot run it: {reason}"));
+            continue;
+        }
+        if report.contains("suppressing further errors") {
+            note =
+                Some(format!("Oclgrind stopped reporting after {MAX_REPORTS} reports, so there may be other faults"));
+            continue;
+        }
+        let Some(mut fault) = parse(report) else { continue };
         for location in [&mut fault.site].into_iter().chain(&mut fault.other).filter_map(|site| site.location.as_mut())
         {
             location.file = whole(&location.file);
@@ -60,7 +93,7 @@ pub(crate) fn faults(scratch: &Scratch, whole: impl Fn(&Path) -> PathBuf) -> Vec
             None => faults.push(fault),
         }
     }
-    faults
+    Log { faults, gave_up, note }
 }
 
 /// One report: a headline, and indented lines that name each party and its place.
@@ -68,7 +101,7 @@ fn parse(report: &str) -> Option<Fault> {
     fn regex(pattern: &str) -> Regex {
         Regex::new(pattern).expect("the pattern is valid")
     }
-    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| regex(r" at (\w+ memory) address 0x\w+| \(?0x\w+\)?"));
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| regex(r" (?:at|to) (\w+ memory) address 0x\w+| \(?0x\w+\)?"));
     static ITEM: LazyLock<Regex> = LazyLock::new(|| regex(r"Global\((\d+),(\d+),(\d+)\)"));
     static GROUP: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:Group|Work-group: *)\((\d+),(\d+),(\d+)\)"));
     static PLACE: LazyLock<Regex> = LazyLock::new(|| regex(r"At line (\d+)(?: \(column \d+\))? of (.*):\n"));
@@ -87,6 +120,9 @@ fn parse(report: &str) -> Option<Fault> {
         "" => return None,
         _ if headline.contains("data race") => FaultKind::DataRace,
         _ if headline.contains("divergence") => FaultKind::BarrierDivergence,
+        _ if headline.to_lowercase().contains("uninitialized") => FaultKind::Uninitialised,
+        _ if headline.contains("read-only") => FaultKind::WriteToReadOnly,
+        _ if headline.contains("write-only") => FaultKind::ReadFromWriteOnly,
         _ if ["Invalid read", "Invalid write", "Index ("].iter().any(|start| headline.starts_with(start)) => {
             FaultKind::OutOfBounds
         }
