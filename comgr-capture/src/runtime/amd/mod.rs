@@ -2,7 +2,6 @@
 
 mod comgr;
 mod installation;
-mod products;
 mod temps;
 
 use super::behaviour::{Behaviour, BuildOutput, Content, Harvested, Load};
@@ -29,7 +28,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
     names_devices: true,
     targets: Some(Targets {
         prefix: "gfx",
-        products: products::PRODUCTS,
+        products: dwarf_check::targets::PRODUCTS,
         typical: "gfx90a",
         property: [CL_CONTEXT_OFFLINE_DEVICES_AMD, 1],
         driver_mark: "[Offline]",
