@@ -1,6 +1,7 @@
 """`prepare` beside a bare debug build, and beside getting every stage by hand. All of it runs in AMD's root."""
 
 import shlex
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -47,6 +48,32 @@ def compare(work: Path, files: Sequence[Path], device: str, options: str, rounds
     return [time - times[3] for time in times[:3]]
 
 
+def again(work: Path, programs: Sequence[Path], rounds: int) -> Iterator[Row]:
+    """A second run beside the first, and a run after one edit beside that file alone. It edits a copy."""
+    kernels = Path(shutil.copytree(DARKTABLE, work / "kernels"))
+    edited = kernels / "basic.cl"
+
+    def prepare(files: Sequence[Path], *flags: str) -> None:
+        names = [kernels / file.name for file in files]
+        run([WITH_AMD, OCLDBG, "prepare", *names, "-d", "gfx1030", "-I", kernels, "-D", "AMD=1", *flags], work)
+
+    def edit_and_prepare() -> None:
+        edited.write_text(edited.read_text() + "// An edit.\n")
+        prepare(programs, "-o", "project")
+
+    *times, root = medians(
+        rounds,
+        lambda: prepare(programs, "-o", "project", "--force"),
+        lambda: prepare(programs, "-o", "project"),
+        edit_and_prepare,
+        lambda: prepare([edited], "-o", "alone", "--force"),
+        lambda: run([WITH_AMD, "true"], work),
+    )
+    first, second, after_edit, alone = (time - root for time in times)
+    yield Row("`prepare` darktable again", second, "the first run", first, 0.05)
+    yield Row(f"`prepare` darktable after an edit of {edited.name}", after_edit, "that file alone", alone, 1.2)
+
+
 def measure(work: Path) -> Iterator[Row]:
     compile_host("build", work)
     run([WITH_AMD, LLVM_DIS, "--version"])
@@ -56,6 +83,7 @@ def measure(work: Path) -> Iterator[Row]:
 
     ours, by_hand, _ = compare(work, programs, "gfx1030", options, rounds=3)
     yield Row(f"`prepare` darktable's {len(programs)} programs", ours, "all stages by hand, in a loop", by_hand, 0.6)
+    yield from again(work, programs, rounds=3)
     for file, device, rounds in [(KERNELS / "vecadd.cl", "gfx942", 21), (DARKTABLE / "basic.cl", "gfx1030", 5)]:
         ours, by_hand, bare = compare(work, [file], device, options, rounds)
         yield Row(f"`prepare {file.name}`", ours, "all stages by hand", by_hand, 1)
