@@ -25,8 +25,7 @@ def own_cpu(work: Path, builds: int, sources: Path) -> float:
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-def measure(work: Path) -> Iterator[Row]:
-    compile_host("twins", work)
+def build_time(work: Path, rounds: int) -> Iterator[Row]:
     host = compile_host("build", work)
     options = f"-I {DARKTABLE} -D AMD=1"
     files = [str(DARKTABLE / name) for name in PROGRAMS]
@@ -36,7 +35,7 @@ def measure(work: Path) -> Iterator[Row]:
         run([WITH_AMD, *command], work, {"HOST_DEVICE": "gfx1030"})
 
     watched, plain, prepared, entering = medians(
-        5,
+        rounds,
         lambda: on_amd(OCLDBG, "run", "--source-dir", DARKTABLE, "--", "sh", "-ec", builds),
         lambda: on_amd("sh", "-ec", builds),
         lambda: on_amd(
@@ -56,6 +55,9 @@ def measure(work: Path) -> Iterator[Row]:
     both = plain + prepared - 2 * entering
     yield Row(f"{len(files)} builds under `run`", watched - entering, "plain, and then `prepare`", both, 1.15)
 
+
+def cpu_time(work: Path) -> Iterator[Row]:
+    compile_host("twins", work)
     empty, full = work / "empty", work / "full"
     empty.mkdir()
     few = own_cpu(work, 50, empty)
@@ -68,3 +70,8 @@ def measure(work: Path) -> Iterator[Row]:
     yield Row(
         what, own_cpu(work, 50, full), "1 build beside them, and 50 beside none", own_cpu(work, 1, full) + few, 1.5
     )
+
+
+def measure(work: Path) -> Iterator[Row]:
+    yield from build_time(work, rounds=3)
+    yield from cpu_time(work)
