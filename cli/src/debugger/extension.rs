@@ -11,8 +11,19 @@ macro_rules! modules {
 }
 
 /// Each comes after those that it imports.
-const MODULES: &[(&str, &str)] =
-    &modules!["settings", "frames", "kernels", "ids", "values", "focus", "steps", "builds", "reload", "commands"];
+const MODULES: &[(&str, &str)] = &modules![
+    "settings",
+    "frames",
+    "kernels",
+    "ids",
+    "values",
+    "focus",
+    "steps",
+    "builds",
+    "reload",
+    "libraries",
+    "commands"
+];
 
 /// One for each runtime whose work-items gdb needs help with.
 const RUNTIMES: &[(&str, &str)] = &modules!["gpu", "pocl", "intel_cpu"];
@@ -33,6 +44,8 @@ pub struct Settings {
     pub builds: Vec<BuildInfo>,
     pub builds_file: Option<String>,
     pub stop_in_first_kernel: bool,
+    pub(super) spares_libraries: bool,
+    pub(super) in_editor: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -40,12 +40,12 @@ impl Script {
         self.0.extend(b"\"\n");
     }
 
-    pub fn file(&mut self, path: &Path) {
-        self.command("file", argument(path));
+    pub fn file(&mut self, command: &str, path: &Path) {
+        self.command(command, argument(path));
     }
 
+    /// The arguments and the environment.
     pub fn process(&mut self, process: &Process) {
-        self.file(&process.program);
         self.command("set args", shell_words(&process.arguments));
         for (name, value) in &process.variables {
             self.command("set environment", format!("{name}={value}"));
@@ -169,7 +169,7 @@ mod tests {
     #[test]
     fn a_line_end_stays_inside_its_command() {
         let mut script = Script::default();
-        script.file("/a\nshell rm \"100%\"".as_ref());
+        script.file("file", "/a\nshell rm \"100%\"".as_ref());
         assert_eq!(
             String::from_utf8(script.0).unwrap(),
             r#"eval "file \"/a\nshell rm \\\"100%%\\\"\"""#.to_owned() + "\n"

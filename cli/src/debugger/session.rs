@@ -81,7 +81,7 @@ impl Session {
     }
 
     /// All but the start.
-    fn script(&self) -> Script {
+    fn script(&self, in_editor: bool) -> Script {
         let Debugger { profile, has_python, .. } = self.debugger;
         let mut script = Script::default();
         script.raw(&format!("# Written by ocldbg. Use it with: {} -x {SAVED_SCRIPT}", profile.name));
@@ -102,8 +102,12 @@ impl Session {
         script.comment("Where the sources are, and what is debugged.");
         script.sources(&self.sources);
         match &self.target {
-            Target::Object(path, _) => script.file(path),
-            Target::Process(process) => script.process(&process.clone().with(profile.variables())),
+            Target::Object(path, _) => script.file("file", path),
+            Target::Process(process) => {
+                // Nobody debugs the worker that runs a launch, so its symbols are not read.
+                script.file(if self.settings.launch.is_some() { "exec-file" } else { "file" }, &process.program);
+                script.process(&process.clone().with(profile.variables()));
+            }
             Target::Remote(_) => {}
         }
         if has_python {
@@ -113,7 +117,8 @@ impl Session {
             script
                 .raw("# wave or thread takes the focus. Not `on`, under which Ctrl-C cannot interrupt a wave, and not");
             script.raw("# at a GPU's barrier, which waits for other waves. Setting it yourself ends that.");
-            extension::load(&mut script, &self.settings);
+            let spares_libraries = !profile.gpu && !matches!(self.target, Target::Object(..));
+            extension::load(&mut script, &Settings { spares_libraries, in_editor, ..self.settings.clone() });
         }
         script
     }
@@ -140,7 +145,7 @@ impl Session {
 
     /// Writes the session into a capture, for use without ocldbg. We never read it back.
     pub fn save(&self, capture: &Capture) -> comgr_capture::Result<PathBuf> {
-        let mut script = self.script();
+        let mut script = self.script(false);
         script.comment("The breakpoints, and the start.");
         for command in self.break_commands().iter().chain(&self.start_commands()) {
             script.command(command, "");
@@ -165,7 +170,7 @@ impl Session {
             let path = dir.join(name);
             std::fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display())).map(|()| path)
         };
-        let mut script = self.script();
+        let mut script = self.script(controls.in_editor);
         if let Target::Process(process) = &self.target {
             // The arguments are quoted for sh, which gdb is made to use. The process still gets the user's SHELL.
             match std::env::var_os("SHELL") {

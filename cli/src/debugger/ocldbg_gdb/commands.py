@@ -8,7 +8,7 @@ from typing import Any
 
 import gdb
 
-from . import reload
+from . import libraries, reload
 from .builds import builds
 from .focus import ItemFunction, Trap, focus, user_breakpoints
 from .frames import is_stopped, quietly, thread_number
@@ -128,6 +128,7 @@ def on_breakpoint(point: gdb.Breakpoint) -> None:
 
 
 def on_stop(event: gdb.StopEvent) -> None:
+    libraries.on_stop()
     if kernel := current_kernel():
         kernel.runtime.on_stop(kernel)
     focus.on_stop(event)
@@ -173,6 +174,8 @@ def install(given: dict[str, Any]) -> None:
     gdb.events.breakpoint_created.connect(on_breakpoint)
     gdb.events.breakpoint_modified.connect(on_breakpoint)
     reload.install()
+    if settings.spares_libraries:
+        libraries.install()
     gdb.events.stop.connect(on_stop)
     gdb.events.exited.connect(on_exit)
     gdb.events.before_prompt.connect(lambda *_: stepper.abandon())

@@ -89,6 +89,19 @@ def disassemble(frame: gdb.Frame, code: range) -> list[tuple[int, str]]:
             quietly(f"set disassembly-flavor {flavor}")
 
 
+def each_thread() -> Iterator[gdb.InferiorThread]:
+    """Selects each stopped thread in turn, and then the one that was."""
+    selected = gdb.selected_thread()
+    try:
+        for thread in gdb.selected_inferior().threads():
+            if thread.is_stopped():
+                thread.switch()
+                yield thread
+    finally:
+        if selected is not None:
+            selected.switch()
+
+
 def thread_number() -> int:
     return gdb.selected_thread().global_num
 

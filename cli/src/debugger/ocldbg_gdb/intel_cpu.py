@@ -141,6 +141,9 @@ class IntelCpu(Runtime):
     def holds_kernels(self, file_name: str) -> bool:
         return file_name.startswith("<in-memory")
 
+    def announces_kernels(self, file_name: str) -> bool:
+        return re.search(r"/lib(intelocl|OclCpuBackEnd)[^/]*$", file_name) is not None
+
     def identity(self, kernel: Kernel) -> tuple[int, ...] | None:
         try:
             frame = next(frame for frame in kernel.user_frames if has_ids(frame))

@@ -41,6 +41,10 @@ class Runtime:
         """Whether the object file that gdb knows by this name is a kernel's code."""
         raise NotImplementedError
 
+    def announces_kernels(self, file_name: str) -> bool:
+        """Whether gdb needs the symbols of this library to learn of kernels that are in memory alone."""
+        return False
+
     def kernel_name(self, function: str) -> str:
         return function.replace(BODY, "")
 

@@ -17,6 +17,9 @@ class Settings:
     builds_file: str | None = None
     # Whether to stop at the first line of whichever kernel runs first.
     stop_in_first_kernel: bool = False
+    # Whether a runtime's own libraries may go unread. A GPU's debugger has its own ways with libraries.
+    spares_libraries: bool = False
+    in_editor: bool = False
 
 
 settings = Settings()
