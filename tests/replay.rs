@@ -2,6 +2,8 @@
 
 mod references;
 mod sanitiser;
+mod structs;
+mod variations;
 
 use std::fs;
 use std::path::PathBuf;

@@ -87,6 +87,9 @@ pub struct LaunchArgs {
     /// An argument: 64, 1,2,3, iota, fill:1.5, @data.npy, @data.bin or local:BYTES. A buffer not named is zeroed
     #[arg(long = "arg", value_name = "NAME[LEN]=VALUE")]
     pub arguments: Vec<ArgumentSpec>,
+    /// With a launch file: run FILE in place of its recorded copy; may be repeated
+    #[arg(long = "source", value_name = "FILE")]
+    pub sources: Vec<PathBuf>,
 }
 
 impl LaunchArgs {
@@ -95,6 +98,15 @@ impl LaunchArgs {
         (request.kernel, request.arguments) = (self.kernel.clone(), self.arguments.clone());
         (request.global, request.local) = (self.global.clone().map(|d| d.0), self.local.clone().map(|d| d.0));
         request
+    }
+
+    /// For an input that is no launch file.
+    pub fn refuse_sources(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.sources.is_empty(),
+            "--source is for a launch file; record one with `ocldbg run --record`"
+        );
+        Ok(())
     }
 
     /// Whether a size or an argument was given.

@@ -9,6 +9,7 @@ mod commands;
 mod debugger;
 mod findings;
 mod interrupt;
+mod launch_file;
 mod listing;
 mod outcome;
 mod pager;

@@ -38,10 +38,16 @@ pub fn of(problem: &Problem) -> String {
         Problem::NothingChosen => "no program that was built names a kernel that --only chooses".into(),
         Problem::NoDevice => then("`ocldbg doctor` says why"),
         Problem::CrashedAtLoad(_) => format!("{problem}\n`ocldbg doctor` says which one"),
+        Problem::NoSuchSource { choices, .. } => {
+            let names: String = choices.iter().take(20).map(|path| format!("\n  {}", path.display())).collect();
+            format!("--source: {problem}; give it the name of one:{names}")
+        }
+        Problem::Endless(_) => then("if it is only slow, allow more with --timeout"),
         Problem::TimedOut(_) => then("allow more with --timeout"),
         Problem::Refused(Refusal::Offline { .. } | Refusal::MissingExtensions { .. }) => {
             then("choose another device with -d")
         }
+        Problem::Refused(Refusal::Unrecorded { argument, .. }) => then(&format!("give it one with --arg {argument}=VALUE")),
         _ => problem.to_string(),
     }
 }

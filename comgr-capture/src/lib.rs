@@ -54,6 +54,7 @@ pub use data::folder::RelPath;
 pub use data::job::Variables;
 pub use data::launch::file::Launch;
 pub use data::launch::request::{ArgumentSpec, LaunchRequest};
+pub use data::launch::variation::Variation;
 pub use data::level::{DebugLevel, FailedLevel, PlainBuild};
 pub use data::manifest::{Build, Status};
 pub use data::observation::{Health, Observation};

@@ -69,10 +69,13 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let input = args.input.as_deref().unwrap_or(DEFAULT_CAPTURE.as_ref());
     let is_source = args.input.is_some() && !input.is_dir() && !Launch::is_launch_file(input);
-    ensure!(
-        is_source || args.source == SourceArgs::default(),
-        "-I, -D and --options are for a .cl file; a capture, a launch file or a program brings its own options"
-    );
+    if !Launch::is_launch_file(input) || input.is_dir() || args.connect.is_some() {
+        args.launch.refuse_sources()?;
+        ensure!(
+            is_source || args.source == SourceArgs::default(),
+            "-I, -D and --options are for a .cl file or a launch file; a capture or a program brings its own options"
+        );
+    }
     ensure!(
         !args.command.is_empty() || args.run == RunArgs::default(),
         "--source-dir, --only, --record and --variables-only are for a program: ocldbg debug -- PROGRAM"

@@ -5,12 +5,11 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use comgr_capture::{
-    Comparison, Device, Element, Executable, Fault, Launch, Output, Replayer, StagedCapture, Text, Tolerance,
-};
+use comgr_capture::{Comparison, Device, Executable, Fault, Launch, Output, Replayer, StagedCapture, Text, Tolerance};
 use serde::Serialize;
 
 use crate::args::{CaptureArgs, Format, LaunchArgs, SourceArgs, choose_device};
+use crate::launch_file::LaunchFile;
 use crate::outcome::Outcome;
 use crate::output;
 use crate::summary::Summary;
@@ -23,6 +22,7 @@ This executes the kernel.
 Examples:
   ocldbg replay ocldbg-out/blur_x.launch.json -d intel-cpu --save outputs
   ocldbg replay ocldbg-out --expect out=@right.npy --rtol 1e-5
+  ocldbg replay ocldbg-out --source blur.cl --arg radius=2
   ocldbg replay shift.cl --global 64 --arg in=iota --sanitize")]
 pub struct Args {
     /// A launch file, a folder that holds one, or a kernel to launch with the flags below
@@ -80,6 +80,7 @@ impl Args {
 
 /// How many elements are shown of an output that has no recording.
 const SHOWN: usize = 8;
+const SHOWN_STRUCTS: usize = 2;
 
 #[derive(Serialize)]
 struct Results<'a> {
@@ -89,6 +90,11 @@ struct Results<'a> {
     device: &'a str,
     /// The launch file, to give to `debug`.
     launch: &'a Path,
+    /// What `debug` needs beside it.
+    #[serde(skip)]
+    flags: String,
+    /// The kernel's time, by the device's own profiling.
+    seconds: Option<f64>,
     ulps: u64,
     rtol: f64,
     atol: f64,
@@ -104,7 +110,7 @@ struct Results<'a> {
 struct Compared {
     name: String,
     #[serde(rename = "type")]
-    element: Element,
+    element: String,
     elements: usize,
     head: Vec<String>,
     /// `None` where there is nothing to compare with.
@@ -128,7 +134,13 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         "two -d are compared with each other, and take no --expect"
     );
     let patience = args.capture.patience()?;
-    let from_file = (Launch::is_launch_file(&args.input) || args.input.is_dir()).then(|| open(args)).transpose()?;
+    let from_file = if Launch::is_launch_file(&args.input) || args.input.is_dir() {
+        ensure!(args.capture.output.is_none(), "-o names a capture to write, and replaying a launch file makes none");
+        Some(LaunchFile::open(&args.input, &args.launch, &args.source)?)
+    } else {
+        args.launch.refuse_sources()?;
+        None
+    };
     let mut replayer = match args.sanitize {
         true => Replayer::sanitizing(args.capture.keep_opt, &patience)?,
         false => Replayer::start(&patience)?,
@@ -136,8 +148,13 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let choose = |spec: Option<&String>| choose_device(replayer.devices(), spec.map(String::as_str), |_| true);
     let (mut device, second) =
         (choose(args.device.first())?, args.device.get(1).map(|spec| choose(Some(spec))).transpose()?);
-    let (mut replay, mut launch, staged) = match from_file {
-        Some(launch) => (replayer.run(&launch, &device, Text::Copies)?, launch, None),
+    let (mut replay, mut launch, staged) = match &from_file {
+        Some(file) => {
+            let (launch, notes) = file.varied_with_notes(|launch, changes| replayer.vary(launch, changes, &device))?;
+            let mut replay = replayer.run(&launch, &device, Text::Copies)?;
+            replay.notes.splice(..0, notes);
+            (replay, launch, None)
+        }
         None => match prepare(args, &mut replayer, &device)? {
             Some((launch, executable, staged)) => {
                 (replayer.run_executable(&launch, &executable)?, launch, Some(staged))
@@ -166,11 +183,18 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     }
     let tolerance = args.tolerance();
     let compare = |output: &Output| {
-        let (name, element, elements) = (output.name().into(), output.element(), output.elements());
+        let (name, element, elements) = (output.name().into(), output.type_name(), output.length());
         let comparison = output.compare_within(tolerance)?;
         let is_expected = args.expect.iter().any(|(name, _)| name == output.name());
         let reference = comparison.as_ref().map(|_| if is_expected { Reference::Expected } else { reference.clone() });
-        anyhow::Ok(Compared { name, element, elements, head: output.head(SHOWN)?, comparison, reference })
+        anyhow::Ok(Compared {
+            name,
+            element,
+            elements,
+            head: output.head(if output.length() == output.elements() { SHOWN } else { SHOWN_STRUCTS })?,
+            comparison,
+            reference,
+        })
     };
     let outputs = replay.outputs.iter().map(compare).collect::<Result<Vec<_>, _>>()?;
     let same =
@@ -182,6 +206,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         kernel: launch.kernel(),
         device: &device.id,
         launch: launch.path().strip_prefix(&cwd).unwrap_or(launch.path()),
+        flags: from_file.as_ref().map(LaunchFile::flags).unwrap_or_default(),
+        seconds: replay.time.map(|time| time.as_secs_f64()),
         ulps: tolerance.ulps,
         rtol: tolerance.relative,
         atol: tolerance.absolute,
@@ -195,7 +221,13 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     results.notes.iter().for_each(|text| note!("note: {}", output::clean(text)));
     match args.format {
         Format::Json => output::json(&results)?,
-        Format::Text => output::print(&text::render(&results, launch.global().len(), &cwd))?,
+        Format::Text => {
+            replay
+                .time
+                .iter()
+                .for_each(|time| note!("{} took {time:.3?} on {}", output::clean(results.kernel), device.id));
+            output::print(&text::render(&results, launch.global().len(), &cwd))?;
+        }
     }
     Ok(Outcome::passed_if(results.passed))
 }
@@ -208,27 +240,6 @@ fn expect(outputs: &mut [Output], files: &[(String, PathBuf)]) -> anyhow::Result
         output.with_context(unknown)?.expect(file).with_context(|| format!("--expect {name}"))?;
     }
     Ok(())
-}
-
-fn open(args: &Args) -> anyhow::Result<Launch> {
-    let building = args.source != SourceArgs::default() || args.capture.output.is_some();
-    if building || args.launch.describes_launch() || args.launch.kernel.is_some() {
-        bail!("a launch file has its own kernel, sizes, arguments and options; edit {} instead", args.input.display());
-    }
-    Ok(Launch::open(if args.input.is_dir() { only_recording(&args.input)? } else { args.input.clone() })?)
-}
-
-/// The one launch that is recorded in a folder.
-fn only_recording(dir: &Path) -> anyhow::Result<PathBuf> {
-    let entries = std::fs::read_dir(dir).with_context(|| format!("cannot read {}", dir.display()))?;
-    let paths = entries.flatten().map(|entry| entry.path().display().to_string());
-    let mut files: Vec<_> = paths.filter(|path| path.ends_with(".launch.json")).collect();
-    files.sort();
-    match &files[..] {
-        [] => bail!("{} holds no launch; record one with `ocldbg run --record KERNEL -- PROGRAM`", dir.display()),
-        [file] => Ok(file.into()),
-        _ => bail!("{} holds several launches; name one:\n  {}", dir.display(), files.join("\n  ")),
-    }
 }
 
 /// Builds a `.cl` file into a capture, and makes its launch there. `None` if the file does not build.

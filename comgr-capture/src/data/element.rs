@@ -51,12 +51,17 @@ impl Number {
         let text = text.trim();
         let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
         let integer = match digits.strip_prefix("0x") {
-            Some(hex) => i128::from_str_radix(hex, 16).ok().map(|value| sign * value),
+            Some(hex) => i128::from_str_radix(hex, 16).ok().and_then(|value| value.checked_mul(sign)),
             // A negative zero is a float.
             None => text.parse().ok().filter(|&value| value != 0 || sign == 1),
         };
         let float = || text.parse().or_else(|_| text.trim_end_matches('f').parse()).ok().map(Self::Float);
-        integer.map(Self::Integer).or_else(float).ok_or_else(|| format!("{text:?} is not a number"))
+        match integer.map(Self::Integer).or_else(float) {
+            Some(number) if number.as_f64().is_infinite() && text.contains(|c: char| c.is_ascii_digit()) => {
+                Err(format!("{text} does not fit the type double"))
+            }
+            number => number.ok_or_else(|| format!("{text:?} is not a number")),
+        }
     }
 
     pub fn as_f64(self) -> f64 {
@@ -68,6 +73,9 @@ impl Number {
 }
 
 impl Scalar {
+    pub const FLOAT: Self = SCALARS[9];
+    pub const DOUBLE: Self = SCALARS[10];
+
     pub fn find(class: Class, size: usize) -> Option<Self> {
         SCALARS.into_iter().find(|scalar| scalar.class == class && scalar.size == size)
     }
@@ -96,12 +104,14 @@ impl Scalar {
     }
 
     /// The bits of one value, zero-extended.
+    #[inline(always)]
     pub fn bits(self, bytes: &[u8]) -> u64 {
         let mut wide = [0; 8];
         wide[..self.size].copy_from_slice(&bytes[..self.size]);
         u64::from_le_bytes(wide)
     }
 
+    #[inline(always)]
     pub fn decode(self, bytes: &[u8]) -> Number {
         let (bits, spare) = (self.bits(bytes), 64 - 8 * self.size);
         match (self.class, self.size) {
@@ -172,6 +182,13 @@ impl Element {
             true => Ok(bytes),
             false => Err(format!("the number of values is no multiple of {}, as {self} needs", self.lanes)),
         }
+    }
+
+    /// One value as text, without the padding of a vector of three.
+    pub(crate) fn format(self, bytes: &[u8]) -> String {
+        let lanes: Vec<_> =
+            bytes.chunks(self.scalar.size).take(self.lanes).map(|lane| self.scalar.format(lane)).collect();
+        if self.lanes == 1 { lanes.concat() } else { format!("({})", lanes.join(", ")) }
     }
 
     /// One value of this type, from a number for each lane or one for all.

@@ -1,6 +1,7 @@
 //! Layer 1: data and formats. Nothing here knows a runtime or starts a process.
 
 pub mod capture;
+pub mod datatype;
 pub mod device;
 pub mod document;
 pub mod element;

@@ -38,6 +38,8 @@ pub enum Problem {
     SeveralBuilds { dir: PathBuf, choices: Vec<(String, String)> },
     #[error("{program} was captured without source to build it from")]
     NoSource { program: String },
+    #[error("it is not clear which of the launch's files {} stands for", path.display())]
+    NoSuchSource { path: PathBuf, choices: Vec<PathBuf> },
     #[error("the program has no kernels")]
     NoKernels,
     #[error("the program has several kernels: {}", kernels.join(", "))]
@@ -75,6 +77,8 @@ pub enum Problem {
     Crashed(String),
     #[error("the OpenCL runtime gave no answer in {} s", .0.as_secs())]
     TimedOut(Duration),
+    #[error("the kernel was still running after {} s, and may never end", .0.as_secs())]
+    Endless(Duration),
     #[error("the temp folder {} is full; make room there, or name another in TMPDIR", path.display())]
     TempFolderFull { path: PathBuf },
     #[error("the program does not build on {device}:\n{log}")]
@@ -143,6 +147,7 @@ impl From<Problem> for Error {
             | P::NoSuchBuild { .. }
             | P::SeveralBuilds { .. }
             | P::NoSource { .. }
+            | P::NoSuchSource { .. }
             | P::NoKernels
             | P::SeveralKernels { .. }
             | P::NoSuchKernel { .. }
@@ -161,6 +166,7 @@ impl From<Problem> for Error {
             P::CrashedAtLoad(_)
             | P::Crashed(_)
             | P::TimedOut(_)
+            | P::Endless(_)
             | P::TempFolderFull { .. }
             | P::DoesNotBuild { .. }
             | P::Refused(_) => Self::Runtime(text),

@@ -1,5 +1,6 @@
 //! What a worker is asked, and what it answers.
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::device::Device;
 use super::signature::Signature;
+use super::source::structs::Declared;
 
 /// A request, and the type of its answer. Any may be met with a [`Refusal`](super::refusal::Refusal) instead.
 pub(crate) trait Question: Into<Request> {
@@ -115,6 +117,8 @@ pub(crate) enum CompilerAnswer {
 pub(crate) struct ResolveTypes {
     pub program: Compile,
     pub signatures: Vec<Signature>,
+    /// The types that are not known, each with what the text says of its members.
+    pub types: BTreeMap<String, Vec<Declared>>,
 }
 
 /// Asks for a device's extensions.
@@ -139,6 +143,9 @@ pub(crate) enum Derivation {
 /// With what a file was made, and from what.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Provenance(pub String);
+
+/// In [`Execute::outputs`]: a file that is made as the kernel is enqueued, and takes its nanoseconds when it has ended.
+pub(crate) const TIME_FILE: &str = "time";
 
 /// Runs a launch once. The answer is its kernel's signature.
 #[derive(Clone, Debug, Serialize, Deserialize)]

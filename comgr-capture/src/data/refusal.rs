@@ -54,7 +54,9 @@ pub enum Refusal {
     ArgumentCount { count: usize, signature: Box<Signature> },
     #[error("the launch's argument {argument} does not fit its parameter in {signature}")]
     ArgumentMismatch { argument: String, signature: Box<Signature> },
-    #[error("argument {argument}: it was not recorded ({reason}); give it a value in the launch file")]
+    #[error("the launch has no argument named {parameter}, and the kernel is {signature}")]
+    NoArgument { parameter: String, signature: Box<Signature> },
+    #[error("argument {argument}: it was not recorded ({reason})")]
     Unrecorded { argument: String, reason: String },
     #[error("argument {argument}: {cause}")]
     Argument { argument: String, cause: Box<Self> },

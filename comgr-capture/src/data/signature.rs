@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::datatype::{DataType, Member};
 use super::element::Element;
 
 /// A kernel's name and parameters, as its compiler reports them.
@@ -32,6 +33,12 @@ pub struct Parameter {
     pub element: Option<Element>,
     /// The size of that type in bytes, where it has one.
     pub size: Option<usize>,
+    /// Those of a struct, where they are known.
+    #[serde(default)]
+    pub(crate) members: Vec<Member>,
+    /// Whether it points to what the kernel may not change.
+    #[serde(default)]
+    pub(crate) is_const: bool,
 }
 
 /// What a parameter is given.
@@ -52,7 +59,27 @@ pub enum ParameterKind {
     Pipe,
 }
 
+/// A parameter's name without the prefix that a runtime's macros give to one which is also a built-in function's.
+pub(crate) fn as_written(name: &str) -> &str {
+    name.strip_prefix("_cl_").unwrap_or(name)
+}
+
 impl Parameter {
+    /// The name of its type, or of what it points to.
+    pub(crate) fn pointee(&self) -> &str {
+        self.type_name.trim_end_matches('*')
+    }
+
+    /// The type of the value, or of what it points to.
+    pub(crate) fn datatype(&self) -> DataType {
+        let size = self.size.unwrap_or(1).max(1);
+        match self.element {
+            Some(element) => DataType::Element(element),
+            None if self.members.is_empty() => DataType::Opaque(size),
+            None => DataType::Struct { name: self.pointee().into(), size, members: self.members.clone() },
+        }
+    }
+
     /// Whether it holds data of a type that is known only by its name.
     pub(crate) fn has_unknown_type(&self) -> bool {
         matches!(self.kind, ParameterKind::Value | ParameterKind::Buffer) && self.size.is_none()

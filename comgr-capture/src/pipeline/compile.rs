@@ -1,5 +1,6 @@
 //! Takes a job through a worker. A build that fails is tried at the next level, as our options may be what broke it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
@@ -13,8 +14,9 @@ use crate::data::manifest::Status;
 use crate::data::problem::Problem;
 use crate::data::protocol::{CompilerAnswer, ResolveTypes};
 use crate::data::scratch::Scratch;
-use crate::data::signature::Signature;
+use crate::data::signature::{Parameter, Signature};
 use crate::data::source::options::join;
+use crate::data::source::structs::{Declared, Structs};
 use crate::data::source::wrapper;
 use crate::data::stage::Stage;
 use crate::runtime::behaviour::{BuildOutput, Harvested, OtherFile};
@@ -171,7 +173,8 @@ impl Attempts<'_> {
 
         // After the harvest, as the probe leaves stages of its own.
         if job.signatures == Signatures::Resolved && signatures.iter().any(Signature::has_unknown_types) {
-            signatures = worker.ask(ResolveTypes { program: request, signatures })?;
+            signatures =
+                worker.ask(ResolveTypes { types: unknown_types(job, &signatures), program: request, signatures })?;
         }
         Ok(Compilation {
             digest: self.digest.clone(),
@@ -191,6 +194,17 @@ impl Attempts<'_> {
             early_texts,
         })
     }
+}
+
+/// The types that the runtime gives only by name, each with the members that the program's text shows.
+fn unknown_types(job: &Job, signatures: &[Signature]) -> BTreeMap<String, Vec<Declared>> {
+    let sources =
+        job.program.units.iter().flat_map(|unit| unit.headers.iter().map(|(_, text)| text).chain([&unit.source]));
+    let texts = sources.filter_map(|source| if let Source::Text(text) = source { Some(text) } else { None });
+    let structs = Structs::of(texts.chain(job.program.files.iter().map(|file| &file.text)).map(Vec::as_slice));
+    let parameters = signatures.iter().flat_map(|signature| &signature.parameters);
+    let names: BTreeSet<_> = parameters.filter(|it| it.has_unknown_type()).map(Parameter::pointee).collect();
+    names.into_iter().map(|name| (name.into(), structs.members(name))).collect()
 }
 
 /// A compiler that cannot write its temp files fails as if the program were wrong, or aborts.

@@ -63,7 +63,7 @@ impl Executable {
 
     /// A process that loads the binary and runs `launch` once.
     pub fn inferior(&self, launch: &Launch) -> Result<Inferior> {
-        Inferior::of_launch(self.request(launch)?, self.scratch.clone())
+        Inferior::of_launch(self.request(launch)?, launch, self.scratch.clone())
     }
 
     pub(super) fn request(&self, launch: &Launch) -> Result<Execute> {
@@ -111,7 +111,7 @@ impl Launch {
             device: device.clone(),
             code,
             signature: signatures.iter().find(|signature| signature.kernel == name).cloned(),
-            launch_file: self.path().into(),
+            launch_file: self.path.as_path().into(),
             outputs: None,
         })
     }

@@ -12,7 +12,7 @@ use crate::data::job::Job;
 use crate::data::launch::file::Launch;
 use crate::data::manifest::Status;
 use crate::data::problem::Problem;
-use crate::data::protocol::{Code, Execute, ListExtensions};
+use crate::data::protocol::{Code, Execute, ListExtensions, TIME_FILE};
 use crate::data::refusal::Refusal;
 use crate::data::signature::Signature;
 use crate::worker::client::{Failure, Worker};
@@ -21,7 +21,7 @@ use crate::worker::client::{Failure, Worker};
 pub(crate) enum Ending {
     /// Its memories are in the folder for outputs.
     Ran { signature: Signature, printed: String },
-    /// The program did not build, or the kernel crashed.
+    /// The program did not build, or the kernel crashed or did not end.
     Failed(String),
 }
 
@@ -65,6 +65,9 @@ fn run(worker: &mut Worker, request: Execute, outputs: &Path) -> Result<Ending> 
     match answer {
         Ok(signature) => Ok(Ending::Ran { signature, printed: String::from_utf8_lossy(&printed).into_owned() }),
         Err(Failure::Died(how)) => Ok(Ending::Failed(format!("the launch crashed with {how}"))),
+        Err(Failure::TimedOut(limit)) if outputs.join(TIME_FILE).metadata().is_ok_and(|file| file.len() == 0) => {
+            Ok(Ending::Failed(Problem::Endless(limit).worded()))
+        }
         Err(failure) => Err(failure.into()),
     }
 }

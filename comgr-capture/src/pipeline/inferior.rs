@@ -8,6 +8,7 @@ use std::sync::Arc;
 use crate::data::error::Result;
 use crate::data::folder::{self, RelPath};
 use crate::data::job::Variables;
+use crate::data::launch::file::Launch;
 use crate::data::protocol::{Code, Execute};
 use crate::data::scratch::Scratch;
 use crate::runtime::variables;
@@ -29,6 +30,8 @@ pub struct Inferior {
     pub unset: Vec<&'static str>,
     /// What it runs, if it is a worker of ours.
     launch: Option<Execute>,
+    /// That launch, if its files are in a temp folder.
+    varied: Option<Box<Launch>>,
     scratch: Arc<Scratch>,
 }
 
@@ -39,13 +42,16 @@ fn arguments(launch: &Execute) -> Vec<OsString> {
 impl Inferior {
     /// A program of the user's.
     pub(crate) fn new(program: PathBuf, arguments: Vec<OsString>, variables: Variables, scratch: Arc<Scratch>) -> Self {
-        Self { program, arguments, variables, unset: Vec::new(), launch: None, scratch }
+        Self { program, arguments, variables, unset: Vec::new(), launch: None, varied: None, scratch }
     }
 
-    pub(super) fn of_launch(launch: Execute, scratch: Arc<Scratch>) -> Result<Self> {
+    pub(super) fn of_launch(mut launch: Execute, file: &Launch, scratch: Arc<Scratch>) -> Result<Self> {
+        // The request is one argument of a command line, and running needs no members.
+        launch.signature.iter_mut().flat_map(|it| &mut it.parameters).for_each(|parameter| parameter.members.clear());
+        let varied = file.origin.as_ref().map(|_| file.clone().into());
         let variables = variables::of_all_runtimes(&scratch, false);
         let worker = Self::new(role::executable()?, arguments(&launch), variables, scratch);
-        Ok(Self { launch: Some(launch), unset: variables::harmful().collect(), ..worker })
+        Ok(Self { launch: Some(launch), varied, unset: variables::harmful().collect(), ..worker })
     }
 
     /// The same launch for a later time, when this value is gone: it keeps its temp files in `dir`, which must exist.
@@ -62,6 +68,9 @@ impl Inferior {
                 // Should the copy fail, the launch names the file that it misses.
                 _ = std::fs::read(file.as_path()).map(|binary| folder::write(dir, &name, &binary));
                 *file = dir.join(name.as_path()).as_path().into();
+            }
+            if let Some(Ok(file)) = self.varied.as_ref().map(|varied| varied.link_into(dir)) {
+                launch.launch_file = file.as_path().into();
             }
             later.arguments = arguments(launch);
         }

@@ -12,4 +12,5 @@ pub mod inferior;
 mod request;
 pub mod reuse;
 mod same_code;
+pub mod standard;
 pub mod store;

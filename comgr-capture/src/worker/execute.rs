@@ -9,7 +9,7 @@ use std::{fs, ptr};
 use cl3::command_queue::{enqueue_nd_range_kernel, enqueue_read_buffer, enqueue_read_image};
 use cl3::memory::{self, CL_BUFFER_CREATE_TYPE_REGION, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE};
 use cl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format, cl_mem};
-use opencl3::command_queue::CommandQueue;
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::event::Event;
 use opencl3::kernel::{Kernel, set_kernel_arg};
 
@@ -19,7 +19,7 @@ use super::{limits, signature};
 use crate::data::folder;
 use crate::data::launch::file::{Argument, Launch, Memory, Value};
 use crate::data::launch::image::ImageType;
-use crate::data::protocol::Execute;
+use crate::data::protocol::{Execute, TIME_FILE};
 use crate::data::refusal::{Refusal, system};
 use crate::data::signature::Signature;
 
@@ -34,7 +34,7 @@ pub(super) fn run(program: &BuiltProgram, request: &Execute) -> Result<Signature
 
     let create = |(name, memory)| Ok((name, create_memory(open, launch.dir(), memory)?));
     let memories = description.memory.iter().map(create).collect::<Result<BTreeMap<_, _>, Refusal>>()?;
-    for (index, Argument { name, value }) in description.arguments.iter().enumerate() {
+    for (index, (_, Argument { name, value })) in description.paired(&signature)?.into_iter().enumerate() {
         if let Value::Unrecorded { reason } = value {
             return Err(Refusal::Unrecorded { argument: name.clone(), reason: reason.clone() });
         }
@@ -42,7 +42,11 @@ pub(super) fn run(program: &BuiltProgram, request: &Execute) -> Result<Signature
         set.map_err(|cause| Refusal::Argument { argument: name.clone(), cause: cause.into() })?;
     }
 
-    let queue = CommandQueue::create_default(&open.context, 0).map_err(failed("clCreateCommandQueue"))?;
+    let queue = CommandQueue::create_default(&open.context, CL_QUEUE_PROFILING_ENABLE);
+    let queue = queue.map_err(failed("clCreateCommandQueue"))?;
+    let note_time =
+        |text: String| request.outputs.iter().try_for_each(|dir| fs::write(dir.as_path().join(TIME_FILE), &text));
+    note_time(String::new()).map_err(system)?;
     let (global, sizes) = (launch.global(), |sizes: Option<&[usize]>| sizes.map_or(ptr::null(), <[_]>::as_ptr));
     let (offset, local) = (sizes(launch.offset()), sizes(launch.local()));
     // SAFETY: validation gave the three lists one length, and every argument is set.
@@ -58,8 +62,10 @@ pub(super) fn run(program: &BuiltProgram, request: &Execute) -> Result<Signature
             ptr::null(),
         )
     };
-    let event = event.map_err(|code| limits::explain_enqueue(code, description))?;
-    Event::new(event).wait().map_err(failed("the kernel"))?;
+    let event = Event::new(event.map_err(|code| limits::explain_enqueue(code, description))?);
+    event.wait().map_err(failed("the kernel"))?;
+    let span = event.profiling_command_start().ok().zip(event.profiling_command_end().ok());
+    note_time(span.map_or(0, |(start, end)| end.saturating_sub(start)).to_string()).map_err(system)?;
 
     if let Some(dir) = &request.outputs {
         for (index, (name, memory)) in description.memory.iter().enumerate() {

@@ -50,10 +50,7 @@ pub(super) fn check_kernel(
     signature: &Signature,
     launch: &Description,
 ) -> Result<(), Refusal> {
-    if signature.parameters.len() != launch.arguments.len() {
-        return Err(Refusal::ArgumentCount { count: launch.arguments.len(), signature: signature.clone().into() });
-    }
-    for (parameter, argument) in signature.parameters.iter().zip(&launch.arguments) {
+    for (parameter, argument) in launch.paired(signature)? {
         let kind = match argument.value {
             Value::Scalar { .. } | Value::Bytes { .. } => ParameterKind::Value,
             Value::Buffer { .. } | Value::Null => ParameterKind::Buffer,

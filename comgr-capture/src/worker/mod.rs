@@ -10,6 +10,7 @@ pub mod pool;
 // Both sides.
 pub mod janitor;
 pub mod load;
+mod probe;
 pub mod role;
 // The worker's side.
 mod compile;

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::compile::{self, BuiltProgram};
 use super::opencl::Machine;
-use super::{execute, signature, stdio};
+use super::{execute, probe, signature, stdio};
 use crate::data::protocol::{
     Code, Compile, CompilerAnswer, Derive, Execute, Greeting, ListExtensions, Provenance, Question, Request,
     ResolveTypes,
@@ -103,9 +103,7 @@ impl Host {
     }
 
     fn resolve_types(&self, request: ResolveTypes, scratch: &Path) -> Result<Vec<Signature>, Refusal> {
-        let ResolveTypes { program, mut signatures } = request;
-        signature::resolve_types(self.machine()?, program, scratch, &mut signatures);
-        Ok(signatures)
+        Ok(probe::resolve_types(self.machine()?, request, scratch))
     }
 
     fn extensions(&self, ListExtensions(device): ListExtensions) -> Result<Vec<String>, Refusal> {

@@ -10,6 +10,7 @@ use super::{Args, warn_of_runtime};
 use crate::args::Dimensions;
 use crate::debugger::{BuildInfo, Debugger, LaunchInfo, Process, Session, Target, cpu_choices, editor, remote};
 use crate::findings;
+use crate::launch_file::LaunchFile;
 use crate::outcome::Outcome;
 use crate::output::{self, clean};
 use crate::summary::Verdict;
@@ -59,14 +60,11 @@ pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
 }
 
 pub fn from_launch_file(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
-    ensure!(
-        !args.launch.describes_launch() && args.launch.kernel.is_none(),
-        "a launch file names its own kernel, sizes and arguments; edit it to change them"
-    );
-    let (launch, patience) = (Launch::open(file)?, args.capture.patience()?);
+    let (file, patience) = (LaunchFile::open(file, &args.launch, &args.source)?, args.capture.patience()?);
     let mut builder = Builder::start(args.capture.keep_opt, &patience)?;
     let device = args.choose_device(builder.devices())?;
     args.profile(&device)?;
+    let launch = file.varied(|launch, changes| builder.vary(launch, changes, &device))?;
     args.work_item.iter().try_for_each(|id| require_inside(&launch, id))?;
     // The launch file usually lies in the default capture, which must not be replaced.
     let temp = tempfile::Builder::new().prefix("ocldbg-").tempdir().context("cannot make a temp folder")?;
@@ -289,6 +287,14 @@ impl<'a> Checked<'a> {
         args.aim(&mut session, vec![info]);
         session.breakpoints.iter_mut().for_each(|location| *location = location.exact());
         session.sources.substitutions.extend_from_slice(executable.renamed_folders());
+        // A file that only a `#line` directive names may be gone, or have changed.
+        let copy = |file| self.capture.read(self.capture.sources(self.build).find(file)?).ok();
+        let named = self.report.objects.iter().flat_map(|object| &object.files);
+        session.sources.add_copies(
+            self.capture,
+            self.build,
+            named.filter(|file| std::fs::read(file).ok() != copy(file)),
+        );
         session.settings.launch = Some(LaunchInfo::new(launch, in_order));
         session.first_stop = first_line.filter(|_| args.wants_first_line());
         if let Ok(readme) = self.capture.write_session_file("temp/README", b"session.gdb keeps its temp files here.\n")

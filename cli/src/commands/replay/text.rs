@@ -14,7 +14,7 @@ fn id(id: &[usize], dimensions: usize) -> String {
 
 pub(super) fn render(results: &Results<'_>, dimensions: usize, cwd: &Path) -> String {
     let mut text = output::lines(&results.printed);
-    let debug = format!("ocldbg debug {}", shell_word(&results.launch.to_string_lossy()));
+    let debug = format!("ocldbg debug {}{}", shell_word(&results.launch.to_string_lossy()), results.flags);
     if let Some(failure) = &results.failure {
         _ = writeln!(
             text,
@@ -36,8 +36,9 @@ pub(super) fn render(results: &Results<'_>, dimensions: usize, cwd: &Path) -> St
             _ => ("recorded", "now"),
         };
         text.push('\n');
-        for Difference { index, recorded, replayed, .. } in &comparison.worst {
-            _ = writeln!(text, "  {}[{index}]: {then} {recorded}, {now} {replayed}", clean(&output.name));
+        for Difference { index, field, recorded, replayed, .. } in &comparison.worst {
+            let field = field.as_ref().map(|name| format!(".{}", clean(name))).unwrap_or_default();
+            _ = writeln!(text, "  {}[{index}]{field}: {then} {recorded}, {now} {replayed}", clean(&output.name));
         }
         if let Some(absolute) = comparison.largest_absolute {
             let relative =
@@ -75,7 +76,7 @@ fn row(output: &Compared) -> Vec<String> {
     };
     vec![
         format!("{STRONG}{}{STRONG:#}", clean(&output.name)),
-        format!("{}[{}]", output.element, output.elements),
+        format!("{}[{}]", clean(&output.element), output.elements),
         result,
     ]
 }

@@ -1,27 +1,29 @@
-//! Data files of users: NumPy's `.npy`, tables as text, and raw bytes.
+//! Data files of users: NumPy's `.npy` and `.npz`, tables as text, and raw bytes.
 
-use std::fs;
-use std::io::{self, Read};
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
+use rawzip::{CompressionMethod, ZipArchive};
 
-use crate::data::element::{Class, Element, Scalar};
+use super::npy::{self, Header};
+use crate::data::datatype::DataType;
 
 /// The largest buffer that is made from a description or a file.
 pub(super) const MAX_BUFFER: usize = 4 << 30;
 
-/// Reads two streams of one size side by side, giving `visit` the offset and a run of each. Runs hold whole elements.
+/// Reads two streams of one size side by side, giving `visit` the offset and a run of each. Runs hold whole `unit`s.
 pub(crate) fn in_step(
-    mut a: impl Read,
-    mut b: impl Read,
+    (mut a, mut b): (impl Read, impl Read),
+    unit: usize,
     mut visit: impl FnMut(usize, &[u8], &[u8]),
 ) -> io::Result<()> {
-    const RUN: usize = 1 << 18;
-    let (mut from_a, mut from_b) = (Vec::with_capacity(RUN), vec![0; RUN]);
-    for offset in (0..).step_by(RUN) {
+    let run = (1usize << 18).next_multiple_of(unit);
+    let (mut from_a, mut from_b) = (Vec::with_capacity(run), vec![0; run]);
+    for offset in (0..).step_by(run) {
         from_a.clear();
-        let length = a.by_ref().take(RUN as u64).read_to_end(&mut from_a)?;
+        let length = a.by_ref().take(run as u64).read_to_end(&mut from_a)?;
         if length == 0 {
             break;
         }
@@ -31,60 +33,98 @@ pub(crate) fn in_step(
     Ok(())
 }
 
-/// A file's contents as elements. An `.npy` file, known by its content, is converted to the element's type.
-pub(crate) fn read(path: &Path, element: Option<Element>) -> Result<Vec<u8>, String> {
-    let problem = |problem: &dyn std::fmt::Display| format!("{}: {problem}", path.display());
-    let metadata = path.metadata().map_err(|error| problem(&error))?;
-    if !metadata.is_file() || metadata.len() > MAX_BUFFER as u64 {
-        return Err(problem(&format!("is not a file of at most {} GiB", MAX_BUFFER >> 30)));
-    }
-    let bytes = fs::read(path).map_err(|error| problem(&error))?;
-    if bytes.starts_with(b"\x93NUMPY") {
-        return from_npy(&bytes, element).map_err(|error| problem(&error));
-    }
-    match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
-        Some("npy" | "npz") => Err(problem(&"is not in the .npy format; write it with numpy.save")),
-        Some("csv" | "tsv" | "txt") => {
-            let element = element.ok_or_else(|| problem(&"is text, which cannot fill a struct; save it as .npy"))?;
-            super::table::numbers(&bytes).and_then(|numbers| element.encode(numbers)).map_err(|error| problem(&error))
+/// A file's data as values of a type.
+pub(crate) enum Contents {
+    /// They lie in the file just as the kernel has them.
+    InFile {
+        offset: usize,
+        size: usize,
+    },
+    Converted(Vec<u8>),
+}
+
+/// `FILE`, or `FILE.npz:ARRAY`.
+pub(crate) fn split(path: &Path) -> (PathBuf, Option<&str>) {
+    let parts = path.to_str().and_then(|text| text.rsplit_once(':')).filter(|_| !path.exists());
+    let parts = parts.filter(|(file, _)| file.to_lowercase().ends_with(".npz"));
+    parts.map_or((path.into(), None), |(file, array)| (file.into(), Some(array)))
+}
+
+/// The contents of a file that is meant for the argument `name`. An `.npy` file is known by its content.
+pub(crate) fn open(path: &Path, name: &str, datatype: &DataType) -> Result<Contents, String> {
+    let (path, array) = split(path);
+    let text = |error: io::Error| error.to_string();
+    let contents = || {
+        let size =
+            path.metadata().map_err(text).map(|metadata| metadata.is_file().then_some(metadata.len() as usize))?;
+        let size = size.filter(|&size| size <= MAX_BUFFER);
+        let size = size.ok_or_else(|| format!("is not a file of at most {} GiB", MAX_BUFFER >> 30))?;
+        let (mut file, mut start) = (File::open(&path).map_err(text)?, [0; npy::MAGIC.len()]);
+        if file.read_exact(&mut start).is_ok() && start == npy::MAGIC {
+            let header = Header::read(start.chain(&file))?;
+            let offset = file.stream_position().map_err(text)? as usize;
+            if header.is_laid_out_as(datatype) && size.checked_sub(offset) >= Some(header.size) {
+                return Ok(Contents::InFile { offset, size: header.size });
+            }
+            return from_npy(&header, file, datatype).map(Contents::Converted);
         }
-        _ => Ok(bytes),
+        match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+            Some("npy") => Err("is not in the .npy format; write it with numpy.save".into()),
+            Some("npz") => from_npz(&fs::read(&path).map_err(text)?, array, name, datatype).map(Contents::Converted),
+            Some("csv" | "tsv" | "txt") => {
+                datatype.encode(super::table::numbers(&fs::read(&path).map_err(text)?)?).map(Contents::Converted)
+            }
+            _ => Ok(Contents::InFile { offset: 0, size }),
+        }
+    };
+    contents().map_err(|problem: String| format!("{}: {problem}", path.display()))
+}
+
+/// As [`open`], in memory.
+pub(crate) fn read(path: &Path, name: &str, datatype: &DataType) -> Result<Vec<u8>, String> {
+    match open(path, name, datatype)? {
+        Contents::Converted(bytes) => Ok(bytes),
+        Contents::InFile { offset, size } => {
+            let mut bytes = vec![0; size];
+            let read = File::open(path).and_then(|file| file.read_exact_at(&mut bytes, offset as u64));
+            read.map(|()| bytes).map_err(|error| format!("{}: {error}", path.display()))
+        }
     }
 }
 
-fn from_npy(mut bytes: &[u8], element: Option<Element>) -> Result<Vec<u8>, String> {
-    let header = NpyHeader::from_reader(&mut bytes).map_err(|error| format!("its header is damaged: {error}"))?;
-    if header.order() == Order::Fortran && header.shape().iter().filter(|&&side| side > 1).count() > 1 {
-        return Err("is in Fortran order; save numpy.ascontiguousarray(array)".into());
+/// `rest` is what follows the header.
+fn from_npy(header: &Header, rest: impl Read, datatype: &DataType) -> Result<Vec<u8>, String> {
+    if header.size > MAX_BUFFER {
+        return Err(format!("says that it holds more than the limit of {} GiB", MAX_BUFFER >> 30));
     }
-    let dtype = header.dtype();
-    let width = dtype.num_bytes().ok_or("holds Python objects, not numbers")?;
-    let size = usize::try_from(header.len()).ok().and_then(|length| length.checked_mul(width));
-    let data = size.and_then(|size| bytes.get(..size)).ok_or("is shorter than its header says; copy it again")?;
+    let mut data = Vec::new();
+    // A byte more, so that an archive's reader comes to its checksum.
+    rest.take(header.size as u64 + 1).read_to_end(&mut data).map_err(|error| format!("is damaged: {error}"))?;
+    if data.len() < header.size {
+        return Err("is shorter than its header says; copy it again".into());
+    }
+    data.truncate(header.size);
+    if header.is_laid_out_as(datatype) { Ok(data) } else { header.convert(&data, datatype) }
+}
 
-    // Records, and bytes that are meant for a struct, are taken as they lie.
-    let DType::Plain(plain) = &dtype else { return Ok(data.to_vec()) };
-    let Some(element) = element else {
-        let is_raw = width == 1 || plain.type_char() == TypeChar::RawData;
-        let cure = "save an array of records with its fields, or array.view(numpy.uint8) if those are its bytes";
-        return is_raw
-            .then(|| data.to_vec())
-            .ok_or(format!("holds numbers of type {plain}, and the kernel takes a struct; {cure}"));
+/// The array that is `chosen`, else the only one, else the one that has the argument's `name`.
+fn from_npz(bytes: &[u8], chosen: Option<&str>, name: &str, datatype: &DataType) -> Result<Vec<u8>, String> {
+    let damaged = |error: rawzip::Error| format!("is not in the .npz format ({error}); write it with numpy.savez");
+    let archive = ZipArchive::from_slice(bytes).map_err(damaged)?;
+    let records = archive.entries().collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+    let names = records.iter().map(|record| String::from_utf8_lossy(record.file_path().as_bytes()).into_owned());
+    let names: Vec<_> = names.map(|name| name.trim_end_matches(".npy").to_owned()).collect();
+    let named = names.iter().position(|own| own == chosen.unwrap_or(name));
+    let Some(place) = named.or((chosen.is_none() && names.len() == 1).then_some(0)) else {
+        let (wanted, all) = (chosen.unwrap_or(name), names.join(", "));
+        return Err(format!("has no array {wanted:?}; name one of these after a colon, as in FILE.npz:ARRAY: {all}"));
     };
-    let class = match plain.type_char() {
-        TypeChar::Int => Some((Class::Signed, width)),
-        TypeChar::Uint | TypeChar::Bool => Some((Class::Unsigned, width)),
-        TypeChar::Float => Some((Class::Float, width)),
-        TypeChar::Complex => Some((Class::Float, width / 2)),
-        _ => None,
+    let entry = archive.get_entry(records[place].wayfinder()).map_err(damaged)?;
+    let unpacked: Box<dyn Read> = match records[place].compression_method() {
+        CompressionMethod::STORE => Box::new(entry.data()),
+        CompressionMethod::DEFLATE => Box::new(flate2::bufread::DeflateDecoder::new(entry.data())),
+        other => return Err(format!("is compressed by method {other}, which NumPy does not use")),
     };
-    let scalar = class.and_then(|(class, size)| Scalar::find(class, size));
-    let scalar = scalar.ok_or_else(|| format!("has the type {plain}, which OpenCL lacks"))?;
-    let numbers = data.chunks_exact(scalar.size).map(|value| match plain.endianness() {
-        Endianness::Big => scalar.decode(&value.iter().rev().copied().collect::<Vec<_>>()),
-        _ => scalar.decode(value),
-    });
-    // Vectors of three may come with their padding.
-    let padded = element.lanes == 3 && header.shape().last() == Some(&4);
-    Element { lanes: if padded { 4 } else { element.lanes }, ..element }.encode(numbers)
+    let mut member = entry.verifying_reader(unpacked);
+    from_npy(&Header::read(&mut member)?, member, datatype)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
@@ -14,6 +15,9 @@ use crate::data::element::{Element, Number};
 use crate::data::error::{Error, IoContext, Result};
 use crate::data::folder::{self, RelPath};
 use crate::data::recipe::{Recipe, Text};
+use crate::data::refusal::Refusal;
+use crate::data::scratch::Scratch;
+use crate::data::signature::{Parameter, Signature, as_written};
 
 pub(crate) const SUFFIX: &str = ".launch.json";
 
@@ -137,7 +141,7 @@ impl DataFile {
         let (ours, theirs) = (folder::locate(dir, &self.file)?, folder::locate(dir, &other.file)?);
         let compare = || {
             let mut same = true;
-            super::data_files::in_step(File::open(&ours)?, File::open(&theirs)?, |_, ours, theirs| {
+            super::data_files::in_step((File::open(&ours)?, File::open(&theirs)?), 1, |_, ours, theirs| {
                 same &= ours == theirs
             })
             .map(|()| same)
@@ -169,6 +173,17 @@ impl Value {
         as_numbers.unwrap_or_else(|| Self::Bytes { hex: bytes.iter().map(|byte| format!("{byte:02x}")).collect() })
     }
 
+    pub fn memory_name(&self) -> Option<&String> {
+        if let Self::Buffer { memory, .. } | Self::Image { memory } = self { Some(memory) } else { None }
+    }
+
+    /// The memory as this argument sees it, without its contents.
+    pub fn memory(&self, memories: &BTreeMap<String, Memory>) -> Option<Memory> {
+        let whole = memories.get(self.memory_name()?)?;
+        let size = if let Self::Buffer { region: Some(region), .. } = self { region.size } else { whole.size };
+        Some(Memory { size, before: None, after: None, ..whole.clone() })
+    }
+
     /// The bytes of a by-value argument.
     pub fn bytes(&self) -> Result<Option<Vec<u8>>, String> {
         match self {
@@ -192,6 +207,19 @@ impl Value {
 pub struct Launch {
     pub(crate) path: PathBuf,
     pub(crate) description: Description,
+    /// If it is another launch with changes on top.
+    pub(crate) origin: Option<Arc<Origin>>,
+}
+
+/// Where a varied launch comes from.
+#[derive(Debug)]
+pub(crate) struct Origin {
+    pub path: PathBuf,
+    /// The copies whose place the user's own files have taken.
+    pub replaced: Vec<RelPath>,
+    /// It holds the varied launch.
+    #[expect(dead_code, reason = "it is kept for its drop")]
+    pub folder: Scratch,
 }
 
 impl Launch {
@@ -213,7 +241,7 @@ impl Launch {
         let name = RelPath::confine(path.file_name().unwrap_or_default());
         let description: Description = document::read(path.parent().unwrap_or(&path), &name)?;
         description.validate().map_err(|problem| Error::Format { path: path.clone(), problem })?;
-        Ok(Self { path, description })
+        Ok(Self { path, description, origin: None })
     }
 
     fn verify(&self, name: &str, memory: &Memory, data: &DataFile) -> Result<()> {
@@ -237,9 +265,9 @@ impl Launch {
         path.extension().is_some_and(|extension| extension == "json")
     }
 
-    /// The file's absolute path.
+    /// The file's absolute path. Of a varied launch, that of the file which it was made from.
     pub fn path(&self) -> &Path {
-        &self.path
+        self.origin.as_ref().map_or(&self.path, |origin| &origin.path)
     }
 
     pub(crate) fn dir(&self) -> &Path {
@@ -268,6 +296,23 @@ impl Launch {
 }
 
 impl Description {
+    /// Each parameter with the argument of its name, wherever that stands.
+    pub fn paired<'a>(&'a self, signature: &'a Signature) -> Result<Vec<(&'a Parameter, &'a Argument)>, Refusal> {
+        if signature.parameters.len() != self.arguments.len() {
+            return Err(Refusal::ArgumentCount { count: self.arguments.len(), signature: signature.clone().into() });
+        }
+        let pair = |(parameter, in_place): (&'a Parameter, &'a Argument)| {
+            let named = [in_place]
+                .into_iter()
+                .chain(&self.arguments)
+                .find(|argument| as_written(&argument.name) == parameter.name);
+            let missing =
+                || Refusal::NoArgument { parameter: parameter.name.clone(), signature: signature.clone().into() };
+            Ok((parameter, named.ok_or_else(missing)?))
+        };
+        signature.parameters.iter().zip(&self.arguments).map(pair).collect()
+    }
+
     pub fn validate(&self) -> Result<(), String> {
         let dimensions = self.global.len();
         if !(1..=3).contains(&dimensions) || self.global.contains(&0) {

@@ -3,8 +3,10 @@
 pub mod data_files;
 pub mod file;
 pub mod image;
+pub mod npy;
 pub mod request;
 mod table;
+pub mod variation;
 
 use std::path::Path;
 

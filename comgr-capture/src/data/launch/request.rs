@@ -1,15 +1,17 @@
 //! A launch that a user describes: sizes, and `NAME[LEN]=VALUE` for each argument.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::data_files::{self, MAX_BUFFER};
 use super::file::{Argument, DataFile, Description, Launch, Memory, SUFFIX, Value};
 use super::image::{Addressing, ChannelOrder, ChannelType, Filter, Image, ImageType};
 use crate::data::capture::{Capture, SESSION};
+use crate::data::datatype::DataType;
 use crate::data::document::{self, Document};
-use crate::data::element::{Element, Number};
+use crate::data::element::Number;
 use crate::data::error::Result;
 use crate::data::folder::{self, RelPath};
 use crate::data::manifest::Build;
@@ -26,6 +28,7 @@ pub struct ArgumentSpec {
     name: String,
     length: Option<usize>,
     value: Spec,
+    text: String,
 }
 
 #[derive(Clone, Debug)]
@@ -37,9 +40,19 @@ enum Spec {
     Local(usize),
 }
 
+impl fmt::Display for ArgumentSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
 impl ArgumentSpec {
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
     /// The file that holds its value, if one does.
-    pub fn file(&self) -> Option<&std::path::Path> {
+    pub fn file(&self) -> Option<&Path> {
         if let Spec::File(path) = &self.value { Some(path) } else { None }
     }
 }
@@ -63,7 +76,7 @@ impl FromStr for ArgumentSpec {
             _ if value == "iota" => Spec::Iota,
             _ => Spec::List(numbers(value).map_err(|error| format!("{error}; {FORMS}"))?),
         };
-        Ok(Self { name: name.into(), length, value })
+        Ok(Self { name: name.into(), length, value, text: text.into() })
     }
 }
 
@@ -81,8 +94,35 @@ pub struct LaunchRequest {
     pub arguments: Vec<ArgumentSpec>,
 }
 
-/// An argument, and the memory that it brings with its first contents.
-type Given = (Value, Option<(Memory, Option<Vec<u8>>)>);
+/// What an argument is given.
+pub(super) enum Given {
+    Plain(Value),
+    /// A memory of its own, and its contents unless they are all zero.
+    Memory(Memory, Option<Vec<u8>>),
+}
+
+impl Given {
+    /// Enters a memory under `key`, with its contents in `file` in `dir`.
+    pub fn store(
+        self,
+        key: String,
+        memories: &mut BTreeMap<String, Memory>,
+        dir: &Path,
+        file: RelPath,
+    ) -> Result<Value> {
+        let (mut memory, contents) = match self {
+            Self::Plain(value) => return Ok(value),
+            Self::Memory(memory, contents) => (memory, contents),
+        };
+        if let Some(bytes) = contents {
+            folder::write(dir, &file, &bytes)?;
+            memory.before = Some(DataFile::of(dir, file)?);
+        }
+        let is_image = memory.image.is_some();
+        memories.insert(key.clone(), memory);
+        Ok(if is_image { Value::Image { memory: key } } else { Value::Buffer { memory: key, region: None } })
+    }
+}
 
 impl LaunchRequest {
     /// Which of a program's kernels is meant.
@@ -111,21 +151,16 @@ impl LaunchRequest {
         let (global, local) = self.sizes(signature);
 
         let session = RelPath::confine(SESSION);
+        let home = folder::vacate(capture.dir(), &session.join("_"))?.with_file_name("");
         let stem = names::safe(kernel);
         let files = RelPath::confine(format!("{stem}.launch"));
         let (mut arguments, mut memories) = (Vec::new(), BTreeMap::new());
         for parameter in &signature.parameters {
             let name = &parameter.name;
             let spec = self.arguments.iter().rfind(|spec| spec.name == *name);
-            let (value, memory) = give(parameter, spec, &global).map_err(|problem| unfit(name, problem))?;
-            if let Some((mut memory, contents)) = memory {
-                if let Some(bytes) = contents {
-                    let file = files.join(format!("{}-{}.before.bin", arguments.len(), names::safe(name)));
-                    folder::write(capture.dir(), &session.join(file.as_path()), &bytes)?;
-                    memory.before = Some(DataFile::of(&capture.dir().join(SESSION), file)?);
-                }
-                memories.insert(name.clone(), memory);
-            }
+            let given = give(parameter, spec, &global, None).map_err(|problem| unfit(name, problem))?;
+            let file = files.join(format!("{}-{}.before.bin", arguments.len(), names::safe(name)));
+            let value = given.store(name.clone(), &mut memories, &home, file)?;
             arguments.push(Argument { name: name.clone(), value });
         }
 
@@ -162,36 +197,36 @@ impl LaunchRequest {
     }
 }
 
-fn give(parameter: &Parameter, spec: Option<&ArgumentSpec>, global: &[usize]) -> Result<Given, ArgumentProblem> {
-    let name = &parameter.name;
-    let plain = |value| Ok((value, None));
-    let items = global.iter().fold(1usize, |product, &size| product.saturating_mul(size));
+/// A memory takes its length, its access and its image's format from the one that it is to be `like`.
+pub(super) fn give(
+    parameter: &Parameter,
+    spec: Option<&ArgumentSpec>,
+    global: &[usize],
+    like: Option<&Memory>,
+) -> Result<Given, ArgumentProblem> {
+    let plain = |value| Ok(Given::Plain(value));
+    let memory = |image, (size, contents)| {
+        let access = like.and_then(|like| like.access);
+        Ok(Given::Memory(Memory { size, image, access, before: None, after: None }, contents))
+    };
     match (parameter.kind, spec.map(|spec| &spec.value)) {
         (ParameterKind::Local, Some(&Spec::Local(size))) => plain(Value::Local { size }),
         (ParameterKind::Local, _) => Err(ArgumentProblem::NeedsLocalSize),
         (_, Some(Spec::Local(_))) => Err(Unfit("it is not a pointer to local memory".into())),
         (ParameterKind::Value, value) => plain(Value::by_value(parameter.element, &by_value(parameter, value)?)),
         (ParameterKind::Buffer, _) => {
-            let (size, contents) = contents(parameter.element, parameter.size.unwrap_or(1).max(1), spec, items)?;
-            let memory = Memory { size, image: None, access: None, before: None, after: None };
-            Ok((Value::Buffer { memory: name.clone(), region: None }, Some((memory, contents))))
+            let (datatype, items) =
+                (parameter.datatype(), global.iter().fold(1, |all, &size| size.saturating_mul(all)));
+            memory(None, contents(&datatype, spec, like.map_or(items, |like| like.size.div_ceil(datatype.size())))?)
         }
         (ParameterKind::Image, _) => {
-            let (kind, dimensions) = match parameter.type_name.as_str() {
-                "image2d_t" => (ImageType::Image2d, 2),
-                "image3d_t" => (ImageType::Image3d, 3),
-                other => {
-                    return Err(ArgumentProblem::NeedsRecording(other.into()));
-                }
-            };
-            let extent = std::array::from_fn(|axis| *global.get(axis).filter(|_| axis < dimensions).unwrap_or(&1));
-            let image = Image { kind, channel_order: ChannelOrder::Rgba, channel_type: ChannelType::Float, extent };
-            let (size, contents) = contents(Some(image.pixel()), image.pixel().size(), spec, extent.iter().product())?;
+            let image = like.and_then(|like| like.image.clone()).map_or_else(|| new_image(parameter, global), Ok)?;
+            let (pixel, pixels) = (image.pixel(), image.size().unwrap_or(usize::MAX) / image.pixel().size());
+            let (size, contents) = contents(&DataType::Element(pixel), spec, pixels)?;
             if image.size() != Some(size) {
-                return Err(Unfit("an image has one float4 for each work-item, and the data has another size".into()));
+                return Err(Unfit(format!("the image is {pixels} of {pixel}, and the data has another size")));
             }
-            let memory = Memory { size, image: Some(image), access: None, before: None, after: None };
-            Ok((Value::Image { memory: name.clone() }, Some((memory, contents))))
+            memory(Some(image), (size, contents))
         }
         (ParameterKind::Sampler, None) => {
             plain(Value::Sampler { normalized: false, addressing: Addressing::ClampToEdge, filter: Filter::Nearest })
@@ -203,12 +238,23 @@ fn give(parameter: &Parameter, spec: Option<&ArgumentSpec>, global: &[usize]) ->
     }
 }
 
+/// An image of one `float4` for each work-item.
+fn new_image(parameter: &Parameter, global: &[usize]) -> Result<Image, ArgumentProblem> {
+    let (kind, dimensions) = match parameter.type_name.as_str() {
+        "image2d_t" => (ImageType::Image2d, 2),
+        "image3d_t" => (ImageType::Image3d, 3),
+        other => return Err(ArgumentProblem::NeedsRecording(other.into())),
+    };
+    let extent = std::array::from_fn(|axis| *global.get(axis).filter(|_| axis < dimensions).unwrap_or(&1));
+    Ok(Image { kind, channel_order: ChannelOrder::Rgba, channel_type: ChannelType::Float, extent })
+}
+
 fn by_value(parameter: &Parameter, value: Option<&Spec>) -> Result<Vec<u8>, ArgumentProblem> {
-    let bytes = match (value, parameter.element) {
-        (Some(Spec::List(numbers) | Spec::Fill(numbers)), Some(element)) => element.encode_one(numbers)?,
-        (Some(Spec::File(path)), element) => data_files::read(path, element)?,
-        (_, Some(_)) => return Err(ArgumentProblem::NeedsValue),
-        (_, None) => return Err(ArgumentProblem::NeedsFile),
+    let bytes = match (value, parameter.datatype()) {
+        (Some(Spec::File(path)), datatype) => data_files::read(path, &parameter.name, &datatype)?,
+        (_, DataType::Opaque(_)) => return Err(ArgumentProblem::NeedsFile),
+        (Some(Spec::List(numbers) | Spec::Fill(numbers)), datatype) => datatype.encode_one(numbers)?,
+        _ => return Err(ArgumentProblem::NeedsValue),
     };
     match parameter.size {
         Some(size) if size != bytes.len() => {
@@ -218,29 +264,28 @@ fn by_value(parameter: &Parameter, value: Option<&Spec>) -> Result<Vec<u8>, Argu
     }
 }
 
-/// A memory's size, and its contents unless they are all zero. `stride` is the size of one element.
+/// A memory's size, and its contents unless they are all zero.
 fn contents(
-    element: Option<Element>,
-    stride: usize,
+    datatype: &DataType,
     spec: Option<&ArgumentSpec>,
     items: usize,
 ) -> Result<(usize, Option<Vec<u8>>), String> {
+    let stride = datatype.size();
     let size_of = |length: usize| {
         let size = length.checked_mul(stride).filter(|&size| size <= MAX_BUFFER);
         size.ok_or(format!("{length} elements are more than the limit of {} GiB", MAX_BUFFER >> 30))
     };
     let Some(spec) = spec else { return Ok((size_of(items)?, None)) };
     let length = spec.length.unwrap_or(items);
-    let typed = || element.ok_or("it points to a struct, so its contents must come from a file: @FILE");
     let mut bytes = match &spec.value {
         Spec::Fill(numbers) if numbers[..] == [Number::Integer(0)] => return Ok((size_of(length)?, None)),
-        Spec::Fill(numbers) => size_of(length).and(typed()?.encode_one(numbers))?.repeat(length),
+        Spec::Fill(numbers) => size_of(length).and(datatype.encode_one(numbers))?.repeat(length),
         Spec::Iota => {
-            let (element, _) = (typed()?, size_of(length)?);
-            element.encode((0..(length * element.lanes) as i128).map(Number::Integer))?
+            size_of(length)?;
+            datatype.encode((0..(length * datatype.scalars().len()) as i128).map(Number::Integer))?
         }
-        Spec::List(numbers) => typed()?.encode(numbers.iter().copied())?,
-        Spec::File(path) => data_files::read(path, element)?,
+        Spec::List(numbers) => datatype.encode(numbers.iter().copied())?,
+        Spec::File(path) => data_files::read(path, &spec.name, datatype)?,
         Spec::Local(_) => unreachable!("`give` has refused it"),
     };
     if bytes.is_empty() || !bytes.len().is_multiple_of(stride) {

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::data::folder::RelPath;
 
+const STANDARD: &str = "-cl-std=";
+
 /// Build options, in their order.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Options(pub Vec<Item>);
@@ -107,6 +109,21 @@ impl Options {
     /// The macros, as name and value.
     pub fn defines(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().filter_map(|item| if let Item::Define(text) = item { Some(split_define(text)) } else { None })
+    }
+
+    /// The version of OpenCL C that is asked for.
+    pub fn standard(&self) -> Option<&str> {
+        self.0
+            .iter()
+            .rev()
+            .find_map(|item| if let Item::Other(word) = item { word.strip_prefix(STANDARD) } else { None })
+    }
+
+    /// Changes that version, if one is asked for.
+    pub fn set_standard(&mut self, version: &str) {
+        for item in self.0.iter_mut().filter(|item| matches!(item, Item::Other(word) if word.starts_with(STANDARD))) {
+            *item = Item::Other(format!("{STANDARD}{version}"));
+        }
     }
 
     /// Keeps, of the options that are neither `-I` nor `-D`, those that pass `keep`.

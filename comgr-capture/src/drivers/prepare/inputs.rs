@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::plan::{Plan, PlannedProgram, PlannedText};
 use crate::data::device::Device;
-use crate::data::error::{Error, IoContext, Result};
+use crate::data::error::{IoContext, Result};
 use crate::data::job::{Program, ProgramUnit, Source};
 use crate::data::problem::Problem;
 use crate::data::recipe::Text;
-use crate::data::source::SourceFile;
-use crate::data::source::headers::{self, MAX_SOURCE};
 use crate::data::source::options::{Item, Options};
+use crate::data::source::{SourceFile, headers, too_large};
 use crate::data::writer::Writer;
 use crate::pipeline::store::StoredProgram;
 
@@ -62,7 +61,7 @@ pub(super) fn read(plan: &Plan, writer: &mut Writer) -> Result<Vec<Input>> {
             options(&planned.includes, &planned.defines, &planned.options, &cwd.join(&planned.directory))?;
         let mut program = match &planned.text {
             PlannedText::File(file) => {
-                let source = read_source(file)?;
+                let source = SourceFile::of_user(file)?;
                 let unit = ProgramUnit {
                     source: Source::Files(vec![source.name.clone()]),
                     options: Options::default(),
@@ -105,37 +104,4 @@ fn options(includes: &[PathBuf], defines: &[String], more: &str, dir: &Path) -> 
     options.anchor(dir);
     let others = options.0.split_off(includes.len());
     Ok((options.0, others))
-}
-
-fn too_large(path: &Path) -> Error {
-    Error::Format {
-        path: path.into(),
-        problem: format!("is larger than the limit of {} MiB for a source", MAX_SOURCE >> 20),
-    }
-}
-
-/// A file under its absolute path, unless it cannot be OpenCL C.
-fn read_source(file: &Path) -> Result<SourceFile> {
-    let refuse = |problem: &str| Err(Error::Format { path: file.to_owned(), problem: problem.into() });
-    let metadata = file.metadata().context("read", file)?;
-    if !metadata.is_file() {
-        return refuse("is not a file; name the .cl files themselves");
-    }
-    if metadata.len() > MAX_SOURCE {
-        return Err(too_large(file));
-    }
-    // The folder is resolved, but not the name: a link's headers are those beside the link.
-    let absolute = std::path::absolute(file).context("resolve", file)?;
-    let dir = absolute.parent().unwrap_or(&absolute).canonicalize().context("resolve", file)?;
-    let source = SourceFile::read(&dir.join(absolute.file_name().unwrap_or_default()))?;
-    if source.name.to_str().is_none() {
-        return refuse("has a path that is not UTF-8, which no runtime can name; rename it");
-    }
-    if source.text.starts_with(b"\xff\xfe") || source.text.starts_with(b"\xfe\xff") {
-        return refuse("is saved as UTF-16, which OpenCL compilers cannot read; save it as UTF-8");
-    }
-    if source.text.iter().take(4096).filter(|&&byte| byte == 0).nth(1).is_some() {
-        return Err(Problem::SourceIsBinary { path: file.to_owned() }.into());
-    }
-    Ok(source)
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod inputs;
 mod plan;
+mod vary;
 
 use std::path::Path;
 
@@ -27,7 +28,7 @@ use crate::pipeline::compile::{Delivery, compile};
 use crate::pipeline::executable::Executable;
 use crate::pipeline::inferior::Inferior;
 use crate::pipeline::reuse::Toolchain;
-use crate::pipeline::store::StoredProgram;
+use crate::pipeline::store::{StoredProgram, copy_sources};
 use crate::worker::client::{Patience, Worker};
 
 /// The OpenCL runtimes of this machine, hosted in a child process, for debug builds.
@@ -47,7 +48,9 @@ impl Launch {
     pub fn prepare(&self, builder: &mut Builder, device: &Device, dir: &Path) -> Result<Capture> {
         let mut writer = Writer::create(dir)?;
         let program = self.program(device, Text::Copies)?;
-        let input = Input::new(self.kernel(), program, std::slice::from_ref(device), &mut writer)?;
+        let marked = self.files_of_line_marks(&program.files);
+        let mut input = Input::new(self.kernel(), program, std::slice::from_ref(device), &mut writer)?;
+        input.stored.copies.extend(copy_sources(writer.staging(), &input.stored.recipe.root, &marked)?);
         builder.build_all(writer, &[input], &Plan::default(), Signatures::Declared, |_| {})?.commit()
     }
 

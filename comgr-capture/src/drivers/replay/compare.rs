@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::data::element::{Class, Element, Number, Scalar};
+use crate::data::datatype::DataType;
+use crate::data::element::{Class, Number, Scalar};
 
 /// How many differences each list keeps.
 const KEPT: usize = 5;
@@ -41,6 +42,9 @@ pub struct Comparison {
 pub struct Difference {
     /// Its index in the argument.
     pub index: usize,
+    /// In a struct, the field that is furthest out. The two values are then those of this field.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
     /// Its value in the reference.
     pub recorded: String,
     /// Its value now.
@@ -51,6 +55,7 @@ pub struct Difference {
 
 impl Tolerance {
     /// The absolute error and the size of the reference, unless the number passes.
+    #[inline(always)]
     fn error(self, scalar: Scalar, reference: &[u8], now: &[u8]) -> Option<(f64, f64)> {
         let (a, b) = (scalar.decode(reference), scalar.decode(now));
         let (x, y) = (a.as_f64(), b.as_f64());
@@ -74,73 +79,89 @@ impl Tolerance {
 struct Kept {
     index: usize,
     error: f64,
+    /// Where in the element that error is.
+    offset: usize,
     reference: Vec<u8>,
     now: Vec<u8>,
 }
 
 /// A comparison that is under way.
 pub(super) struct Tally {
-    element: Element,
+    /// The size of an element, and the numbers in it.
+    size: usize,
+    scalars: Vec<(usize, Scalar)>,
     tolerance: Tolerance,
-    so_far: Comparison,
+    differing: usize,
+    /// The largest absolute and relative errors. Each is below 0 until there is one.
+    largest: [f64; 2],
     first: Vec<Kept>,
     worst: Vec<Kept>,
 }
 
 impl Tally {
-    pub fn new(element: Element, tolerance: Tolerance) -> Self {
-        Self { element, tolerance, so_far: Comparison::default(), first: Vec::new(), worst: Vec::new() }
+    pub fn new(datatype: &DataType, tolerance: Tolerance) -> Self {
+        let (size, scalars) = (datatype.size(), datatype.scalars());
+        Self { size, scalars, tolerance, differing: 0, largest: [-1.0; 2], first: Vec::new(), worst: Vec::new() }
     }
 
     /// Takes in a run of whole elements that starts `offset` bytes into the output.
     pub fn add(&mut self, offset: usize, reference: &[u8], now: &[u8]) {
-        if reference == now {
-            return;
-        }
-        let size = self.element.size();
-        for (index, (reference, now)) in (offset / size..).zip(reference.chunks(size).zip(now.chunks(size))) {
-            let Some(error) = self.largest_error(reference, now) else { continue };
-            let kept = || Kept { index, error, reference: reference.into(), now: now.into() };
-            self.so_far.differing += 1;
-            self.first.extend((self.first.len() < KEPT).then(kept));
-            let place = self.worst.partition_point(|other| other.error >= error);
-            if place < KEPT {
-                self.worst.insert(place, kept());
-                self.worst.truncate(KEPT);
-            }
+        let is_all = |wanted: Scalar| self.scalars.iter().all(|(_, scalar)| *scalar == wanted);
+        // With the type as a constant, the loop is a few instructions.
+        match () {
+            () if reference == now => {}
+            () if is_all(Scalar::FLOAT) => self.scan(offset, reference, now, |_| Scalar::FLOAT),
+            () if is_all(Scalar::DOUBLE) => self.scan(offset, reference, now, |_| Scalar::DOUBLE),
+            () => self.scan(offset, reference, now, |scalar| scalar),
         }
     }
 
-    /// Of the lanes of one element that do not pass.
-    fn largest_error(&mut self, reference: &[u8], now: &[u8]) -> Option<f64> {
-        let Element { scalar, lanes } = self.element;
-        let raise =
-            |largest: &mut Option<f64>, value: f64| *largest = Some(largest.map_or(value, |old| old.max(value)));
-        let mut largest = None;
-        for (a, b) in reference.chunks(scalar.size).zip(now.chunks(scalar.size)).take(lanes) {
-            let Some((error, size)) = self.tolerance.error(scalar, a, b) else { continue };
-            raise(&mut largest, error);
-            for (figure, value) in
-                [(&mut self.so_far.largest_absolute, error), (&mut self.so_far.largest_relative, error / size)]
-            {
-                if value.is_finite() {
-                    raise(figure, value);
+    fn scan(&mut self, offset: usize, reference: &[u8], now: &[u8], known: impl Fn(Scalar) -> Scalar) {
+        let elements = reference.chunks_exact(self.size).zip(now.chunks_exact(self.size));
+        for (index, (reference, now)) in (offset / self.size..).zip(elements) {
+            let (mut error, mut offset) = (-1.0, 0);
+            for &(at, scalar) in &self.scalars {
+                let Some((own, size)) = self.tolerance.error(known(scalar), &reference[at..], &now[at..]) else {
+                    continue;
+                };
+                if own > error {
+                    (error, offset) = (own, at);
+                }
+                for (largest, value) in self.largest.iter_mut().zip([own, own / size]) {
+                    if value > *largest && value.is_finite() {
+                        *largest = value;
+                    }
+                }
+            }
+            if error >= 0.0 {
+                self.differing += 1;
+                if self.worst.get(KEPT - 1).is_none_or(|least| error > least.error) {
+                    self.keep(Kept { index, error, offset, reference: reference.into(), now: now.into() });
                 }
             }
         }
-        largest
     }
 
-    /// `describe` is given an element's index, its reference and its value.
-    pub fn finish(self, describe: impl Fn(usize, &[u8], &[u8]) -> Difference) -> Comparison {
-        let list = |kept: &[Kept]| kept.iter().map(|one| describe(one.index, &one.reference, &one.now)).collect();
-        Comparison { first: list(&self.first), worst: list(&self.worst), ..self.so_far }
+    fn keep(&mut self, kept: Kept) {
+        self.first.extend((self.first.len() < KEPT).then(|| kept.clone()));
+        self.worst.insert(self.worst.partition_point(|other| other.error >= kept.error), kept);
+        self.worst.truncate(KEPT);
+    }
+
+    /// `describe` is given an element's index, the place in it that is furthest out, its reference and its value.
+    pub fn finish(self, describe: impl Fn(usize, usize, &[u8], &[u8]) -> Difference) -> Comparison {
+        let list =
+            |kept: &[Kept]| kept.iter().map(|one| describe(one.index, one.offset, &one.reference, &one.now)).collect();
+        let [largest_absolute, largest_relative] = self.largest.map(|largest| (largest >= 0.0).then_some(largest));
+        let (differing, first, worst) = (self.differing, list(&self.first), list(&self.worst));
+        Comparison { differing, first, worst, largest_absolute, largest_relative }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::data::element::Element;
 
     fn passes(name: &str, tolerance: Tolerance, a: &[u8], b: &[u8]) -> bool {
         tolerance.error(Element::parse(name).unwrap().scalar, a, b).is_none()

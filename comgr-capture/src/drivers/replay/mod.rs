@@ -5,6 +5,7 @@ pub mod output;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use output::Output;
 
@@ -14,31 +15,31 @@ use crate::data::error::{Error, Result};
 use crate::data::fault::Fault;
 use crate::data::job::{Environment, Job, Program, Signatures};
 use crate::data::launch::file::Launch;
+use crate::data::launch::variation::Variation;
 use crate::data::level::DebugLevel;
+use crate::data::protocol::TIME_FILE;
 use crate::data::recipe::Text;
 use crate::data::scratch::Scratch;
 use crate::data::signature::Signature;
-use crate::data::source::options::Item;
 use crate::data::writer::StagedCapture;
 use crate::pipeline::executable::Executable;
 use crate::pipeline::execute::{self, Ending};
+use crate::pipeline::standard;
 use crate::runtime::oclgrind::{self, sanitizer};
 use crate::worker::client::{Patience, Worker};
-
-const STANDARD: &str = "-cl-std";
-/// How a runtime refuses a version of the language. The last is clang's, for one whose features are set up wrongly.
-const REFUSALS: [&str; 3] = [STANDARD, "CL_INVALID_BUILD_OPTIONS", "error: options "];
 
 /// What came of a launch. The outputs are its own, whatever is run later.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Replay {
-    /// Why the kernel did not run to its end: a build error, or a crash. There are then no outputs.
+    /// Why the kernel did not run to its end: a build error, a crash, or the time limit. There are then no outputs.
     pub failure: Option<String>,
     /// Each buffer and image afterwards.
     pub outputs: Vec<Output>,
     /// What the sanitiser found.
     pub faults: Vec<Fault>,
+    /// How long the kernel ran, by the device's own profiling. The sanitiser has none.
+    pub time: Option<Duration>,
     /// What the kernel printed.
     pub printed: String,
     /// Where the replay departed from the launch, and what the sanitiser could not look for.
@@ -121,27 +122,22 @@ impl Replayer {
     pub fn run(&mut self, launch: &Launch, device: &Device, text: Text) -> Result<Replay> {
         let program = launch.program(device, text)?;
         let files: Vec<_> = program.files.iter().map(|file| file.name.clone()).collect();
-        let mut job = Job {
-            signatures: Signatures::Resolved,
-            ..Job::new(program, device, self.level, &self.builder.environment)
-        };
-        let mut note = None;
-        loop {
-            let mut replay = self.replay(launch, &files, |worker, outputs| {
-                let job = Job { environment: worker.environment().clone(), ..job.clone() };
+        let attempt = |program: &Program| {
+            let job = Job::new(program.clone(), device, self.level, &self.builder.environment);
+            self.replay(launch, &files, |worker, outputs| {
+                let job =
+                    Job { environment: worker.environment().clone(), signatures: Signatures::Resolved, ..job.clone() };
                 execute::build_and_run(worker, &job, launch, outputs)
-            })?;
-            let is_refused = |log: &String| REFUSALS.iter().any(|words| log.contains(words));
-            match replay.failure.as_ref().filter(|log| is_refused(log)).and_then(|_| lower_standard(&mut job.program)) {
-                Some(lower) => {
-                    note = Some(format!("{} refuses the recorded {STANDARD}, so it is built as {lower}", device.id))
-                }
-                None => {
-                    replay.notes.extend(note);
-                    return Ok(replay);
-                }
-            }
-        }
+            })
+        };
+        let (mut replay, lowered) = standard::with_nearest(program, attempt, |replay| replay.failure.as_ref())?;
+        replay.notes.extend(lowered.map(|lowered| standard::note(device, lowered)));
+        Ok(replay)
+    }
+
+    /// As [`Builder::vary`]. The version of OpenCL C may be left for [`Self::run`] to settle.
+    pub fn vary(&mut self, launch: &Launch, variation: &Variation, device: &Device) -> Result<(Launch, Vec<String>)> {
+        self.builder.vary_and_try(launch, variation, device, false)
     }
 
     /// Loads the binary of a build from [`Self::prepare`], and runs the launch once.
@@ -159,47 +155,42 @@ impl Replayer {
         run: impl Fn(&mut Worker, &Path) -> Result<Ending>,
     ) -> Result<Replay> {
         let (worker, environment) = (&mut self.builder.worker, &self.builder.environment);
+        let sanitizing = self.sanitizing;
         let once = |worker: &mut Worker, environment: &Environment| {
-            let folder = Arc::new(Scratch::new()?);
+            let (folder, start) = (Arc::new(Scratch::new()?), Instant::now());
             worker.enter(environment);
             sanitizer::forget(&worker.scratch);
             let mut replay = match run(worker, &folder.dumps())? {
                 Ending::Ran { signature, printed } => {
                     Replay { outputs: output::all(launch, &signature, &folder)?, printed, ..Replay::default() }
                 }
-                Ending::Failed(why) => Replay { failure: Some(why), ..Replay::default() },
+                Ending::Failed(why) => Replay { failure: Some(launch.with_own_names(&why)), ..Replay::default() },
             };
+            let clock = std::fs::read_to_string(folder.dumps().join(TIME_FILE)).ok();
+            let is_cut_short = clock.as_deref() == Some("") && start.elapsed() >= worker.patience.timeout;
+            replay.time = clock
+                .and_then(|text| text.parse().ok())
+                .filter(|&time| time > 0 && !sanitizing)
+                .map(Duration::from_nanos);
             // The compiler may have cut off the part of a path that it shares with its working directory.
-            let whole = |name: &Path| files.iter().find(|file| file.ends_with(name)).cloned().unwrap_or(name.into());
+            let whole = |name: &Path| {
+                let file = files.iter().find(|file| file.ends_with(name)).map_or(name, PathBuf::as_path);
+                launch.with_own_names(&file.to_string_lossy()).into()
+            };
             let log = sanitizer::read(&worker.scratch, whole);
             (replay.faults, replay.notes) = (log.faults, log.note.into_iter().collect());
             if let Some(why) = log.gave_up {
                 (replay.failure, replay.outputs) = (Some(why), Vec::new());
             }
-            Ok::<_, Error>(replay)
+            Ok::<_, Error>((replay, is_cut_short))
         };
-        let first = once(worker, environment)?;
-        let Some(why) = first.failure.as_ref().filter(|_| self.sanitizing) else { return Ok(first) };
+        let (first, is_cut_short) = once(worker, environment)?;
+        let Some(why) = first.failure.as_ref().filter(|_| sanitizing && !is_cut_short) else { return Ok(first) };
         // Following uninitialised values is what Oclgrind can do least of.
-        let mut second = once(worker, &sanitizer::without_uninitialised(environment))?;
+        let (mut second, _) = once(worker, &sanitizer::without_uninitialised(environment))?;
         if second.failure.is_none() {
             second.notes.push(format!("uninitialised values were not looked for, as that failed: {why}"));
         }
         Ok(second)
     }
-}
-
-/// Lowers the version of OpenCL C that a program's options ask for by one step, and gives the new one.
-fn lower_standard(program: &mut Program) -> Option<&'static str> {
-    let mut lowered = None;
-    for item in program.units.iter_mut().flat_map(|unit| &mut unit.options.0) {
-        if let Item::Other(word) = item
-            && let Some(asked) = word.strip_prefix(STANDARD).and_then(|rest| rest.strip_prefix('='))
-            && let Some(lower) = ["CL3.0", "CL2.0", "CL1.2"].into_iter().find(|known| *known < asked)
-            && !asked.starts_with("CLC++")
-        {
-            (*word, lowered) = (format!("{STANDARD}={lower}"), Some(lower));
-        }
-    }
-    lowered
 }

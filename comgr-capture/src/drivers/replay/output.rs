@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::compare::{Comparison, Difference, Tally, Tolerance};
-use crate::data::element::{Class, Element};
+use crate::data::datatype::DataType;
+use crate::data::element::Element;
 use crate::data::error::{Error, IoContext, Result};
 use crate::data::folder;
-use crate::data::launch::data_files;
+use crate::data::launch::data_files::{self, Contents};
 use crate::data::launch::file::{Launch, Region, Value};
+use crate::data::launch::npy;
 use crate::data::problem::Problem;
 use crate::data::scratch::Scratch;
 use crate::data::signature::Signature;
@@ -30,8 +32,9 @@ struct Data {
 #[derive(Debug)]
 pub struct Output {
     name: String,
-    element: Element,
-    /// How many of [`Self::element`] one of the kernel's own elements is. A struct is many bytes.
+    /// A number, a vector or a struct.
+    datatype: DataType,
+    /// How many of those one of the kernel's own elements is. A struct whose fields are not known is many bytes.
     stride: usize,
     /// An image's depth, height and width, as far as it has them.
     shape: Option<Vec<usize>>,
@@ -49,7 +52,7 @@ pub(super) fn all(launch: &Launch, signature: &Signature, folder: &Arc<Scratch>)
     let offsets = launch.offset().unwrap_or_default().iter().copied().chain(std::iter::repeat(0));
     let range: Vec<_> = launch.global().iter().copied().zip(offsets).collect();
     let (mut outputs, mut seen) = (Vec::new(), BTreeSet::new());
-    for (argument, parameter) in description.arguments.iter().zip(&signature.parameters) {
+    for (parameter, argument) in description.paired(signature)? {
         let (key, region) = match &argument.value {
             Value::Buffer { memory, region } => (memory, *region),
             Value::Image { memory } => (memory, None),
@@ -60,17 +63,16 @@ pub(super) fn all(launch: &Launch, signature: &Signature, folder: &Arc<Scratch>)
         if !seen.insert((key, region.offset, region.size)) {
             continue;
         }
-        let fits = |element: &Element| {
-            region.size.is_multiple_of(element.size()) && region.offset.is_multiple_of(element.size())
-        };
-        let element = memory.image.as_ref().map(|image| image.pixel()).or(parameter.element).filter(fits);
+        let datatype = memory.image.as_ref().map_or(parameter.datatype(), |image| DataType::Element(image.pixel()));
+        let fits = region.size.is_multiple_of(datatype.size()) && !matches!(datatype, DataType::Opaque(_));
+        let known = fits.then_some(datatype);
         let sides = |extent: [usize; 3]| extent.into_iter().rev().skip_while(|&side| side == 1).collect();
         let data = |file| Data { file, offset: region.offset, folder: folder.clone() };
         let recorded = memory.after.as_ref().map(|data| folder::locate(launch.dir(), &data.file)).transpose()?;
         outputs.push(Output {
             name: argument.name.clone(),
-            element: element.unwrap_or(Element::BYTE),
-            stride: parameter.size.filter(|_| element.is_none()).unwrap_or(1).max(1),
+            stride: parameter.size.filter(|_| known.is_none()).unwrap_or(1).max(1),
+            datatype: known.unwrap_or(DataType::Element(Element::BYTE)),
             shape: memory.image.as_ref().map(|image| sides(image.extent)),
             size: region.size,
             actual: data(dir.join(description.memory.keys().take_while(|other| *other != key).count().to_string())),
@@ -89,21 +91,22 @@ impl Output {
 
     /// The type of its elements. A buffer of structs is one of `uchar`.
     pub fn element(&self) -> Element {
-        self.element
+        if let DataType::Element(element) = self.datatype { element } else { Element::BYTE }
     }
 
     /// How many elements it has.
     pub fn elements(&self) -> usize {
-        self.size / self.element.size()
+        self.size / self.element().size()
     }
 
-    fn lanes<'a>(&self, element: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-        element.chunks(self.element.scalar.size).take(self.element.lanes)
+    /// The type by which it is shown and compared: that of its elements, or its struct where the fields are known.
+    pub fn type_name(&self) -> String {
+        if let DataType::Struct { name, .. } = &self.datatype { name.clone() } else { self.element().to_string() }
     }
 
-    fn format(&self, element: &[u8]) -> String {
-        let lanes = self.lanes(element).map(|lane| self.element.scalar.format(lane)).collect::<Vec<_>>().join(", ");
-        if self.element.lanes == 1 { lanes } else { format!("({lanes})") }
+    /// How many values of that type it has.
+    pub fn length(&self) -> usize {
+        self.size / self.datatype.size()
     }
 
     fn open(&self, data: &Data) -> io::Result<impl Read + use<>> {
@@ -112,25 +115,32 @@ impl Output {
         Ok(file.take(self.size as u64))
     }
 
-    /// The first `count` elements, as text.
+    /// The first `count` values, as text.
     pub fn head(&self, count: usize) -> Result<Vec<String>> {
-        let mut bytes = vec![0; count.min(self.elements()) * self.element.size()];
+        let mut bytes = vec![0; count.min(self.length()) * self.datatype.size()];
         self.open(&self.actual).and_then(|mut file| file.read_exact(&mut bytes)).context("read", &self.actual.file)?;
-        Ok(bytes.chunks(self.element.size()).map(|element| self.format(element)).collect())
+        Ok(bytes.chunks(self.datatype.size()).map(|value| self.datatype.format(value)).collect())
     }
 
     /// Makes a data file the reference. Its numbers are converted to the element's type.
     pub fn expect(&mut self, file: &Path) -> Result<()> {
-        let bytes =
-            data_files::read(file, (self.stride == 1).then_some(self.element)).map_err(Problem::InvalidLaunch)?;
-        if bytes.len() != self.size {
-            let (theirs, ours) = (bytes.len() / self.element.size(), self.elements());
-            let problem = format!("has {theirs} elements of {}, and {} has {ours}", self.element, self.name);
+        let datatype = if self.stride == 1 { self.datatype.clone() } else { DataType::Opaque(self.stride) };
+        let (reference, offset, size) = match data_files::open(file, &self.name, &datatype)
+            .map_err(Problem::InvalidLaunch)?
+        {
+            Contents::InFile { offset, size } => (file.to_owned(), offset, size),
+            Contents::Converted(bytes) => {
+                let copy = self.actual.file.with_extension(format!("{}-{}.expected", self.actual.offset, self.size));
+                std::fs::write(&copy, &bytes).context("write", &copy)?;
+                (copy, 0, bytes.len())
+            }
+        };
+        if size != self.size {
+            let (theirs, ours) = (size as f64 / self.datatype.size() as f64, self.length());
+            let problem = format!("has {theirs} elements of {}, and {} has {ours}", self.type_name(), self.name);
             return Err(Error::Format { path: file.into(), problem });
         }
-        let copy = self.actual.file.with_extension(format!("{}-{}.expected", self.actual.offset, self.size));
-        std::fs::write(&copy, bytes).context("write", &copy)?;
-        self.reference = Some(Data { file: copy, offset: 0, folder: self.actual.folder.clone() });
+        self.reference = Some(Data { file: reference, offset, folder: self.actual.folder.clone() });
         Ok(())
     }
 
@@ -148,21 +158,24 @@ impl Output {
     /// Compares with the reference, if there is one.
     pub fn compare_within(&self, tolerance: Tolerance) -> Result<Option<Comparison>> {
         let Some(reference) = &self.reference else { return Ok(None) };
-        let mut tally = Tally::new(self.element, tolerance);
+        let mut tally = Tally::new(&self.datatype, tolerance);
         let files = self.open(reference).and_then(|then| Ok((then, self.open(&self.actual)?)));
-        let compared = files.and_then(|(then, now)| data_files::in_step(then, now, |at, a, b| tally.add(at, a, b)));
-        compared.context("compare with", &reference.file)?;
-        Ok(Some(tally.finish(|index, then, now| Difference {
-            index,
-            recorded: self.format(then),
-            replayed: self.format(now),
-            work_item: self.writer(index),
+        let add = |at, then: &[u8], now: &[u8]| tally.add(at, then, now);
+        files
+            .and_then(|files| data_files::in_step(files, self.datatype.size(), add))
+            .context("compare with", &reference.file)?;
+        let fields = self.datatype.fields();
+        Ok(Some(tally.finish(|index, offset, then, now| {
+            let field = &fields[fields.partition_point(|field| field.offset <= offset) - 1];
+            let [recorded, replayed] = [then, now].map(|value| field.element.format(field.bytes(value)));
+            let field = Some(field.name.clone()).filter(|name| !name.is_empty());
+            Difference { index, field, recorded, replayed, work_item: self.writer(index) }
         })))
     }
 
     fn writer(&self, index: usize) -> Option<Vec<usize>> {
         let items = self.range.iter().try_fold(1usize, |product, (size, _)| product.checked_mul(*size))?;
-        let (index, length) = (index / self.stride, self.elements() / self.stride);
+        let (index, length) = (index / self.stride, self.length() / self.stride);
         let mut rest = match self.range[..] {
             // With an offset, a kernel still indexes by its global id.
             [(_, offset @ 1..)] if length > items => index.checked_sub(offset)?,
@@ -184,21 +197,12 @@ impl Output {
         (rest == 0).then_some(id)
     }
 
-    /// Writes it as a NumPy array. A vector's lanes are the last axis, and a vector of three keeps its padding.
+    /// Writes it as a NumPy array. A vector's lanes are the last axis, and a vector of three keeps its padding. Structs
+    /// are records.
     pub fn save_npy(&self, path: &Path) -> Result<()> {
-        let scalar = self.element.scalar;
-        let lanes = Some(self.element.size() / scalar.size).filter(|&lanes| lanes > 1);
-        let shape = self.shape.clone().unwrap_or(vec![self.elements()]).into_iter().chain(lanes);
-        let shape: String = shape.map(|side| format!("{side},")).collect();
-        let kind = match scalar.class {
-            Class::Signed => 'i',
-            Class::Unsigned => 'u',
-            Class::Float => 'f',
-        };
-        // Format 1.0: the magic, the header's length, and the header, padded so that the data starts at byte 128.
-        let header = format!("{{'descr': '<{kind}{}', 'fortran_order': False, 'shape': ({shape})}}", scalar.size);
+        let header = npy::header(&self.datatype, &self.shape.clone().unwrap_or(vec![self.length()]));
         write_whole(path, |file| {
-            file.write_all(&[b"\x93NUMPY\x01\x00\x76\x00", format!("{header:117}\n").as_bytes()].concat())?;
+            file.write_all(&header)?;
             io::copy(&mut self.open(&self.actual)?, file).map(drop)
         })
     }
