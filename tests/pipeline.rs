@@ -55,6 +55,7 @@ fn a_step_down_is_said_with_its_cause_and_its_cost() {
         .says("slow_path")
         .says("That costs variables: ")
         .says("c99-inline for gfx1030 is built at -O0 with -fgnu89-inline")
+        .says("not tried: halve is a C99 inline function")
         .says("That costs no variables.")
         .prints("(built at -O1)");
     let builds = sandbox.builds();

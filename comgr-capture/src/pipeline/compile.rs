@@ -27,6 +27,8 @@ const NO_ROOM: u64 = 1 << 20;
 /// With less than this, it may have run out and then cleared up.
 const LITTLE_ROOM: u64 = 32 << 20;
 
+const NOT_TRIED: &str = "not tried: ";
+
 /// Where the built program is wanted.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Delivery {
@@ -65,14 +67,16 @@ pub(crate) fn compile(
     delivery: Delivery,
 ) -> Result<Compilation> {
     let mut run = Attempts { worker, helper, job, delivery, digest: job.digest() };
-    let attempts = attempts(job);
-    let (mut failed_levels, mut builds_plainly) = (Vec::new(), false);
+    let mut attempts = attempts(job);
+    let (mut failed_levels, mut builds_plainly) = (Vec::from_iter(put_off_hopeless(job, &mut attempts)), false);
     for (number, &attempt) in attempts.iter().enumerate() {
         let mut result = run.attempt(attempt)?;
         let is_last = number + 1 == attempts.len();
         let is_not_ours =
             result.status == Status::TimedOut || job.device.facts().installation_fault(&result.log).is_some();
         if result.status == Status::Built {
+            failed_levels
+                .retain(|failed| !failed.error.starts_with(NOT_TRIED) || attempt.level == DebugLevel::GnuInline);
             result.failed_levels = failed_levels;
             if job.level == DebugLevel::LineTables {
                 result.plain_build = Some(compare_with_plain(job, &result, &run.worker.patience)?);
@@ -115,6 +119,17 @@ fn attempts(job: &Job) -> Vec<Attempt> {
     let mut attempts: Vec<_> = with_prelude.chain(all(false)).collect();
     attempts.dedup_by_key(|attempt| (attempt.options, attempt.with_prelude));
     attempts
+}
+
+/// Where the text shows that the first attempt cannot link, tries it after the one that cures that, and gives the reason.
+/// The link would say so only after a whole build.
+fn put_off_hopeless(job: &Job, attempts: &mut [Attempt]) -> Option<FailedLevel> {
+    let [first, Attempt { level: DebugLevel::GnuInline, .. }, ..] = *attempts else { return None };
+    let name = kernel_listing::c::called_inline_function(job.program.files.iter().map(|file| &file.text[..]))?;
+    attempts.swap(0, 1);
+    let error =
+        format!("{NOT_TRIED}{name} is a C99 inline function, so it is an undefined symbol unless it is inlined");
+    Some(FailedLevel { debug_level: first.level, error })
 }
 
 struct Attempts<'a> {

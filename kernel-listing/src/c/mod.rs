@@ -4,11 +4,13 @@
 //! Nothing is found inside a comment or a string. Macros are not expanded and conditions are not evaluated, so what
 //! stands in a dead branch is found too.
 
+mod inline;
 mod lexer;
 mod outline;
 
 use std::ops::Range;
 
+pub use inline::called_inline_function;
 pub use lexer::{Token, TokenKind};
 pub use outline::statement_lines;
 

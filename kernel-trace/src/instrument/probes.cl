@@ -1,0 +1,204 @@
+// The probes. What they do for a work-item that is not traced, and finds nothing, is inlined and kept short.
+#pragma clang diagnostic ignored "-Weverything"
+#if __OPENCL_C_VERSION__ >= 120
+#define __OCLDBG_HOT static __attribute__((always_inline))
+#define __OCLDBG_COLD static __attribute__((noinline))
+#else
+#define __OCLDBG_HOT __attribute__((always_inline))
+#define __OCLDBG_COLD __attribute__((noinline))
+#endif
+#define __OCLDBG_RARELY(x) __builtin_expect((x), 0)
+
+// The memory that a pointer was derived from. A tag is the region's number, and above it the size of its elements.
+typedef struct { ulong base, size, tag; } __ocldbg_region;
+
+typedef struct {
+  __global ulong *buffer;
+  int is_traced;
+  // The work-item, which the probes that are not inlined would pay dearly to ask for on some CPU runtimes.
+  ulong x, y, z;
+  uint linear;
+  // The region of the pointer that a function has just returned.
+  __ocldbg_region returned;
+#if __OCLDBG_LIMITS_STEPS
+  ulong max_steps;
+  uint last_loop;
+#endif
+#if __OCLDBG_FINDS_WRITERS
+  __ocldbg_region watched;
+  uint last_writer;
+#endif
+#if __OCLDBG_ARGUMENTS
+  __ocldbg_region arguments[__OCLDBG_ARGUMENTS];
+#endif
+} __ocldbg_state;
+#define __OCLDBG_STATE __private __ocldbg_state *
+
+__OCLDBG_HOT __ocldbg_region __ocldbg_at(ulong base, ulong size, ulong tag) {
+  __ocldbg_region region = {base, size, tag};
+  return region;
+}
+#define __OCLDBG_UNKNOWN __ocldbg_at(0, 0, 0)
+
+__OCLDBG_HOT __ocldbg_region __ocldbg_moved(__ocldbg_region region, ulong shift) {
+  return __ocldbg_at(region.base + (region.size ? shift : 0), region.size, region.tag);
+}
+
+__OCLDBG_HOT void __ocldbg_start(__OCLDBG_STATE state, __global ulong *buffer) {
+  state->buffer = buffer;
+  state->x = get_global_id(0), state->y = get_global_id(1), state->z = get_global_id(2);
+  state->is_traced = (state->x == buffer[__OCLDBG_ITEM]) & (state->y == buffer[__OCLDBG_ITEM + 1]) &
+                     (state->z == buffer[__OCLDBG_ITEM + 2]);
+  ulong linear = (state->z - get_global_offset(2)) * get_global_size(1) + state->y - get_global_offset(1);
+  linear = linear * get_global_size(0) + state->x - get_global_offset(0);
+  state->linear = linear < 0xfffffffeu ? linear : 0xfffffffeu;
+#if __OCLDBG_LIMITS_STEPS
+  state->max_steps = buffer[__OCLDBG_STEPS], state->last_loop = 0;
+#endif
+#if __OCLDBG_FINDS_WRITERS
+  state->watched = __OCLDBG_UNKNOWN, state->last_writer = 0;
+#endif
+#if __OCLDBG_ARGUMENTS
+  for (int i = 0; i < __OCLDBG_ARGUMENTS; i++) state->arguments[i] = __OCLDBG_UNKNOWN;
+#endif
+}
+
+__OCLDBG_HOT __ocldbg_region __ocldbg_argument(__OCLDBG_STATE state, uint index, ulong base, ulong tag, int is_global) {
+  ulong size = state->buffer[__OCLDBG_SIZES + index];
+  int is_known = size != ~0ul;
+  __ocldbg_region region = __ocldbg_at(is_known ? base : 0, is_known ? size : 0, is_known ? tag : 0);
+#if __OCLDBG_FINDS_WRITERS
+  if (state->buffer[__OCLDBG_WATCH] == index + 1)
+    state->watched = __ocldbg_at(base + state->buffer[__OCLDBG_WATCH + 1], state->buffer[__OCLDBG_WATCH + 2], tag);
+#endif
+#if __OCLDBG_ARGUMENTS
+  if (is_global) state->arguments[index] = region;
+#endif
+  return region;
+}
+
+#if __OCLDBG_ARGUMENTS
+// For a global pointer that comes out of memory: the buffer that it points into, unless two have a claim.
+__OCLDBG_HOT __ocldbg_region __ocldbg_look_up(__OCLDBG_STATE state, ulong address) {
+  __ocldbg_region found = __OCLDBG_UNKNOWN;
+  for (int i = 0; i < __OCLDBG_ARGUMENTS; i++) {
+    __ocldbg_region one = state->arguments[i];
+    if (!one.tag || address - one.base > one.size) continue;
+    if (found.tag && (found.base != one.base || found.size != one.size)) return __OCLDBG_UNKNOWN;
+    if (!found.tag) found = one;
+  }
+  return found;
+}
+#endif
+
+// Gives the place for an event's words. Only one work-item comes here, so it needs no atomics.
+__OCLDBG_COLD ulong __ocldbg_reserve(__global ulong *buffer, uint site, uint words) {
+  ulong used = buffer[__OCLDBG_USED];
+  if (buffer[__OCLDBG_TRUNCATED] || used + words >= buffer[__OCLDBG_ROOM]) {
+    buffer[__OCLDBG_TRUNCATED] = 1;
+    return __OCLDBG_EVENTS - __OCLDBG_SPILL_WORDS;
+  }
+  buffer[__OCLDBG_USED] = used + words + 1;
+  buffer[__OCLDBG_EVENTS + used] = site;
+  return __OCLDBG_EVENTS + used + 1;
+}
+
+__OCLDBG_HOT __global ulong *__ocldbg_event(__OCLDBG_STATE state, uint site, uint words) {
+  return state->buffer + __ocldbg_reserve(state->buffer, site, words);
+}
+
+__OCLDBG_HOT int __ocldbg_branch(__OCLDBG_STATE state, int records, uint site, int is_taken) {
+  if (__OCLDBG_RARELY(records)) *__ocldbg_event(state, site, 1) = is_taken;
+  return is_taken;
+}
+
+// A work-item reports if none before it in the range has done so at this mark, or if `every` one is to. Half of the room
+// is kept for the marks' first reports.
+__OCLDBG_COLD void __ocldbg_file(__global ulong *buffer, uint mark, int every, uint linear, ulong x, ulong y, ulong z,
+                                 ulong a, ulong b, ulong c, ulong d) {
+  volatile __global uint *lowest = (volatile __global uint *)(buffer + __OCLDBG_MARKS + mark);
+  volatile __global uint *counts = (volatile __global uint *)(buffer + __OCLDBG_REPORTED);
+  if (lowest[1] < __OCLDBG_MAX_COUNT) atomic_inc(lowest + 1);
+  if (!every && *lowest >= ~linear) return;
+  uint before = atomic_max(lowest, ~linear);
+  if (before >= ~linear) {
+    if (!every || counts[1] >= __OCLDBG_MAX_REPORTS / 4) return;
+  }
+  if (before && (counts[1] >= __OCLDBG_MAX_REPORTS / 2 || atomic_inc(counts + 1) >= __OCLDBG_MAX_REPORTS / 2)) return;
+  uint index = atomic_inc(counts);
+  if (index >= __OCLDBG_MAX_REPORTS) return;
+  __global ulong *report = buffer + __OCLDBG_REPORTS + index * __OCLDBG_REPORT_WORDS;
+  report[0] = mark, report[1] = x, report[2] = y, report[3] = z;
+  report[4] = a, report[5] = b, report[6] = c, report[7] = d;
+}
+
+// A fault is also an event of the traced work-item.
+__OCLDBG_COLD void __ocldbg_fail(__global ulong *buffer, uint mark, int is_traced, uint linear, ulong x, ulong y, ulong z,
+                                 ulong a, ulong b, ulong c, ulong d) {
+  if (is_traced) {
+    __global ulong *event = buffer + __ocldbg_reserve(buffer, mark / 2, 4);
+    event[0] = a, event[1] = b, event[2] = c, event[3] = d;
+  }
+  __ocldbg_file(buffer, mark, 0, linear, x, y, z, a, b, c, d);
+}
+#define __OCLDBG_FAIL(state, site, second, a, b, c, d) \
+  __ocldbg_fail(state->buffer, 2 * (site) + (second), state->is_traced, state->linear, state->x, state->y, state->z, a, b, c, d)
+
+// An access to memory of unknown size is made, and reported as not checked.
+__OCLDBG_HOT int __ocldbg_within(__OCLDBG_STATE state, uint site, __ocldbg_region region, ulong offset, ulong size) {
+  if (!__OCLDBG_RARELY((size > region.size) | (offset > region.size - size))) return 1;
+  __OCLDBG_FAIL(state, site, !region.tag, offset, region.size, region.tag, size);
+  return !region.tag;
+}
+
+__OCLDBG_HOT int __ocldbg_below(__OCLDBG_STATE state, uint site, long index, ulong length) {
+  if (!__OCLDBG_RARELY((ulong)index >= length)) return 1;
+  __OCLDBG_FAIL(state, site, 0, index, length, 0, 0);
+  return 0;
+}
+
+#if __OCLDBG_LIMITS_STEPS
+// A loop that has met the limit is not entered again, lest the loops around it multiply the wait.
+__OCLDBG_HOT int __ocldbg_step(__OCLDBG_STATE state, uint site, ulong steps) {
+  if (state->last_loop == site) return 0;
+  if (steps <= state->max_steps) return 1;
+  state->last_loop = site;
+  __OCLDBG_FAIL(state, site, 0, state->max_steps, 0, 0, 0);
+  return 0;
+}
+#endif
+
+#if __OCLDBG_FINDS_WRITERS
+__OCLDBG_HOT void __ocldbg_wrote(__OCLDBG_STATE state, uint site, ulong address, ulong size) {
+  __ocldbg_region watched = state->watched;
+  if (address >= watched.base + watched.size || address + size <= watched.base || state->last_writer == site) return;
+  state->last_writer = site;
+  __ocldbg_file(state->buffer, 2 * site, 1, state->linear, state->x, state->y, state->z, 0, 0, 0, 0);
+}
+#endif
+
+// Checked arithmetic. A result that overflows wraps, and one of a division by zero is 0.
+#define __OCLDBG_CHECKED(name, T, U, result, overflows) \
+  __OCLDBG_HOT T __ocldbg_##name##_##T(__OCLDBG_STATE state, uint site, T a, T b) { \
+    T r = (T)(result); \
+    if (__OCLDBG_RARELY(overflows)) __OCLDBG_FAIL(state, site, 0, a, b, 0, 0); \
+    return r; \
+  }
+#define __OCLDBG_DIVISION(name, T, operator, overflows, wrapped) \
+  __OCLDBG_HOT T __ocldbg_##name##_##T(__OCLDBG_STATE state, uint site, T a, T b) { \
+    if (!__OCLDBG_RARELY((b == 0) | (overflows))) return a operator b; \
+    __OCLDBG_FAIL(state, site, b == 0, a, b, 0, 0); \
+    return b == 0 ? 0 : wrapped; \
+  }
+#define __OCLDBG_INTEGERS(T, U, product_overflows) \
+  __OCLDBG_CHECKED(add, T, U, (U)a + (U)b, ((a ^ r) & (b ^ r)) < 0) \
+  __OCLDBG_CHECKED(sub, T, U, (U)a - (U)b, ((a ^ b) & (a ^ r)) < 0) \
+  __OCLDBG_CHECKED(mul, T, U, 1u * (U)a * (U)b, product_overflows) \
+  __OCLDBG_DIVISION(div, T, /, (b == -1) & ((U)a == (U)1 << (8 * sizeof(T) - 1)), a) \
+  __OCLDBG_DIVISION(rem, T, %, (b == -1) & ((U)a == (U)1 << (8 * sizeof(T) - 1)), 0) \
+  __OCLDBG_DIVISION(div, U, /, 0, 0) \
+  __OCLDBG_DIVISION(rem, U, %, 0, 0)
+__OCLDBG_INTEGERS(char, uchar, a * b != r)
+__OCLDBG_INTEGERS(short, ushort, a * b != r)
+__OCLDBG_INTEGERS(int, uint, (long)a * b != r)
+__OCLDBG_INTEGERS(long, ulong, mul_hi(a, b) != r >> 63)

@@ -1,0 +1,90 @@
+//! Which functions can run, and whether with probes or without.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::front::ast::{Class, Id, Node};
+use crate::front::{Error, Parsed};
+
+/// Why the code under a node is left as it is written, if that is so. There is no reason to give for code that never runs.
+pub(super) fn unfollowed(node: &Node) -> Option<Option<&'static str>> {
+    Some(Some(match node.class {
+        Class::UnaryExprOrTypeTraitExpr | Class::ConstantExpr => return Some(None),
+        Class::BlockExpr => "the code of a block is not followed",
+        Class::GCCAsmStmt => "inline assembly is not followed",
+        Class::AtomicExpr => "clang's own atomic functions are not followed",
+        Class::ChooseExpr => "a choice that is made at compile time is not followed",
+        Class::BinaryConditionalOperator => "`?:` with no middle operand is not followed",
+        _ => return None,
+    }))
+}
+
+/// What tells a function from its overloads, in every unit.
+pub(super) fn key(function: &Node) -> &str {
+    if function.mangled_name.is_empty() { &function.name } else { &function.mangled_name }
+}
+
+pub(super) fn body(function: &Node) -> Option<&Node> {
+    function.children.iter().find(|child| child.class == Class::CompoundStmt)
+}
+
+#[derive(Default)]
+pub(super) struct Reach {
+    /// The kernels that can be launched.
+    pub entries: HashSet<String>,
+    /// The functions that are called from code with probes.
+    pub traced: HashSet<String>,
+    /// Those that are named in code without.
+    pub plain: HashSet<String>,
+    /// Those kernels whose variables only a kernel may have.
+    pub must_be_kernels: HashSet<String>,
+}
+
+impl Reach {
+    pub fn of(units: &[Parsed], kernel: Option<&str>) -> Result<Self, Error> {
+        let mut reach = Self::default();
+        // For each function that is defined, those that it names, and whether it does so in code that is followed.
+        let mut callees = HashMap::<&str, Vec<(&str, bool)>>::new();
+        let mut pending = Vec::new();
+        for unit in units {
+            let functions = unit.root.children.iter().filter(|node| node.class == Class::FunctionDecl);
+            let keys = functions.map(|function| (function.id, key(function))).collect();
+            for node in &unit.root.children {
+                let mut named = Vec::new();
+                note_callees(node, node.class == Class::FunctionDecl, &keys, &mut named);
+                let Some(body) = body(node).filter(|_| node.class == Class::FunctionDecl) else {
+                    pending.extend(named);
+                    continue;
+                };
+                if node.has(Class::OpenCLKernelAttr) {
+                    if kernel.is_none_or(|kernel| *kernel == *node.name) {
+                        reach.entries.insert(key(node).into());
+                        pending.extend(named.iter().copied());
+                    }
+                    let mut variables = body.children.iter().flat_map(|statement| &statement.children);
+                    let is_shared = |spelling: &str| spelling.contains("__local") || spelling.contains("__constant");
+                    let outermost = |node: &Node| is_shared(node.spelling.written.rsplit('*').next().unwrap_or_default());
+                    if variables.any(|node| node.class == Class::VarDecl && outermost(node)) {
+                        reach.must_be_kernels.insert(key(node).into());
+                    }
+                }
+                callees.entry(key(node)).or_default().extend(named);
+            }
+        }
+        if let Some(kernel) = kernel.filter(|_| reach.entries.is_empty()) {
+            return Err(Error::NoSuchKernel(kernel.into()));
+        }
+        while let Some((function, is_followed)) = pending.pop() {
+            let Some(named) = callees.get(function) else { continue };
+            if (if is_followed { &mut reach.traced } else { &mut reach.plain }).insert(function.into()) {
+                pending.extend(named.iter().map(|&(callee, there)| (callee, is_followed && there)));
+            }
+        }
+        Ok(reach)
+    }
+}
+
+fn note_callees<'a>(node: &'a Node, is_followed: bool, keys: &HashMap<Id, &'a str>, named: &mut Vec<(&'a str, bool)>) {
+    named.extend(node.named().and_then(|function| Some((*keys.get(&function.id)?, is_followed))));
+    let is_followed = is_followed && unfollowed(node).is_none();
+    node.children.iter().for_each(|child| note_callees(child, is_followed, keys, named));
+}

@@ -1,0 +1,103 @@
+//! Values, as text and as JSON.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::Words;
+use crate::front::types::Number;
+use crate::sites::{Shape, Table};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Integer(i128),
+    /// A `half`, a `float` or a `double`, by its size in bytes.
+    Float { bits: u64, size: usize },
+    /// A pointer into known memory: `a + 37`.
+    Pointer(String),
+    /// Any other pointer. It differs from run to run.
+    Address(u64),
+    Vector(Vec<Value>),
+    Array(Vec<Value>),
+    Struct(Vec<(String, Value)>),
+}
+
+impl Value {
+    /// One lane.
+    pub(super) fn scalar(number: Number, word: u64) -> Self {
+        let spare = 64 - number.bits;
+        match () {
+            () if number.is_float() => Self::Float { bits: word, size: number.bits as usize / 8 },
+            () if number.is_signed() => Self::Integer((((word << spare) as i64) >> spare).into()),
+            () => Self::Integer((word << spare >> spare).into()),
+        }
+    }
+
+    /// A float, as the double that has its shortest spelling.
+    fn shortest(bits: u64, size: usize) -> f64 {
+        let single = match size {
+            2 => half::f16::from_bits(bits as u16).into(),
+            4 => f32::from_bits(bits as u32),
+            _ => return f64::from_bits(bits),
+        };
+        single.to_string().parse().unwrap_or(single.into())
+    }
+}
+
+impl Table {
+    pub(super) fn value(&self, shape: &Shape, words: &mut Words<'_>) -> Option<Value> {
+        Some(match shape {
+            &Shape::Number(number @ Number { lanes: 1, .. }) => Value::scalar(number, words.next()?),
+            &Shape::Number(number) => {
+                Value::Vector((0..number.lanes).map(|_| Some(Value::scalar(number, words.next()?))).collect::<Option<_>>()?)
+            }
+            Shape::Pointer => {
+                let [tag, offset] = words.array()?;
+                self.pointer(tag, offset).map_or(Value::Address(offset), Value::Pointer)
+            }
+            Shape::List(items) => Value::Array(items.iter().map(|item| self.value(item, words)).collect::<Option<_>>()?),
+            Shape::Struct(fields) => {
+                let field = |(name, shape): &(String, Shape)| Some((name.clone(), self.value(shape, words)?));
+                Value::Struct(fields.iter().map(field).collect::<Option<_>>()?)
+            }
+        })
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |items: &[Self]| items.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
+        match self {
+            Self::Integer(value) => write!(f, "{value}"),
+            &Self::Float { bits, size } => {
+                let text = format!("{:?}", Self::shortest(bits, size));
+                f.write_str(text.strip_suffix(".0").unwrap_or(&text))
+            }
+            Self::Pointer(text) => f.write_str(text),
+            Self::Address(address) => write!(f, "{address:#x}"),
+            Self::Vector(lanes) => write!(f, "({})", list(lanes)),
+            Self::Array(items) => write!(f, "{{{}}}", list(items)),
+            Self::Struct(fields) => {
+                let fields: Vec<_> = fields.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+                write!(f, "{{{}}}", fields.join(", "))
+            }
+        }
+    }
+}
+
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        match self {
+            &Self::Integer(value) => match i64::try_from(value) {
+                Ok(value) => output.serialize_i64(value),
+                Err(_) => output.serialize_u64(value as u64),
+            },
+            &Self::Float { bits, size } if Self::shortest(bits, size).is_finite() => {
+                output.serialize_f64(Self::shortest(bits, size))
+            }
+            Self::Vector(items) | Self::Array(items) => output.collect_seq(items),
+            Self::Struct(fields) => output.collect_map(fields.iter().map(|(name, value)| (name, value))),
+            _ => output.collect_str(self),
+        }
+    }
+}
