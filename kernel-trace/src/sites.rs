@@ -128,13 +128,28 @@ pub(crate) struct Site {
 pub(crate) enum Role {
     Event(Recording),
     /// An access through a pointer. Its record has the offset, the region's size and tag, and the size of the access.
-    Access { verb: &'static str, text: String },
+    Access {
+        verb: &'static str,
+        text: String,
+    },
     /// A subscript of an array or a vector, or a coordinate of an image. Its record has the index and the length.
-    Index { verb: &'static str, text: String, array: String },
+    Index {
+        verb: &'static str,
+        text: String,
+        array: String,
+    },
     /// Integer arithmetic. Its record has the operands.
-    Arithmetic { operator: String, number: Number, text: String },
+    Arithmetic {
+        operator: String,
+        number: Number,
+        text: String,
+    },
     /// Its record has the result and the first operands.
-    Float { text: String, result: Number, operands: Vec<Number> },
+    Float {
+        text: String,
+        result: Number,
+        operands: Vec<Number>,
+    },
     /// Its record has the limit.
     Loop,
     /// A store that may be to the watched element.

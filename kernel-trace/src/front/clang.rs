@@ -131,12 +131,15 @@ impl Clang {
             command.args(["-fsyntax-only", "-Xclang", "-ast-dump=json", "-Xclang", &extensions]).args(more);
             command.args(unit.options.iter().filter(|word| *word == "-cl-single-precision-constant"));
             let start = |source| Error::Start { program: self.0.clone(), source };
-            let mut child = command.arg(UNIT).stdout(Stdio::piped()).stderr(File::create(&log)?).spawn().map_err(start)?;
+            let mut child =
+                command.arg(UNIT).stdout(Stdio::piped()).stderr(File::create(&log)?).spawn().map_err(start)?;
             let output = child.stdout.take().expect("it was piped");
             let tree = crate::with_deep_stack(|| ast::read(output, text));
             match (child.wait().map_err(start)?.success(), tree) {
                 (true, Ok(tree)) => Ok(tree),
-                (true, Err(error)) => Err(self.refused(format!("its syntax tree is not as expected: {error}").as_bytes())),
+                (true, Err(error)) => {
+                    Err(self.refused(format!("its syntax tree is not as expected: {error}").as_bytes()))
+                }
                 (false, _) => Err(self.refused(&fs::read(log)?)),
             }
         };
@@ -154,6 +157,7 @@ const MACROS: &str = "ocldbg-macros.h";
 const HEADERS: &str = "headers";
 
 fn defines(unit: &Unit) -> String {
-    let line = |(name, value): &(String, String)| format!("#define {name} {value} /**/").replace(['\n', '\r'], " ") + "\n";
+    let line =
+        |(name, value): &(String, String)| format!("#define {name} {value} /**/").replace(['\n', '\r'], " ") + "\n";
     unit.defines.iter().map(line).collect()
 }

@@ -127,7 +127,10 @@ mod tests {
         let mut macros = DeviceMacros::default();
         assert!(macros.note(b"#if __has_builtin(b) && PI\nsqrt(x) __LINE__") && !macros.note(b"x"));
         assert!(!macros.question().contains(START) && !macros.question().contains("__LINE__"));
-        assert!(macros.learn("a.cl:9: error: ocldbg-macros:PI=((3, 4)) @@ __has_builtin(b)=(1) @@ sqrt=(_cl) @@ ocldbg-end"));
+        assert!(
+            macros
+                .learn("a.cl:9: error: ocldbg-macros:PI=((3, 4)) @@ __has_builtin(b)=(1) @@ sqrt=(_cl) @@ ocldbg-end")
+        );
         for line in ["#define PI (3, 4)", "#define sqrt sqrt", "#define __OCLDBG__has_builtin_b 1", "#undef x"] {
             assert!(macros.header().lines().any(|other| other == line), "{line}");
         }

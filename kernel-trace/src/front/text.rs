@@ -18,7 +18,8 @@ pub struct Text {
 
 /// The files that the preprocessor's output says it entered.
 pub(super) fn included_files(output: &[u8]) -> impl Iterator<Item = PathBuf> {
-    let entering = output.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"# 1 ") && line.ends_with(b" 1"));
+    let entering =
+        output.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"# 1 ") && line.ends_with(b" 1"));
     entering.filter_map(|line| Some(c::directives(line).next()?.line_mark()?.1?.into()))
 }
 

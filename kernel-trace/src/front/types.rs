@@ -283,7 +283,8 @@ impl Types {
 fn unnamed(spelling: &str) -> Option<(String, std::ops::Range<usize>)> {
     let start = spelling.rfind("(unnamed ").max(spelling.rfind("(anonymous "))?;
     let rest = &spelling[start..];
-    let end = rest.match_indices(')').map(|(at, _)| at).find(|&at| rest[..at].ends_with(|c: char| c.is_ascii_digit()))?;
+    let end =
+        rest.match_indices(')').map(|(at, _)| at).find(|&at| rest[..at].ends_with(|c: char| c.is_ascii_digit()))?;
     let place = rest[..end].split_once(" at ")?.1;
     Some((format!("@{}", place.replace(|c: char| !c.is_alphanumeric(), "_")), start..start + end + 1))
 }

@@ -73,13 +73,14 @@ impl Rewriter<'_, '_> {
         let old = self.hold(&mut code, &type_name, "0");
         code += &format!("{guard}{old} = {}; ", place.text);
         let new = self.hold(&mut code, &type_name, &old);
-        code += &match probe {
+        let change = match probe {
             Some((probe, number)) => {
                 let left = self.hold(&mut code, number, &old);
                 format!("{new} = {}; ", self.checked(node, operator, probe, number, [&left, &right]))
             }
             None => format!("{new} {} {right}; ", node.word),
         };
+        code += &change;
         if let Some(number) = of.number().filter(|_| !is_step) {
             operands.insert(0, (old.clone(), number));
             code += &self.check_finite(node, &new, number, &operands);

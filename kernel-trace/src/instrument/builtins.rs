@@ -14,11 +14,19 @@ use crate::sites::{Kind, Name};
 const TWO_RESULTS: [&str; 6] = ["fract", "frexp", "lgamma_r", "modf", "remquo", "sincos"];
 /// They take a pointer, and make no access through it that could be out of bounds.
 const HARMLESS: [&str; 9] = [
-    "printf", "prefetch", "wait_group_events", "to_global", "to_local", "to_private", "get_fence", "__builtin_nanf",
+    "printf",
+    "prefetch",
+    "wait_group_events",
+    "to_global",
+    "to_local",
+    "to_private",
+    "get_fence",
+    "__builtin_nanf",
     "__builtin_nan",
 ];
 /// The starts of the names of those whose result is not made from their arguments alone.
-const NOT_ARITHMETIC: [&str; 7] = ["read_image", "nan", "work_group_", "sub_group_", "intel_sub_group_", "__builtin", "get_"];
+const NOT_ARITHMETIC: [&str; 7] =
+    ["read_image", "nan", "work_group_", "sub_group_", "intel_sub_group_", "__builtin", "get_"];
 
 /// A call whose arguments have been evaluated.
 struct Call<'a> {
@@ -48,14 +56,15 @@ fn vector_lengths(name: &str) -> Option<(usize, usize)> {
 impl Rewriter<'_, '_> {
     pub fn builtin(&mut self, node: &Node, name: &str) -> String {
         let (at, arguments) = (node.range.start, &node.children[1..]);
-        let pointers: Vec<_> = (0..arguments.len()).filter(|&i| self.type_of(&arguments[i]).pointee().is_some()).collect();
+        let pointers: Vec<_> =
+            (0..arguments.len()).filter(|&i| self.type_of(&arguments[i]).pointee().is_some()).collect();
         let is_atomic = name.starts_with("atomic_") || name.starts_with("atom_");
         match (&pointers[..], vector_lengths(name)) {
             _ if matches!(name, "barrier" | "work_group_barrier" | "sub_group_barrier") => {
                 let event = self.record(Event::new(at, Kind::Barrier, name), None);
                 format!("({{ {event}{}; }})", self.rewritten(node))
             }
-            (&[pointer @ 1..], Some(lengths)) => self.vector_access(node, name, pointer, lengths),
+            (&[pointer], Some(lengths)) if pointer > 0 => self.vector_access(node, name, pointer, lengths),
             ([0, ..], _) if is_atomic => self.atomic(node, name),
             (&[pointer], _) if TWO_RESULTS.contains(&name) => self.two_results(node, name, pointer),
             ([0, 1], _) if name.starts_with("async_work_group_") && arguments.len() <= 5 => self.copy(node, name),
@@ -77,9 +86,11 @@ impl Rewriter<'_, '_> {
                 self.checked_float(node, call.code.clone(), &call.text(), number, &call.operands)
             }
             // A compiler's own function may need a constant.
-            _ => self.with_children(node, |this, _, argument| match name.starts_with("__") && this.is_constant(argument) {
-                true => this.verbatim(argument),
-                false => this.value(argument),
+            _ => self.with_children(node, |this, _, argument| {
+                match name.starts_with("__") && this.is_constant(argument) {
+                    true => this.verbatim(argument),
+                    false => this.value(argument),
+                }
             }),
         }
     }
@@ -100,7 +111,14 @@ impl Rewriter<'_, '_> {
     }
 
     /// Checks `count` elements of a pointer argument, from element `first` on. Gives them, and the guard of their access.
-    fn elements(&mut self, call: &mut Call<'_>, index: usize, verb: &'static str, first: &str, count: &str) -> (Place, String) {
+    fn elements(
+        &mut self,
+        call: &mut Call<'_>,
+        index: usize,
+        verb: &'static str,
+        first: &str,
+        count: &str,
+    ) -> (Place, String) {
         let held = call.pointers[index].as_ref().expect("it was found among the pointers");
         let element = format!("sizeof(*{})", held.text);
         let (skipped, size) = (format!("({first}) * {element}"), format!("({count}) * {element}"));
@@ -116,7 +134,12 @@ impl Rewriter<'_, '_> {
     }
 
     /// Makes the call under a guard. `then` gives the statements that follow it there, from the name of its result.
-    fn guarded(&mut self, mut call: Call<'_>, guard: &str, then: impl FnOnce(&mut Self, Option<(&str, Number)>) -> String) -> String {
+    fn guarded(
+        &mut self,
+        mut call: Call<'_>,
+        guard: &str,
+        then: impl FnOnce(&mut Self, Option<(&str, Number)>) -> String,
+    ) -> String {
         let Some(number) = self.number_of(call.node) else {
             return format!("({{ {}{guard}{{ {}; {}}} }})", call.code, call.text(), then(self, None));
         };
@@ -135,9 +158,11 @@ impl Rewriter<'_, '_> {
 
     fn vector_access(&mut self, node: &Node, name: &str, pointer: usize, (count, stride): (usize, usize)) -> String {
         let (mut call, is_store) = (self.evaluate(node, name), name.starts_with("vstore"));
-        let (first, verb) = (format!("(ulong){} * {stride}", call.arguments[pointer - 1]), if is_store { "writes" } else { "reads" });
+        let (first, verb) =
+            (format!("(ulong){} * {stride}", call.arguments[pointer - 1]), if is_store { "writes" } else { "reads" });
         let (span, guard) = self.elements(&mut call, pointer, verb, &first, &count.to_string());
-        let event = if is_store { self.record_argument(&mut call, 0, span.event(node.range.start)) } else { String::new() };
+        let event =
+            if is_store { self.record_argument(&mut call, 0, span.event(node.range.start)) } else { String::new() };
         self.guarded(call, &guard, |_, _| event)
     }
 
@@ -154,7 +179,10 @@ impl Rewriter<'_, '_> {
             return self.guarded(call, &guard, |_, _| event);
         }
         self.guarded(call, &guard, |this, result| {
-            this.record(Event { kind: Kind::Atomic, ..event }, result.map(|(text, _)| Held { text, of: &of, region: None }))
+            this.record(
+                Event { kind: Kind::Atomic, ..event },
+                result.map(|(text, _)| Held { text, of: &of, region: None }),
+            )
         })
     }
 
@@ -165,7 +193,8 @@ impl Rewriter<'_, '_> {
         let second = Held { text: &format!("(*{})", call.arguments[pointer]), of: &of, region: None };
         let (event, operands) = (self.record(span.event(node.range.start), Some(second)), call.operands.clone());
         self.guarded(call, &guard, |this, result| {
-            event + &result.map(|(result, number)| this.check_finite(node, result, number, &operands)).unwrap_or_default()
+            event
+                + &result.map(|(result, number)| this.check_finite(node, result, number, &operands)).unwrap_or_default()
         })
     }
 
@@ -176,7 +205,8 @@ impl Rewriter<'_, '_> {
         let stride = if call.arguments.len() == 5 { call.arguments[3].clone() } else { "1".into() };
         let mut guard = String::new();
         for (index, verb) in [(0, "writes"), (1, "reads")] {
-            let is_global = self.type_of(node.child(index + 1)).pointee().is_some_and(|to| to.space == Some("__global"));
+            let is_global =
+                self.type_of(node.child(index + 1)).pointee().is_some_and(|to| to.space == Some("__global"));
             let length = if is_global { format!("{count} ? ({count} - 1) * {stride} + 1 : 0") } else { count.clone() };
             guard += &self.elements(&mut call, index, verb, "0", &length).1;
         }
@@ -190,8 +220,10 @@ impl Rewriter<'_, '_> {
         let kinds = [("image1d_t", 1), ("image2d_t", 2), ("image3d_t", 3)];
         let spelling = image.spelling.resolved.as_ref().unwrap_or(&image.spelling.written);
         let dimensions = kinds.into_iter().find(|(kind, _)| spelling.ends_with(kind)).map(|(_, count)| count);
-        let is_simple = node.children.len() == 4 && image.bare().variable().is_some() && self.type_of(image).form == Form::Image;
-        let (Some(dimensions), Some(coordinates)) = (dimensions.filter(|_| is_simple), self.number_of(node.child(2))) else {
+        let is_simple =
+            node.children.len() == 4 && image.bare().variable().is_some() && self.type_of(image).form == Form::Image;
+        let (Some(dimensions), Some(coordinates)) = (dimensions.filter(|_| is_simple), self.number_of(node.child(2)))
+        else {
             self.gap(at, "a write to this kind of image is not followed");
             return self.rewritten(node);
         };
@@ -199,12 +231,16 @@ impl Rewriter<'_, '_> {
         let point = self.hold(&mut call.code, coordinates, &call.arguments[1]);
         let mut event = Event { name: Name::of(self.quote(image)), ..Event::new(at, Kind::Store, "") };
         let (mut checks, mut pixel) = (Vec::new(), String::from("0"));
-        let axes = super::recording::lanes(&point, coordinates).into_iter().zip(["width", "height", "depth"]).take(dimensions);
-        let axes: Vec<_> = axes.map(|(index, side)| (index, side, format!("get_image_{side}({})", call.arguments[0]))).collect();
+        let axes =
+            super::recording::lanes(&point, coordinates).into_iter().zip(["width", "height", "depth"]).take(dimensions);
+        let axes: Vec<_> =
+            axes.map(|(index, side)| (index, side, format!("get_image_{side}({})", call.arguments[0]))).collect();
         for (number, (index, side, length)) in axes.iter().enumerate() {
             let array = format!("the {side} of {}", self.quote(image));
             checks.push(self.check_index(Access { verb: "writes", node }, array, index, length));
-            event.name.push_index(if number == 0 { "[" } else { ", " }, if number + 1 == dimensions { "]" } else { "" });
+            event
+                .name
+                .push_index(if number == 0 { "[" } else { ", " }, if number + 1 == dimensions { "]" } else { "" });
             event.words.push(index.clone());
         }
         axes.iter().rev().for_each(|(index, _, length)| pixel = format!("({pixel}) * (ulong){length} + {index}"));

@@ -113,7 +113,8 @@ impl Rewriter<'_, '_> {
             return self.rewritten(node);
         };
         let Some(key) = self.callee(node) else { return self.builtin(node, &function.name) };
-        let state = if self.program.reach.must_be_kernels.contains(key) { format!("(ulong){STATE}") } else { STATE.into() };
+        let state =
+            if self.program.reach.must_be_kernels.contains(key) { format!("(ulong){STATE}") } else { STATE.into() };
         // Arguments are evaluated from the left, so the regions, which come last, are known by then.
         let (mut arguments, mut regions) = (Vec::new(), Vec::new());
         for argument in &node.children[1..] {

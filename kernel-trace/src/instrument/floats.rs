@@ -22,7 +22,8 @@ fn not_finite(name: &str, number: Number) -> String {
         32 => "0x7f800000u",
         _ => "0x7ff0000000000000ul",
     };
-    let tests = lanes(name, number).into_iter().map(|lane| format!("(({} & {exponent}) == {exponent})", bits(&lane, number)));
+    let tests =
+        lanes(name, number).into_iter().map(|lane| format!("(({} & {exponent}) == {exponent})", bits(&lane, number)));
     format!("({})", tests.collect::<Vec<_>>().join(" | "))
 }
 
@@ -68,11 +69,21 @@ impl Rewriter<'_, '_> {
         let operands = reported.iter().map(|(_, number)| *number).collect();
         let site = self.site(node.range.start, Role::Float { text: self.quote(node), result: scalar, operands });
         let test = not_finite(result, number);
-        format!("if (__OCLDBG_RARELY({test}){all_finite}) __OCLDBG_FAIL({STATE}, {site}, 0, ({bad_lane}0), {}); ", words.join(", "))
+        format!(
+            "if (__OCLDBG_RARELY({test}){all_finite}) __OCLDBG_FAIL({STATE}, {site}, 0, ({bad_lane}0), {}); ",
+            words.join(", ")
+        )
     }
 
     /// Gives the value of `text` after `code`, and checks it.
-    pub fn checked_float(&mut self, node: &Node, mut code: String, text: &str, number: Number, operands: &Operands) -> String {
+    pub fn checked_float(
+        &mut self,
+        node: &Node,
+        mut code: String,
+        text: &str,
+        number: Number,
+        operands: &Operands,
+    ) -> String {
         let result = self.hold(&mut code, number, text);
         format!("({{ {code}{}{result}; }})", self.check_finite(node, &result, number, operands))
     }

@@ -44,11 +44,13 @@ impl Rewriter<'_, '_> {
     pub fn function(&mut self, node: &Node) -> Vec<Edit> {
         let key = key(node);
         self.functions.insert(node.id, key.into());
-        let Some(list) = self.text.next_parentheses(node.name_range.end).filter(|list| list.end <= node.range.end) else {
+        let Some(list) = self.text.next_parentheses(node.name_range.end).filter(|list| list.end <= node.range.end)
+        else {
             return Vec::new();
         };
         let (reach, mut edits) = (&self.program.reach, Vec::new());
-        let (is_entry, is_traced, is_plain) = (reach.entries.contains(key), reach.traced.contains(key), reach.plain.contains(key));
+        let (is_entry, is_traced, is_plain) =
+            (reach.entries.contains(key), reach.traced.contains(key), reach.plain.contains(key));
         if is_traced {
             edits.push((node.range.start..node.range.start, self.copy_of(node, &list)));
         }
@@ -91,7 +93,11 @@ impl Rewriter<'_, '_> {
             format!("{attribute}{}", self.edited(node.range.start..header_end, edits))
         };
         let Some(body) = body(node) else { return header + ";\n" };
-        let mut start = if is_kernel { format!("__OCLDBG_STATE {STATE} = (__OCLDBG_STATE){STATE}_address; ") } else { String::new() };
+        let mut start = if is_kernel {
+            format!("__OCLDBG_STATE {STATE} = (__OCLDBG_STATE){STATE}_address; ")
+        } else {
+            String::new()
+        };
         start += &format!("if (__OCLDBG_RARELY({CALL} != 0)) __ocldbg_event({STATE}, {CALL}, 0); ");
         header + &self.body(node, body, true, start, |_, index, _, _| format!("__ocldbg_from{index}")) + "\n"
     }
@@ -112,15 +118,27 @@ impl Rewriter<'_, '_> {
     }
 
     /// `region` gives the region of a parameter, from its place, its name and its type.
-    fn body(&mut self, node: &Node, body: &Node, is_copy: bool, mut start: String, region: impl Fn(&mut Self, usize, &str, &Type) -> String) -> String {
+    fn body(
+        &mut self,
+        node: &Node,
+        body: &Node,
+        is_copy: bool,
+        mut start: String,
+        region: impl Fn(&mut Self, usize, &str, &Type) -> String,
+    ) -> String {
         let (name, position) = (node.name.to_string(), self.origin + node.range.start);
         self.function = Function { name, position, escaped: escaped(body), ..Function::default() };
         let mut events = String::new();
         for (index, parameter) in parameters(node).enumerate().filter(|(_, parameter)| !parameter.name.is_empty()) {
             let (name, of, scope) = (&*parameter.name, self.type_of(parameter), node.range.clone());
-            let region = has_region(&of).then(|| region(self, index, name, &of)).map(|region| self.hold(&mut start, REGION, &region));
+            let region = has_region(&of)
+                .then(|| region(self, index, name, &of))
+                .map(|region| self.hold(&mut start, REGION, &region));
             if is_copyable(&of) {
-                let event = Event { extent: Some(scope.clone()), ..Event::new(parameter.name_range.start, Kind::Parameter, name) };
+                let event = Event {
+                    extent: Some(scope.clone()),
+                    ..Event::new(parameter.name_range.start, Kind::Parameter, name)
+                };
                 events += &self.record(event, Some(Held { text: name, of: &of, region: region.as_deref() }));
             }
             self.function.scopes.insert(parameter.id, scope);

@@ -68,7 +68,8 @@ struct Program<'a> {
 pub fn instrument(units: &[Parsed], options: &Options) -> Result<Instrumented, Error> {
     crate::with_deep_stack(|| {
         let reach = Reach::of(units, options.kernel.as_deref())?;
-        let mut program = Program { options, reach, table: Table::default(), file_numbers: HashMap::new(), looks_up: false };
+        let mut program =
+            Program { options, reach, table: Table::default(), file_numbers: HashMap::new(), looks_up: false };
         let (mut texts, mut origin) = (Vec::new(), 0);
         for unit in units {
             let mut rewriter = Rewriter::new(&mut program, &unit.text, origin);

@@ -156,7 +156,13 @@ impl Rewriter<'_, '_> {
         place
     }
 
-    pub fn check_index(&mut self, Access { verb, node }: Access<'_>, array: String, index: &str, length: &str) -> String {
+    pub fn check_index(
+        &mut self,
+        Access { verb, node }: Access<'_>,
+        array: String,
+        index: &str,
+        length: &str,
+    ) -> String {
         let site = self.site(node.range.start, Role::Index { verb, text: self.quote(node), array });
         format!("__ocldbg_below({STATE}, {site}, {index}, {length})")
     }
@@ -165,7 +171,8 @@ impl Rewriter<'_, '_> {
         let mut setup = String::new();
         let held = self.hold_pointer(&mut setup, base);
         let is_subscript = index.is_some() && base.bare().variable().is_some();
-        let index = index.map(|index| self.value(index)).map_or("0".into(), |index| self.hold(&mut setup, "long", &index));
+        let index =
+            index.map(|index| self.value(index)).map_or("0".into(), |index| self.hold(&mut setup, "long", &index));
         let (text, size) = (format!("{}[{index}]", held.text), format!("sizeof(*{})", held.text));
         let mut place = self.span(base, &held, &format!("{index} * {size}"), &size, access);
         place.words.extend(is_subscript.then_some(index));
@@ -183,7 +190,8 @@ impl Rewriter<'_, '_> {
     pub fn span(&mut self, base: &Node, held: &Pointer, skipped: &str, size: &str, access: Access<'_>) -> Place {
         let Pointer { text, region } = held;
         let offset = format!("(ulong){text} - {region}.base + (ulong){skipped}");
-        let site = self.site(access.node.range.start, Role::Access { verb: access.verb, text: self.quote(access.node) });
+        let site =
+            self.site(access.node.range.start, Role::Access { verb: access.verb, text: self.quote(access.node) });
         let space = self.type_of(base).pointee().and_then(|pointee| pointee.space);
         Place {
             checks: vec![format!("__ocldbg_within({STATE}, {site}, {region}, {offset}, {size})")],

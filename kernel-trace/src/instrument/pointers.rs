@@ -64,7 +64,8 @@ impl Rewriter<'_, '_> {
 
     fn within(&mut self, node: &Node, index: usize, inner: Pointer) -> Pointer {
         let mut text = Some(inner.text);
-        let rewrite = |this: &mut Self, at, child: &Node| text.take_if(|_| at == index).unwrap_or_else(|| this.value(child));
+        let rewrite =
+            |this: &mut Self, at, child: &Node| text.take_if(|_| at == index).unwrap_or_else(|| this.value(child));
         Pointer { text: self.with_children(node, rewrite), region: inner.region }
     }
 

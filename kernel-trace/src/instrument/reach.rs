@@ -62,7 +62,8 @@ impl Reach {
                     }
                     let mut variables = body.children.iter().flat_map(|statement| &statement.children);
                     let is_shared = |spelling: &str| spelling.contains("__local") || spelling.contains("__constant");
-                    let outermost = |node: &Node| is_shared(node.spelling.written.rsplit('*').next().unwrap_or_default());
+                    let outermost =
+                        |node: &Node| is_shared(node.spelling.written.rsplit('*').next().unwrap_or_default());
                     if variables.any(|node| node.class == Class::VarDecl && outermost(node)) {
                         reach.must_be_kernels.insert(key(node).into());
                     }

@@ -30,6 +30,7 @@ impl Event {
 }
 
 /// A value that can be read again without any effect.
+#[derive(Clone, Copy)]
 pub(super) struct Held<'a> {
     pub text: &'a str,
     pub of: &'a Type,
@@ -39,7 +40,11 @@ pub(super) struct Held<'a> {
 
 /// The lanes of a vector, or a scalar itself.
 pub(super) fn lanes(text: &str, number: Number) -> Vec<String> {
-    if number.lanes == 1 { vec![text.into()] } else { (0..number.lanes).map(|lane| format!("{text}.s{lane:x}")).collect() }
+    if number.lanes == 1 {
+        vec![text.into()]
+    } else {
+        (0..number.lanes).map(|lane| format!("{text}.s{lane:x}")).collect()
+    }
 }
 
 /// An integer with the bits of one lane.
@@ -78,7 +83,8 @@ impl Rewriter<'_, '_> {
         let (at, mut words) = (event.at, std::mem::take(&mut event.words));
         let shape = value.and_then(|value| self.shape(at, &value, &mut words, &mut { MAX_NUMBERS }));
         let (site, count) = (self.event_site(event, shape), words.len());
-        let stores: String = words.iter().enumerate().map(|(index, word)| format!("__ocldbg_e[{index}] = {word}; ")).collect();
+        let stores: String =
+            words.iter().enumerate().map(|(index, word)| format!("__ocldbg_e[{index}] = {word}; ")).collect();
         let records = self.records(at);
         format!(
             "if (__OCLDBG_RARELY({records})) {{ __global ulong *__ocldbg_e = __ocldbg_event({STATE}, {site}, {count}); {stores}}} "

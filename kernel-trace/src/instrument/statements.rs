@@ -141,7 +141,8 @@ impl Rewriter<'_, '_> {
     /// Where the condition of a `for` would stand. A declaration's range holds its semicolon.
     fn after_first_clause(&self, node: &Node) -> usize {
         let first = node.child(0);
-        let from = if first.class == Class::DeclStmt { first.range.end - 1 } else { first.range.end.max(node.range.start) };
+        let from =
+            if first.class == Class::DeclStmt { first.range.end - 1 } else { first.range.end.max(node.range.start) };
         self.text.get(from..node.range.end).find(';').map_or(from, |length| from + length + 1)
     }
 
@@ -163,6 +164,9 @@ impl Rewriter<'_, '_> {
         let (value, region) = self.hold_as(&mut code, &type_name, source);
         code.extend(region.iter().map(|region| format!("{STATE}->returned = {region}; ")));
         let event = Event::new(at, Kind::Return, self.function.name.clone());
-        format!("return ({{ {code}{}{value}; }})", self.record(event, Some(Held { text: &value, of: &of, region: region.as_deref() })))
+        format!(
+            "return ({{ {code}{}{value}; }})",
+            self.record(event, Some(Held { text: &value, of: &of, region: region.as_deref() }))
+        )
     }
 }

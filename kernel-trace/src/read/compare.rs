@@ -44,11 +44,13 @@ pub fn diverge(traces: [&[Event]; 2], is_close: &dyn Fn(u64, u64, usize) -> bool
             continue;
         }
         let skips = (1..=LOOK_AHEAD).flat_map(|total| (0..=total).map(move |first| [first, total - first]));
-        let meets = |skip: &[usize; 2]| traces[0].get(at[0] + skip[0]).zip(traces[1].get(at[1] + skip[1])).is_some_and(|(a, b)| is_alike(a, b));
+        let meets = |skip: &[usize; 2]| {
+            traces[0].get(at[0] + skip[0]).zip(traces[1].get(at[1] + skip[1])).is_some_and(|(a, b)| is_alike(a, b))
+        };
         let Some(skip) = skips.clone().find(meets) else { return parted.or(Some(one_sided(0, at))) };
         for side in [0, 1] {
-            for index in at[side]..at[side] + skip[side] {
-                let (event, mut events) = (&traces[side][index], at);
+            for (index, event) in traces[side].iter().enumerate().skip(at[side]).take(skip[side]) {
+                let mut events = at;
                 events[side] = index;
                 if matches!(event.kind, Kind::Store | Kind::Fault) || set.contains(&(event.depth, &event.name)) {
                     return Some(one_sided(side, events));
@@ -64,11 +66,15 @@ pub fn diverge(traces: [&[Event]; 2], is_close: &dyn Fn(u64, u64, usize) -> bool
 
 fn is_same(a: &Value, b: &Value, is_close: &dyn Fn(u64, u64, usize) -> bool) -> bool {
     match (a, b) {
-        (&Value::Float { bits: a, size }, &Value::Float { bits: b, size: other }) if size == other => is_close(a, b, size),
+        (&Value::Float { bits: a, size }, &Value::Float { bits: b, size: other }) if size == other => {
+            is_close(a, b, size)
+        }
         (Value::Vector(a), Value::Vector(b)) | (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b, is_close))
         }
-        (Value::Struct(a), Value::Struct(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(&a.1, &b.1, is_close)),
+        (Value::Struct(a), Value::Struct(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(&a.1, &b.1, is_close))
+        }
         (Value::Address(_), Value::Address(_)) => true,
         // One device may have a double where the other has a float.
         _ => a.to_string() == b.to_string(),

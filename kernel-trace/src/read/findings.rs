@@ -27,7 +27,17 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(code: Code, message: String) -> Self {
-        Self { code, file: None, line: None, work_item: None, message, count: 1, index: None, length: None, operands: Vec::new() }
+        Self {
+            code,
+            file: None,
+            line: None,
+            work_item: None,
+            message,
+            count: 1,
+            index: None,
+            length: None,
+            operands: Vec::new(),
+        }
     }
 }
 
@@ -49,7 +59,11 @@ impl Table {
                 Finding { index: Some(spot.index), length: Some(length), ..Finding::new(Code::OutOfBounds, message) }
             }
             (Role::Index { verb, text, array }, [index, length, ..]) => {
-                let limit = if array.starts_with("the ") { format!("is {length}") } else { format!("has {}", elements(length)) };
+                let limit = if array.starts_with("the ") {
+                    format!("is {length}")
+                } else {
+                    format!("has {}", elements(length))
+                };
                 let message = format!("{text} {verb} at index {}, and {array} {limit}", index as i64);
                 Finding { index: Some(index as i64), length: Some(length), ..Finding::new(Code::OutOfBounds, message) }
             }
@@ -58,22 +72,27 @@ impl Table {
                 let finding = match matches!(&**operator, "/" | "%") && b == 0 {
                     true => Finding::new(Code::DivisionByZero, format!("{text} divides {left} by zero")),
                     false => {
-                        let message = format!("{text} is {left} {operator} {right}, which does not fit the type {}", number.scalar);
+                        let message = format!(
+                            "{text} is {left} {operator} {right}, which does not fit the type {}",
+                            number.scalar
+                        );
                         Finding::new(Code::IntegerOverflow, message)
                     }
                 };
                 Finding { operands: vec![left, right], ..finding }
             }
             (Role::Float { text, result, operands }, [bits, words @ ..]) => {
-                let operands: Vec<_> = operands.iter().zip(words).map(|(number, word)| Value::scalar(*number, word)).collect();
+                let operands: Vec<_> =
+                    operands.iter().zip(words).map(|(number, word)| Value::scalar(*number, word)).collect();
                 let listed = operands.iter().map(Value::to_string).collect::<Vec<_>>().join(", ");
                 let from = if listed.is_empty() { "finite values" } else { &listed };
                 let message = format!("{text} makes {} from {from}", Value::scalar(*result, bits));
                 Finding { operands, ..Finding::new(Code::NotFinite, message) }
             }
-            (Role::Loop, [limit, ..]) => {
-                Finding::new(Code::StepLimit, format!("the loop had not ended after {limit} iterations, so it was left"))
-            }
+            (Role::Loop, [limit, ..]) => Finding::new(
+                Code::StepLimit,
+                format!("the loop had not ended after {limit} iterations, so it was left"),
+            ),
             (Role::Event(_) | Role::Writer, _) => return None,
         };
         Some(Finding { file: Some(self.files[site.file].clone()), line: Some(site.line), ..finding })

@@ -55,7 +55,12 @@ impl Folder<'_> {
                         self.rows.push(Row::Event(iteration.start));
                         self.run(iteration.start + 1..iteration.end);
                     }
-                    Some(Row::Folded { first, iterations: count }) if *first >= iterations[0].start && self.events[*first].position == self.events[iteration.start].position => *count += 1,
+                    Some(Row::Folded { first, iterations: count })
+                        if *first >= iterations[0].start
+                            && self.events[*first].position == self.events[iteration.start].position =>
+                    {
+                        *count += 1
+                    }
                     _ => self.rows.push(Row::Folded { first: iteration.start, iterations: 1 }),
                 }
             }

@@ -105,7 +105,8 @@ impl Table {
         }
 
         let mut words = from(self.reports());
-        let reports = std::iter::from_fn(|| words.array::<REPORT_WORDS>()).take(MAX_REPORTS.min(word(REPORTED) as u32 as usize));
+        let reports =
+            std::iter::from_fn(|| words.array::<REPORT_WORDS>()).take(MAX_REPORTS.min(word(REPORTED) as u32 as usize));
         let mut reports: Vec<_> = reports.collect();
         reports.sort_by_key(|&[_, x, y, z, ..]| [z, y, x]);
         let mut counted = BTreeMap::<u64, usize>::new();
@@ -117,7 +118,9 @@ impl Table {
             match (&site.role, self.finding(site, details)) {
                 (Role::Writer, _) => trace.writers.push(Writer { file, line, work_item }),
                 _ if *seen > 1 => {}
-                (_, Some(finding)) => trace.findings.push(Finding { work_item: Some(work_item), count: count.min(MAX_COUNT), ..finding }),
+                (_, Some(finding)) => {
+                    trace.findings.push(Finding { work_item: Some(work_item), count: count.min(MAX_COUNT), ..finding })
+                }
                 (Role::Access { text, .. }, None) => {
                     trace.gaps.push(Gap { file, line, reason: format!("it is not known what memory {text} is in") })
                 }
@@ -125,7 +128,9 @@ impl Table {
             }
         }
         let is_writer = |mark: u64| self.site(mark / 2).is_some_and(|site| matches!(site.role, Role::Writer));
-        let is_cut = |(&mark, &seen): (&u64, &usize)| is_writer(mark) && (word(self.marks() + mark as usize) >> 32) as usize > seen;
+        let is_cut = |(&mark, &seen): (&u64, &usize)| {
+            is_writer(mark) && (word(self.marks() + mark as usize) >> 32) as usize > seen
+        };
         trace.more_writers = counted.iter().any(is_cut);
         let mut listed = std::collections::HashSet::new();
         trace.writers.retain(|writer| listed.insert((writer.file.clone(), writer.line, writer.work_item)));
@@ -140,7 +145,18 @@ impl Table {
     fn event(&self, words: &mut Words<'_>, frames: &mut Vec<usize>) -> Option<Event> {
         let site = self.site(words.next()?)?;
         let (file, line, position, depth) = (self.files[site.file].clone(), site.line, site.position, frames.len());
-        let plain = |kind, name| Event { file, line, kind, name, value: None, element: None, code: None, depth, position, extent: None };
+        let plain = |kind, name| Event {
+            file,
+            line,
+            kind,
+            name,
+            value: None,
+            element: None,
+            code: None,
+            depth,
+            position,
+            extent: None,
+        };
         let Role::Event(recording) = &site.role else {
             let finding = self.finding(site, words.array()?)?;
             return Some(Event { code: Some(finding.code), ..plain(Kind::Fault, finding.message) });

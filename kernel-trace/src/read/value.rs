@@ -12,7 +12,10 @@ use crate::sites::{Shape, Table};
 pub enum Value {
     Integer(i128),
     /// A `half`, a `float` or a `double`, by its size in bytes.
-    Float { bits: u64, size: usize },
+    Float {
+        bits: u64,
+        size: usize,
+    },
     /// A pointer into known memory: `a + 37`.
     Pointer(String),
     /// Any other pointer. It differs from run to run.
@@ -48,14 +51,16 @@ impl Table {
     pub(super) fn value(&self, shape: &Shape, words: &mut Words<'_>) -> Option<Value> {
         Some(match shape {
             &Shape::Number(number @ Number { lanes: 1, .. }) => Value::scalar(number, words.next()?),
-            &Shape::Number(number) => {
-                Value::Vector((0..number.lanes).map(|_| Some(Value::scalar(number, words.next()?))).collect::<Option<_>>()?)
-            }
+            &Shape::Number(number) => Value::Vector(
+                (0..number.lanes).map(|_| Some(Value::scalar(number, words.next()?))).collect::<Option<_>>()?,
+            ),
             Shape::Pointer => {
                 let [tag, offset] = words.array()?;
                 self.pointer(tag, offset).map_or(Value::Address(offset), Value::Pointer)
             }
-            Shape::List(items) => Value::Array(items.iter().map(|item| self.value(item, words)).collect::<Option<_>>()?),
+            Shape::List(items) => {
+                Value::Array(items.iter().map(|item| self.value(item, words)).collect::<Option<_>>()?)
+            }
             Shape::Struct(fields) => {
                 let field = |(name, shape): &(String, Shape)| Some((name.clone(), self.value(shape, words)?));
                 Value::Struct(fields.iter().map(field).collect::<Option<_>>()?)
