@@ -100,12 +100,12 @@ intel_runtime() {
 
 # AMD's runtime needs Debian 13's glibc and conflicts with PoCL, so it gets a root of its own.
 setup_amd() {
-  once amd debian_root trixie rocm-opencl-icd,ocl-icd-libopencl1,libclang-common-17-dev,gdb
+  once amd debian_root trixie rocm-opencl-icd,ocl-icd-libopencl1,libclang-common-17-dev,clang-17,gdb
 }
 
 # Mesa's rusticl is in Debian 13 too, but AMD's package refuses to be installed beside it.
 setup_rusticl() {
-  once rusticl debian_root trixie mesa-opencl-icd,ocl-icd-libopencl1,python3-pyopencl,spirv-tools,gdb
+  once rusticl debian_root trixie mesa-opencl-icd,ocl-icd-libopencl1,python3-pyopencl,spirv-tools,clang-19,gdb
 }
 
 setup_intel() {

@@ -23,4 +23,5 @@ mod reuse;
 mod run;
 mod settings;
 mod shipped_code;
+mod trace;
 mod views;

@@ -1,6 +1,6 @@
 //! `report`, in a real browser.
 
-mod browser;
+pub mod browser;
 
 use browser::Browser;
 use serde_json::json;

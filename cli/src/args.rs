@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use comgr_capture::{ArgumentSpec, Build, Capture, Device, LaunchRequest, Patience, Plan};
+use comgr_capture::{ArgumentSpec, Build, Capture, Device, LaunchRequest, Patience, Plan, Tolerance};
 
 use crate::output::clean;
 use crate::{interrupt, ranks};
@@ -112,6 +112,42 @@ impl LaunchArgs {
     /// Whether a size or an argument was given.
     pub fn describes_launch(&self) -> bool {
         self.global.is_some() || self.local.is_some() || !self.arguments.is_empty()
+    }
+}
+
+/// How outputs are compared.
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Comparing")]
+pub struct CompareArgs {
+    /// How many units in the last place a float may differ by [default: 4, or 0 beside --rtol or --atol]
+    #[arg(long, value_name = "N")]
+    ulps: Option<u64>,
+    /// Allow an error of this share of the reference, as in NumPy
+    #[arg(long, value_name = "X", value_parser = tolerance)]
+    rtol: Option<f64>,
+    /// Allow an error of this size, on top of --rtol's
+    #[arg(long, value_name = "X", value_parser = tolerance)]
+    atol: Option<f64>,
+    /// Compare a buffer with a data file; may be repeated
+    #[arg(long, value_name = "NAME=@FILE", value_parser = expectation)]
+    pub expect: Vec<(String, PathBuf)>,
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0).ok_or("it must be a number, 0 or more")
+}
+
+fn expectation(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, file) = text.split_once("=@").ok_or("write it as NAME=@FILE, such as out=@right.npy")?;
+    Ok((name.into(), file.into()))
+}
+
+impl CompareArgs {
+    pub fn tolerance(&self) -> Tolerance {
+        let mut tolerance = Tolerance::default();
+        tolerance.ulps = self.ulps.unwrap_or(if self.rtol.or(self.atol).is_some() { 0 } else { 4 });
+        (tolerance.relative, tolerance.absolute) = (self.rtol.unwrap_or(0.0), self.atol.unwrap_or(0.0));
+        tolerance
     }
 }
 

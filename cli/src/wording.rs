@@ -36,6 +36,8 @@ pub fn of(problem: &Problem) -> String {
             in statically, try --variables-only"
             .into(),
         Problem::NothingChosen => "no program that was built names a kernel that --only chooses".into(),
+        Problem::NoSuchOutput { .. } => format!("--expect {problem}"),
+        Problem::NoClang => then("install it with `sudo apt install clang`"),
         Problem::NoDevice => then("`ocldbg doctor` says why"),
         Problem::CrashedAtLoad(_) => format!("{problem}\n`ocldbg doctor` says which one"),
         Problem::NoSuchSource { choices, .. } => {

@@ -71,6 +71,7 @@ pub use drivers::replay::compare::{Comparison, Difference, Tolerance};
 pub use drivers::replay::output::Output;
 pub use drivers::replay::{Replay, Replayer};
 pub use drivers::run::{Event, Finished, RecordSpec, Recorded, Run, RunPlan, SourceMap};
+pub use drivers::trace;
 pub use pipeline::executable::Executable;
 pub use pipeline::inferior::Inferior;
 pub use runtime::facts::{Debugging, RuntimeFacts};

@@ -203,6 +203,8 @@ impl Name {
 pub(crate) enum Shape {
     /// One word for each lane.
     Number(Number),
+    /// Whether a condition holds.
+    Truth,
     /// The tag of its region, and its offset there.
     Pointer,
     List(Vec<Shape>),

@@ -1,6 +1,7 @@
 //! What the tests share: a sandbox for each, the runtimes, and checks on a finished command.
 
 mod darktable;
+pub mod generator;
 mod newer;
 
 use std::ffi::OsStr;

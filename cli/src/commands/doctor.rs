@@ -45,6 +45,11 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         }
     };
     debuggers(&devices, &mut seen);
+    seen.push(match comgr_capture::trace::find_clang() {
+        Ok(path) => Observation::new("clang", Health::Ok, path.display().to_string()),
+        Err(_) => Observation::new("clang", Health::Note, "clang, which tracing needs, is not installed")
+            .cured_by("sudo apt install clang"),
+    });
 
     let problems = seen.iter().filter(|observation| observation.health == Health::Problem).count();
     match args.format {

@@ -14,6 +14,7 @@ mod report;
 mod run;
 mod show;
 mod stages;
+pub mod trace;
 
 use clap::{Parser, Subcommand};
 
@@ -30,6 +31,7 @@ Examples:
   ocldbg prepare vecadd.cl -d gfx942            build with DWARF, and keep every stage
   ocldbg debug vecadd.cl --arg a=iota           stop inside the kernel, with no host program
   ocldbg debug -b vecadd.cl:6 -- ./app          stop inside the kernel of your program
+  ocldbg trace vecadd.cl --work-item 37         every value of one work-item, with no debugger
   ocldbg check build/                           fail unless every kernel has line tables
 
 Exit status: 0 done or passed, 1 your code or binary failed, 2 the job could not be done."
@@ -62,6 +64,7 @@ commands! {
     Run => run,
     Check => check,
     Debug => debug,
+    Trace => trace,
     Replay => replay,
     Stages => stages,
     Show => show,

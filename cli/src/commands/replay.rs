@@ -5,10 +5,10 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
-use comgr_capture::{Comparison, Device, Executable, Fault, Launch, Output, Replayer, StagedCapture, Text, Tolerance};
+use comgr_capture::{Comparison, Device, Executable, Fault, Launch, Output, Replayer, StagedCapture, Text};
 use serde::Serialize;
 
-use crate::args::{CaptureArgs, Format, LaunchArgs, SourceArgs, choose_device};
+use crate::args::{CaptureArgs, CompareArgs, Format, LaunchArgs, SourceArgs, choose_device};
 use crate::launch_file::LaunchFile;
 use crate::outcome::Outcome;
 use crate::output;
@@ -34,18 +34,6 @@ pub struct Args {
     /// Run on Oclgrind, and report out-of-bounds access, data races, uninitialised values and more
     #[arg(long, conflicts_with = "device")]
     sanitize: bool,
-    /// How many units in the last place a float may differ by [default: 4, or 0 beside --rtol or --atol]
-    #[arg(long, value_name = "N")]
-    ulps: Option<u64>,
-    /// Allow an error of this share of the reference, as in NumPy
-    #[arg(long, value_name = "X", value_parser = tolerance)]
-    rtol: Option<f64>,
-    /// Allow an error of this size, on top of --rtol's
-    #[arg(long, value_name = "X", value_parser = tolerance)]
-    atol: Option<f64>,
-    /// Compare a buffer with a data file in place of its recording; may be repeated
-    #[arg(long, value_name = "NAME=@FILE", value_parser = expectation)]
-    expect: Vec<(String, PathBuf)>,
     /// Save each buffer and image as DIR/NAME.npy
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
@@ -53,29 +41,13 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
+    compare: CompareArgs,
+    #[command(flatten)]
     launch: LaunchArgs,
     #[command(flatten)]
     source: SourceArgs,
     #[command(flatten)]
     capture: CaptureArgs,
-}
-
-fn tolerance(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0).ok_or("it must be a number, 0 or more")
-}
-
-fn expectation(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let (name, file) = text.split_once("=@").ok_or("write it as NAME=@FILE, such as out=@right.npy")?;
-    Ok((name.into(), file.into()))
-}
-
-impl Args {
-    fn tolerance(&self) -> Tolerance {
-        let mut tolerance = Tolerance::default();
-        tolerance.ulps = self.ulps.unwrap_or(if self.rtol.or(self.atol).is_some() { 0 } else { 4 });
-        (tolerance.relative, tolerance.absolute) = (self.rtol.unwrap_or(0.0), self.atol.unwrap_or(0.0));
-        tolerance
-    }
 }
 
 /// How many elements are shown of an output that has no recording.
@@ -130,7 +102,7 @@ enum Reference {
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     ensure!(args.device.len() <= 2, "replay takes one -d, or two to compare them");
     ensure!(
-        args.device.len() < 2 || args.expect.is_empty(),
+        args.device.len() < 2 || args.compare.expect.is_empty(),
         "two -d are compared with each other, and take no --expect"
     );
     let patience = args.capture.patience()?;
@@ -170,7 +142,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         reference = Reference::Device(std::mem::replace(&mut device, second).id);
     }
     if replay.failure.is_none() {
-        expect(&mut replay.outputs, &args.expect)?;
+        Output::expect_all(&mut replay.outputs, &args.compare.expect)?;
     }
     let saved = args.save.as_deref().map(|dir| save_paths(args, &replay.outputs, dir)).transpose()?;
     // Until now the launch could be refused.
@@ -181,11 +153,11 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         replay.outputs.iter().zip(saved.iter().flatten()).try_for_each(|(output, path)| output.save_npy(path))?;
     }
-    let tolerance = args.tolerance();
+    let tolerance = args.compare.tolerance();
     let compare = |output: &Output| {
         let (name, element, elements) = (output.name().into(), output.type_name(), output.length());
         let comparison = output.compare_within(tolerance)?;
-        let is_expected = args.expect.iter().any(|(name, _)| name == output.name());
+        let is_expected = args.compare.expect.iter().any(|(name, _)| name == output.name());
         let reference = comparison.as_ref().map(|_| if is_expected { Reference::Expected } else { reference.clone() });
         anyhow::Ok(Compared {
             name,
@@ -232,16 +204,6 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     Ok(Outcome::passed_if(results.passed))
 }
 
-fn expect(outputs: &mut [Output], files: &[(String, PathBuf)]) -> anyhow::Result<()> {
-    let names = outputs.iter().map(Output::name).collect::<Vec<_>>().join(", ");
-    for (name, file) in files {
-        let output = outputs.iter_mut().find(|output| output.name() == name);
-        let unknown = || format!("--expect {name}: the launch has no such buffer; it has: {}", output::clean(&names));
-        output.with_context(unknown)?.expect(file).with_context(|| format!("--expect {name}"))?;
-    }
-    Ok(())
-}
-
 /// Builds a `.cl` file into a capture, and makes its launch there. `None` if the file does not build.
 fn prepare(
     args: &Args,
@@ -262,8 +224,12 @@ fn prepare(
 
 /// The file for each output.
 fn save_paths(args: &Args, outputs: &[Output], dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let files =
-        args.launch.arguments.iter().filter_map(|spec| spec.file()).chain(args.expect.iter().map(|(_, file)| &**file));
+    let files = args
+        .launch
+        .arguments
+        .iter()
+        .filter_map(|spec| spec.file())
+        .chain(args.compare.expect.iter().map(|(_, file)| &**file));
     let inputs: Vec<_> = files.filter_map(|file| file.canonicalize().ok()).collect();
     let path = |output: &Output| {
         // The name is from a launch file, which anybody may have written.

@@ -3,6 +3,7 @@
 //! Nothing of the capture is written as HTML. It goes in as JSON, and the scripts put it on the page as text.
 
 mod data;
+pub mod trace;
 
 use anyhow::Result;
 use comgr_capture::{Build, Capture};
@@ -13,8 +14,8 @@ use crate::listing::View;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
-const SCRIPTS: &[&str] =
-    &[include_str!("text.js"), include_str!("pane.js"), include_str!("overview.js"), include_str!("main.js")];
+const TEXT_SCRIPT: &str = include_str!("text.js");
+const SCRIPTS: &[&str] = &[TEXT_SCRIPT, include_str!("pane.js"), include_str!("overview.js"), include_str!("main.js")];
 
 pub fn page(capture: &Capture, builds: &[&Build]) -> Result<String> {
     // Each build has an element of its own, which the page parses only when one of its kernels is chosen.
@@ -24,8 +25,14 @@ pub fn page(capture: &Capture, builds: &[&Build]) -> Result<String> {
     });
     let (overviews, code): (Vec<_>, String) = described.collect::<Result<Vec<_>>>()?.into_iter().unzip();
     let data = json_element("builds", &overviews)? + &code;
+    Ok(assemble(PAGE, &[STYLE], SCRIPTS, &data))
+}
+
+fn assemble(page: &str, styles: &[&str], scripts: &[&str], data: &str) -> String {
     // The data goes in last, so nothing in it is taken for a placeholder.
-    Ok(PAGE.replace("/*STYLE*/", STYLE).replace("/*SCRIPT*/", &SCRIPTS.join("\n")).replace("<!--DATA-->", &data))
+    page.replace("/*STYLE*/", &styles.join("\n"))
+        .replace("/*SCRIPT*/", &scripts.join("\n"))
+        .replace("<!--DATA-->", data)
 }
 
 /// Only `<` can end a script element or change how it is read, and in JSON it occurs only inside strings.

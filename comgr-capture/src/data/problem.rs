@@ -48,6 +48,8 @@ pub enum Problem {
     NoSuchKernel { name: String, kernels: Vec<String> },
     #[error("argument {name}: {problem}\nthe kernel is {signature}")]
     Argument { name: String, problem: ArgumentProblem, signature: Box<Signature> },
+    #[error("{name}: the launch has no such buffer; it has: {}", names.join(", "))]
+    NoSuchOutput { name: String, names: Vec<String> },
     #[error("{0}")]
     InvalidLaunch(String),
     #[error("the program built no OpenCL program where ocldbg can see")]
@@ -83,6 +85,10 @@ pub enum Problem {
     TempFolderFull { path: PathBuf },
     #[error("the program does not build on {device}:\n{log}")]
     DoesNotBuild { device: String, log: String },
+    #[error("clang was not found on the PATH or beside ROCm, and its parser is needed to put probes in a kernel")]
+    NoClang,
+    #[error("the kernel cannot be traced: {0}")]
+    Untraceable(String),
     #[error(transparent)]
     Refused(#[from] Refusal),
 }
@@ -152,6 +158,7 @@ impl From<Problem> for Error {
             | P::SeveralKernels { .. }
             | P::NoSuchKernel { .. }
             | P::Argument { .. }
+            | P::NoSuchOutput { .. }
             | P::InvalidLaunch(_)
             | P::NoBuildSeen
             | P::NothingChosen
@@ -169,6 +176,8 @@ impl From<Problem> for Error {
             | P::Endless(_)
             | P::TempFolderFull { .. }
             | P::DoesNotBuild { .. }
+            | P::NoClang
+            | P::Untraceable(_)
             | P::Refused(_) => Self::Runtime(text),
         }
     }

@@ -147,6 +147,9 @@ pub(crate) struct Provenance(pub String);
 /// In [`Execute::outputs`]: a file that is made as the kernel is enqueued, and takes its nanoseconds when it has ended.
 pub(crate) const TIME_FILE: &str = "time";
 
+/// In [`Execute::outputs`]: the buffer of a kernel with probes, before the launch and again after it.
+pub(crate) const PROBES_FILE: &str = "probes";
+
 /// Runs a launch once. The answer is its kernel's signature.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Execute {
@@ -157,6 +160,9 @@ pub(crate) struct Execute {
     pub launch_file: Bytes,
     /// A folder that takes each memory's contents afterwards, in a file named by its place in the launch file.
     pub outputs: Option<Bytes>,
+    /// Whether the kernel takes [`PROBES_FILE`] after the parameters of its signature.
+    #[serde(default)]
+    pub has_probes: bool,
 }
 
 /// The code that a launch runs.

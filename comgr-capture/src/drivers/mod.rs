@@ -4,3 +4,4 @@ pub mod doctor;
 pub mod prepare;
 pub mod replay;
 pub mod run;
+pub mod trace;

@@ -113,6 +113,7 @@ impl Launch {
             signature: signatures.iter().find(|signature| signature.kernel == name).cloned(),
             launch_file: self.path.as_path().into(),
             outputs: None,
+            has_probes: false,
         })
     }
 }

@@ -1,18 +1,20 @@
 //! Runs a launch in a worker.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 use regex_lite::Regex;
 
 use super::compile::{Delivery, compile};
 use super::executable::Executable;
-use crate::data::error::{Error, Result};
+use crate::data::error::{Error, IoContext, Result};
 use crate::data::job::Job;
 use crate::data::launch::file::Launch;
 use crate::data::manifest::Status;
 use crate::data::problem::Problem;
-use crate::data::protocol::{Code, Execute, ListExtensions, TIME_FILE};
+use crate::data::protocol::{Code, Execute, ListExtensions, PROBES_FILE, TIME_FILE};
 use crate::data::refusal::Refusal;
 use crate::data::signature::Signature;
 use crate::worker::client::{Failure, Worker};
@@ -37,25 +39,51 @@ pub(crate) fn load_and_run(
 
 /// Builds a job, and runs `launch` once from the very program that the worker then holds.
 pub(crate) fn build_and_run(worker: &mut Worker, job: &Job, launch: &Launch, outputs: &Path) -> Result<Ending> {
-    if job.device.offline {
-        return Err(Refusal::Offline { device: job.device.to_string() }.into());
-    }
-    let built = compile(worker, None, job, Delivery::InWorker)?;
-    match built.status {
-        Status::Built => {}
-        Status::TimedOut => return Err(Error::Runtime(built.log)),
-        _ => {
-            let log = job.device.tidy_log(&built.log);
-            let failure = Problem::DoesNotBuild { device: job.device.to_string(), log }.to_string();
-            return blame_extensions(worker, job, &failure).map(|()| Ending::Failed(failure));
-        }
-    }
-    let request = launch.request(&job.device, Code::LastCompiled, &built.kernels, &built.signatures)?;
+    let request = match build(worker, job, launch)? {
+        Ok(request) => request,
+        Err(failure) => return blame_extensions(worker, job, &failure).map(|()| Ending::Failed(failure)),
+    };
     if request.signature.is_none() {
         // An interpreter finds out only as it makes the kernel that a function has no definition.
         blame_extensions(worker, job, "the kernel cannot be made: it calls a function that is not declared")?;
     }
     run(worker, request, outputs)
+}
+
+/// The same for a job with probes. `prepare` makes its kernel's signature that of the launch, and gives the start and the
+/// size of the probes' buffer. The inner error is that of a failed build.
+pub(crate) fn build_and_probe(
+    worker: &mut Worker,
+    job: &Job,
+    launch: &Launch,
+    outputs: &Path,
+    prepare: impl Fn(&mut Signature) -> Result<(Vec<u8>, usize)>,
+) -> Result<Result<Ending, String>> {
+    let mut request = match build(worker, job, launch)? {
+        Ok(request) => request,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let Some(signature) = &mut request.signature else { return Ok(Err("the kernel cannot be made".into())) };
+    let ((start, size), path) = (prepare(signature)?, outputs.join(PROBES_FILE));
+    let write = |mut file: File| file.write_all(&start).and_then(|()| file.set_len(size as u64));
+    File::create(&path).and_then(write).context("write", &path)?;
+    run(worker, Execute { has_probes: true, ..request }, outputs).map(Ok)
+}
+
+/// The request that runs `launch` from the program that the worker now holds, or why that did not build.
+fn build(worker: &mut Worker, job: &Job, launch: &Launch) -> Result<Result<Execute, String>> {
+    if job.device.offline {
+        return Err(Refusal::Offline { device: job.device.to_string() }.into());
+    }
+    let built = compile(worker, None, job, Delivery::InWorker)?;
+    match built.status {
+        Status::Built => Ok(Ok(launch.request(&job.device, Code::LastCompiled, &built.kernels, &built.signatures)?)),
+        Status::TimedOut => Err(Error::Runtime(built.log)),
+        _ => {
+            Ok(Err(Problem::DoesNotBuild { device: job.device.to_string(), log: job.device.tidy_log(&built.log) }
+                .to_string()))
+        }
+    }
 }
 
 fn run(worker: &mut Worker, request: Execute, outputs: &Path) -> Result<Ending> {

@@ -9,6 +9,7 @@ mod early_text;
 pub mod executable;
 pub mod execute;
 pub mod inferior;
+pub mod probes;
 mod request;
 pub mod reuse;
 mod same_code;

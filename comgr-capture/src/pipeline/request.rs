@@ -64,7 +64,7 @@ impl Attempt {
     }
 }
 
-fn text(source: &Source) -> Result<Vec<u8>> {
+pub(super) fn text(source: &Source) -> Result<Vec<u8>> {
     match source {
         Source::Files(files) => wrapper::wrap(files),
         Source::Text(text) => Ok(text.clone()),

@@ -1,7 +1,7 @@
 //! What a runtime's module does, where data will not serve.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use dwarf_check::inspect::{ElfKind, elf_kind};
 
@@ -40,6 +40,11 @@ pub(crate) trait Behaviour: Sync {
     /// Those of our variables that the release which this worker has loaded is better without.
     fn unfit_variables(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    /// Where its makers install a clang, which is seldom on the `PATH`.
+    fn clangs(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// Looks at what the runtime depends on. `library` is its own, if it is registered.

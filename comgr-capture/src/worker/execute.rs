@@ -16,10 +16,10 @@ use opencl3::kernel::{Kernel, set_kernel_arg};
 use super::compile::BuiltProgram;
 use super::opencl::{OpenDevice, failed};
 use super::{limits, signature};
-use crate::data::folder;
-use crate::data::launch::file::{Argument, Launch, Memory, Value};
+use crate::data::folder::{self, RelPath};
+use crate::data::launch::file::{Argument, DataFile, Launch, Memory, Value};
 use crate::data::launch::image::ImageType;
-use crate::data::protocol::{Execute, TIME_FILE};
+use crate::data::protocol::{Execute, PROBES_FILE, TIME_FILE};
 use crate::data::refusal::{Refusal, system};
 use crate::data::signature::Signature;
 
@@ -41,6 +41,9 @@ pub(super) fn run(program: &BuiltProgram, request: &Execute) -> Result<Signature
         let set = set_argument(open, &kernel, index as u32, value, &memories);
         set.map_err(|cause| Refusal::Argument { argument: name.clone(), cause: cause.into() })?;
     }
+
+    let probes_dir = request.outputs.as_ref().filter(|_| request.has_probes).map(|dir| dir.as_path());
+    let probes = probes_dir.map(|dir| give_probes(open, &kernel, description.arguments.len(), dir)).transpose()?;
 
     let queue = CommandQueue::create_default(&open.context, CL_QUEUE_PROFILING_ENABLE);
     let queue = queue.map_err(failed("clCreateCommandQueue"))?;
@@ -73,7 +76,21 @@ pub(super) fn run(program: &BuiltProgram, request: &Execute) -> Result<Signature
             fs::write(file, read_memory(&queue, memories[name], memory)?).map_err(system)?;
         }
     }
+    if let Some((dir, (handle, memory))) = probes_dir.zip(probes) {
+        fs::write(dir.join(PROBES_FILE), read_memory(&queue, handle, &memory)?).map_err(system)?;
+    }
     Ok(signature)
+}
+
+/// Gives a kernel with probes its last argument, from the file in `dir`.
+fn give_probes(open: &OpenDevice, kernel: &Kernel, index: usize, dir: &Path) -> Result<(cl_mem, Memory), Refusal> {
+    let size = dir.join(PROBES_FILE).metadata().map_err(system)?.len() as usize;
+    let before = Some(DataFile { file: RelPath::confine(PROBES_FILE), crc32: None });
+    let memory = Memory { size, image: None, access: None, before, after: None };
+    let (name, handle) = (String::new(), create_memory(open, dir, &memory)?);
+    let value = Value::Buffer { memory: name.clone(), region: None };
+    set_argument(open, kernel, index as u32, &value, &[(&name, handle)].into())?;
+    Ok((handle, memory))
 }
 
 fn create_memory(open: &OpenDevice, dir: &Path, memory: &Memory) -> Result<cl_mem, Refusal> {

@@ -9,10 +9,8 @@ use super::reach;
 use super::recording::{Event, Held};
 use super::rewriter::{Rewriter, STATE};
 use crate::front::ast::{Class, Node};
-use crate::front::types::{Form, Number, Type};
+use crate::front::types::{Form, Type};
 use crate::sites::{Kind, Shape};
-
-const INT: Number = Number { scalar: "int", bits: 32, lanes: 1 };
 
 /// Whether a value of this type can be put in a variable of ours.
 pub(super) fn is_copyable(of: &Type) -> bool {
@@ -98,7 +96,7 @@ impl Rewriter<'_, '_> {
         if self.program.options.checks_only {
             return format!("({text}) != 0");
         }
-        let (records, site) = (self.records(event.at), self.event_site(event, Some(Shape::Number(INT))));
+        let (records, site) = (self.records(event.at), self.event_site(event, Some(Shape::Truth)));
         format!("__ocldbg_branch({STATE}, {records}, {site}, ({text}) != 0)")
     }
 

@@ -147,8 +147,10 @@ __OCLDBG_COLD void __ocldbg_fail(__global ulong *buffer, uint mark, int is_trace
 // An access to memory of unknown size is made, and reported as not checked.
 __OCLDBG_HOT int __ocldbg_within(__OCLDBG_STATE state, uint site, __ocldbg_region region, ulong offset, ulong size) {
   if (!__OCLDBG_RARELY((size > region.size) | (offset > region.size - size))) return 1;
-  __OCLDBG_FAIL(state, site, !region.tag, offset, region.size, region.tag, size);
-  return !region.tag;
+  int is_unknown = !region.tag;
+  __ocldbg_fail(state->buffer, 2 * site + is_unknown, state->is_traced & !is_unknown, state->linear, state->x, state->y,
+                state->z, offset, region.size, region.tag, size);
+  return is_unknown;
 }
 
 __OCLDBG_HOT int __ocldbg_below(__OCLDBG_STATE state, uint site, long index, ulong length) {

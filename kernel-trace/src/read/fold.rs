@@ -70,7 +70,7 @@ impl Folder<'_> {
     /// The iterations of the loop that goes on at the start of `range`, if one does. Each starts with its condition.
     fn iterations(&self, range: Range<usize>) -> Vec<Range<usize>> {
         let first = &self.events[range.start];
-        let goes_on = |event: &Event| event.kind == Kind::Branch && event.value != Some(Value::Integer(0));
+        let goes_on = |event: &Event| event.value == Some(Value::Truth(true));
         let Some(extent) = first.extent.as_ref().filter(|_| goes_on(first)) else { return Vec::new() };
         let mut iterations: Vec<Range<usize>> = Vec::new();
         for (index, event) in range.clone().zip(&self.events[range]) {

@@ -11,6 +11,8 @@ use crate::sites::{Shape, Table};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     Integer(i128),
+    /// Whether a condition holds. In JSON it is 1 or 0, as in C.
+    Truth(bool),
     /// A `half`, a `float` or a `double`, by its size in bytes.
     Float {
         bits: u64,
@@ -26,6 +28,15 @@ pub enum Value {
 }
 
 impl Value {
+    /// A number, or a vector in parentheses, as an output is printed.
+    pub fn parse(text: &str) -> Self {
+        match (text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')), text.parse()) {
+            (Some(lanes), _) => Self::Vector(lanes.split(", ").map(Self::parse).collect()),
+            (None, Ok(integer)) => Self::Integer(integer),
+            (None, Err(_)) => Self::Float { bits: text.parse().unwrap_or(f64::NAN).to_bits(), size: 8 },
+        }
+    }
+
     /// One lane.
     pub(super) fn scalar(number: Number, word: u64) -> Self {
         let spare = 64 - number.bits;
@@ -54,6 +65,7 @@ impl Table {
             &Shape::Number(number) => Value::Vector(
                 (0..number.lanes).map(|_| Some(Value::scalar(number, words.next()?))).collect::<Option<_>>()?,
             ),
+            Shape::Truth => Value::Truth(words.next()? != 0),
             Shape::Pointer => {
                 let [tag, offset] = words.array()?;
                 self.pointer(tag, offset).map_or(Value::Address(offset), Value::Pointer)
@@ -78,6 +90,7 @@ impl fmt::Display for Value {
                 let text = format!("{:?}", Self::shortest(bits, size));
                 f.write_str(text.strip_suffix(".0").unwrap_or(&text))
             }
+            Self::Truth(holds) => write!(f, "{holds}"),
             Self::Pointer(text) => f.write_str(text),
             Self::Address(address) => write!(f, "{address:#x}"),
             Self::Vector(lanes) => write!(f, "({})", list(lanes)),
@@ -100,6 +113,7 @@ impl Serialize for Value {
             &Self::Float { bits, size } if Self::shortest(bits, size).is_finite() => {
                 output.serialize_f64(Self::shortest(bits, size))
             }
+            &Self::Truth(holds) => output.serialize_u8(holds.into()),
             Self::Vector(items) | Self::Array(items) => output.collect_seq(items),
             Self::Struct(fields) => output.collect_map(fields.iter().map(|(name, value)| (name, value))),
             _ => output.collect_str(self),

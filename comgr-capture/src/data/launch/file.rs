@@ -274,6 +274,11 @@ impl Launch {
         self.path.parent().unwrap_or(&self.path)
     }
 
+    /// Whether it was recorded on a device of this name.
+    pub fn was_recorded_on(&self, device: &crate::data::device::Device) -> bool {
+        self.description.recorded_on == Some(device.to_string())
+    }
+
     /// The kernel's name.
     pub fn kernel(&self) -> &str {
         &self.description.kernel

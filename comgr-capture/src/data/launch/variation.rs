@@ -76,6 +76,12 @@ impl Launch {
         Some(Path::new("/").join(copy.as_path().strip_prefix(self.source_root()?.as_path()).ok()?))
     }
 
+    /// The user's name for a file that its program is built from.
+    pub(crate) fn own_name(&self, file: &Path) -> PathBuf {
+        let original = file.strip_prefix(self.dir()).ok().and_then(|copy| self.original(&RelPath::confine(copy)));
+        original.unwrap_or_else(|| self.with_own_names(&file.to_string_lossy()).into())
+    }
+
     /// The user's files that now differ from the copies that the launch runs.
     pub fn changed_originals(&self) -> Vec<PathBuf> {
         let has_changed = |copy: &RelPath| {

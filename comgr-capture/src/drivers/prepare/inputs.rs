@@ -42,21 +42,19 @@ impl Input {
     }
 
     pub fn program_for(&self, device: &Device) -> Program {
-        let mut program = self.program.clone();
-        for unit in program.units.iter_mut().filter(|_| self.has_moved) {
-            unit.options.retain_words(|word| !device.is_foreign_option(word));
-        }
-        program
+        for_device(self.program.clone(), device, self.has_moved)
     }
 }
 
-pub(super) fn read(plan: &Plan, writer: &mut Writer) -> Result<Vec<Input>> {
-    let cwd = std::env::current_dir().context("find", "the working directory".as_ref())?;
-    let (shared_includes, shared) = options(&plan.includes, &plan.defines, &plan.options, &cwd)?;
-    let files: Vec<_> = plan.files.iter().map(|file| PlannedProgram::of_file(file)).collect();
+impl Plan {
+    fn all_programs(&self) -> Vec<PlannedProgram> {
+        self.files.iter().map(|file| PlannedProgram::of_file(file)).chain(self.programs.iter().cloned()).collect()
+    }
 
-    let (mut inputs, mut seen) = (Vec::new(), BTreeSet::new());
-    for planned in files.iter().chain(&plan.programs) {
+    /// One of its programs with all its options and headers, and whether it may depend on more than those.
+    fn program(&self, planned: &PlannedProgram) -> Result<(Program, bool)> {
+        let cwd = std::env::current_dir().context("find", "the working directory".as_ref())?;
+        let (shared_includes, shared) = options(&self.includes, &self.defines, &self.options, &cwd)?;
         let (includes, own) =
             options(&planned.includes, &planned.defines, &planned.options, &cwd.join(&planned.directory))?;
         let mut program = match &planned.text {
@@ -81,6 +79,28 @@ pub(super) fn read(plan: &Plan, writer: &mut Writer) -> Result<Vec<Input>> {
             is_uncertain |= found.is_uncertain;
             program.files.extend(found.files);
         }
+        Ok((program, is_uncertain))
+    }
+
+    /// Its first program, for its first device.
+    pub(crate) fn first_program(&self) -> Result<(Program, &Device)> {
+        let planned = self.all_programs().into_iter().next().ok_or(Problem::NoKernels)?;
+        let (program, device) = (self.program(&planned)?.0, self.devices.first().ok_or(Problem::NoDevice)?);
+        Ok((for_device(program, device, matches!(planned.text, PlannedText::Recipe(..))), device))
+    }
+}
+
+fn for_device(mut program: Program, device: &Device, has_moved: bool) -> Program {
+    for unit in program.units.iter_mut().filter(|_| has_moved) {
+        unit.options.retain_words(|word| !device.is_foreign_option(word));
+    }
+    program
+}
+
+pub(super) fn read(plan: &Plan, writer: &mut Writer) -> Result<Vec<Input>> {
+    let (mut inputs, mut seen) = (Vec::new(), BTreeSet::new());
+    for planned in &plan.all_programs() {
+        let (program, is_uncertain) = plan.program(planned)?;
         let spelled: Vec<_> = program.units.iter().map(|unit| format!("{:?} {}", unit.source, unit.options)).collect();
         if seen.insert((planned.name.clone(), spelled)) {
             let has_moved = matches!(planned.text, PlannedText::Recipe(..));

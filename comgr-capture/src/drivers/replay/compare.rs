@@ -54,6 +54,12 @@ pub struct Difference {
 }
 
 impl Tolerance {
+    /// Whether two floats of `size` bytes pass, given by their bits. The second is the reference.
+    pub(crate) fn lets_floats(self, now: u64, reference: u64, size: usize) -> bool {
+        let error = |scalar| self.error(scalar, &reference.to_le_bytes(), &now.to_le_bytes());
+        Scalar::find(Class::Float, size).is_some_and(|scalar| error(scalar).is_none())
+    }
+
     /// The absolute error and the size of the reference, unless the number passes.
     #[inline(always)]
     fn error(self, scalar: Scalar, reference: &[u8], now: &[u8]) -> Option<(f64, f64)> {

@@ -77,7 +77,7 @@ pub struct Replay {
 /// }
 /// ```
 pub struct Replayer {
-    builder: Builder,
+    pub(super) builder: Builder,
     /// The first level for a launch that has no capture.
     level: DebugLevel,
     sanitizing: bool,
@@ -148,7 +148,7 @@ impl Replayer {
     }
 
     /// `files` are those that the program was built from.
-    fn replay(
+    pub(super) fn replay(
         &mut self,
         launch: &Launch,
         files: &[PathBuf],

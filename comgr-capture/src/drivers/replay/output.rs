@@ -122,6 +122,21 @@ impl Output {
         Ok(bytes.chunks(self.datatype.size()).map(|value| self.datatype.format(value)).collect())
     }
 
+    /// The index of the kernel's own element that holds one of those values.
+    pub(crate) fn own_index(&self, index: usize) -> usize {
+        index / self.stride
+    }
+
+    /// Gives each output that is named its data file as the reference.
+    pub fn expect_all(outputs: &mut [Self], files: &[(String, PathBuf)]) -> Result<()> {
+        let names: Vec<_> = outputs.iter().map(|output| output.name.clone()).collect();
+        for (name, file) in files {
+            let output = outputs.iter_mut().find(|output| output.name == *name);
+            output.ok_or_else(|| Problem::NoSuchOutput { name: name.clone(), names: names.clone() })?.expect(file)?;
+        }
+        Ok(())
+    }
+
     /// Makes a data file the reference. Its numbers are converted to the element's type.
     pub fn expect(&mut self, file: &Path) -> Result<()> {
         let datatype = if self.stride == 1 { self.datatype.clone() } else { DataType::Opaque(self.stride) };

@@ -152,6 +152,15 @@ impl Behaviour for Amd {
         if comgr::version().is_ok_and(|version| version >= (3, 2)) { &["AMD_COMGR_SAVE_TEMPS"] } else { &[] }
     }
 
+    fn clangs(&self) -> Vec<std::path::PathBuf> {
+        let roots = std::env::var_os("ROCM_PATH").into_iter().chain(["/opt/rocm".into()]);
+        roots
+            .flat_map(|root| {
+                ["llvm/bin/clang", "lib/llvm/bin/clang"].map(|file| std::path::Path::new(&root).join(file))
+            })
+            .collect()
+    }
+
     fn diagnose(&self, library: Option<&LoadedLibrary>, load: Load<'_>) -> Result<Vec<Observation>> {
         Ok(vec![installation::comgr(library, load)?, installation::kernel_driver("/dev/kfd".as_ref())])
     }

@@ -1,0 +1,111 @@
+// One trace on the page: its source with values, its call stack and its variables.
+
+class Side {
+  /** `moved` is called when the user has moved this side alone. */
+  constructor({ label, truncated, files, events }, wrongStep, moved) {
+    Object.assign(this, { files, truncated, wrongStep, moved, events: events.map(unpack), step: 0, file: null });
+    this.slider = element("input", { type: "range", min: 0, max: this.events.length - 1, "aria-label": `Step, ${label}` });
+    this.slider.addEventListener("input", () => this.jump(Number(this.slider.value)));
+    this.counter = element("span", { class: "counter" });
+    this.now = element("div", { class: "now", role: "status" });
+    this.listing = element("div", { class: "listing", tabindex: 0, "aria-label": `Source, ${label}` });
+    this.listing.addEventListener("click", ({ target }) => this.runTo(Number(target.closest("[data-line]")?.dataset.line)));
+    const list = (name) => element("div", { class: name });
+    [this.stack, this.variables, this.memory] = ["stack", "variables-list", "memory"].map(list);
+    const titled = (title, node) => element("div", {}, element("h3", {}, title), node);
+    this.node = element("section", { class: "side" },
+      element("div", { class: "head" }, element("h2", {}, label), this.slider, this.counter),
+      this.now,
+      this.listing,
+      element("div", { class: "state" },
+        titled("Call stack", this.stack),
+        titled("Variables: choose one to go to its last write", this.variables),
+        titled("Memory written", this.memory)));
+  }
+
+  jump(step) {
+    this.show(step);
+    this.moved(this);
+  }
+
+  /** Goes to the next time that a line of the file on show is reached, or else to the first. */
+  runTo(line) {
+    const isThere = (event) => event.file === this.file && event.line === line;
+    const later = this.events.findIndex((event, step) => step > this.step && isThere(event));
+    const step = later < 0 ? this.events.findIndex(isThere) : later;
+    if (step >= 0) this.jump(step);
+  }
+
+  showFile(file) {
+    this.file = file;
+    const reached = new Set(this.events.filter((event) => event.file === file).map((event) => event.line));
+    const state = {};
+    this.rows = this.files[file].lines.map((text, index) => {
+      const row = element("div", { "data-line": index + 1, class: reached.has(index + 1) ? "reached" : "" });
+      appendCode(row, text, "c", state);
+      row.append(element("span", { class: "values" }));
+      return row;
+    });
+    this.listing.replaceChildren();
+    for (const row of this.rows) this.listing.append(row);
+    this.marked = [];
+  }
+
+  show(step) {
+    if (!this.events.length) return this.now.replaceChildren("Nothing was recorded of this work-item.");
+    this.step = Math.max(0, Math.min(step, this.events.length - 1));
+    const event = this.events[this.step];
+    if (event.file !== this.file) this.showFile(event.file);
+    this.slider.value = this.step;
+    this.counter.textContent = `step ${this.step + 1} of ${this.events.length}${this.truncated ? ", where the page ends" : ""}`;
+    this.now.replaceChildren(`${this.place(this.step)}  `, this.said(this.step));
+
+    for (const row of this.marked) {
+      row.removeAttribute("aria-current");
+      row.lastChild.replaceChildren();
+    }
+    const runs = [...latestRuns(this.events, this.step, this.file)].filter(([line]) => this.rows[line - 1]);
+    this.marked = runs.map(([line, steps]) => {
+      const said = steps.filter((at) => this.events[at].text).map((at) => this.said(at));
+      this.rows[line - 1].lastChild.append(...said.flatMap((node, index) => (index ? [", ", node] : [node])));
+      return this.rows[line - 1];
+    });
+    const row = this.rows[event.line - 1];
+    row?.setAttribute("aria-current", "step");
+    if (row) this.reveal(row);
+    this.showState();
+  }
+
+  /** Scrolls the source alone, as the page may hold another side below it. */
+  reveal(row) {
+    const [box, frame] = [row, this.listing].map((node) => node.getBoundingClientRect());
+    if (box.top < frame.top || box.bottom > frame.bottom - 16) this.listing.scrollTop += box.top - frame.top - frame.height / 2;
+  }
+
+  showState() {
+    const hadFocus = [this.stack, this.variables, this.memory].some((list) => list.contains(document.activeElement));
+    const link = (text, step, kind = "") => {
+      const button = element("button", { type: "button", class: kind }, text);
+      button.addEventListener("click", () => this.jump(step));
+      return button;
+    };
+    const calls = callStack(this.events, this.step);
+    const frame = (step, index) => link(`${this.events[calls[index]]?.name ?? "kernel"} at ${this.place(step)}`, step);
+    this.stack.replaceChildren(...[this.step, ...calls].map(frame));
+    const { variables, memory } = lastWrites(this.events, this.step);
+    const written = ({ step, name, value, isStale }) =>
+      link(`${name} = ${value}${isStale ? " (changed in part since)" : ""}`, step, isStale ? "stale" : "");
+    this.variables.replaceChildren(...variables.map(written));
+    this.memory.replaceChildren(...memory.map(written));
+    if (hadFocus) this.listing.focus();
+  }
+
+  place(step) {
+    return `${this.files[this.events[step].file].name}:${this.events[step].line}`;
+  }
+
+  said(step) {
+    const { kind, text } = this.events[step];
+    return element("span", { class: kind === "fault" || step === this.wrongStep ? "wrong" : "" }, text || kind);
+  }
+}
