@@ -7,6 +7,7 @@ use std::ptr;
 pub type Handle = *mut c_void;
 pub type Status = i32;
 pub type Notify = Option<unsafe extern "C" fn(Handle, *mut c_void)>;
+pub type EventNotify = unsafe extern "C" fn(Handle, Status, *mut c_void);
 
 pub const SUCCESS: Status = 0;
 pub const INVALID_VALUE: Status = -30;
@@ -80,9 +81,11 @@ macro_rules! with_functions {
             41 clWaitForEvents(count: u32, events: *const Handle) -> Status;
             43 clRetainEvent(event: Handle) -> Status;
             46 clFlush(queue: Handle) -> Status;
+            44 clReleaseEvent(event: Handle) -> Status;
             48 clEnqueueReadBuffer(queue: Handle, buffer: Handle, blocking: u32, offset: usize, size: usize, host: *mut u8, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
             50 clEnqueueCopyBuffer(queue: Handle, from: Handle, to: Handle, from_offset: usize, to_offset: usize, size: usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
             54 clEnqueueCopyImageToBuffer(queue: Handle, from: Handle, to: Handle, origin: *const usize, region: *const usize, to_offset: usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
+            81 clSetEventCallback(event: Handle, status: Status, callback: EventNotify, data: *mut c_void) -> Status;
             84 clCreateUserEvent(context: Handle, status: *mut Status) -> Handle;
             85 clSetUserEventStatus(event: Handle, status: Status) -> Status;
             102 clEnqueueFillBuffer(queue: Handle, buffer: Handle, pattern: *const u8, pattern_size: usize, offset: usize, size: usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status;

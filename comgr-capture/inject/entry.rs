@@ -7,7 +7,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use crate::api::{Api, Handle, INVALID_VALUE, Notify, SUCCESS, Status, with_functions};
 use crate::protocol::RECORD_VARIABLE;
-use crate::{builds, extensions, kernels, loader, process, programs, query, record};
+use crate::{builds, debugged, extensions, kernels, loader, process, programs, query, record};
 
 const CL_LAYER_API_VERSION: u32 = 0x4240;
 const CL_LAYER_NAME: u32 = 0x4241;
@@ -40,7 +40,7 @@ unsafe fn list_platforms(api: &Api, room: u32, platforms: *mut Handle, count: *m
 macro_rules! entries {
     (always { $($always:tt)* } recording { $($recording:tt)* } called { $($called:tt)* }) => {
         entries!(hook_builds, build_export if true; $($always)*);
-        entries!(hook_launches, launch_export if *RECORDING; $($recording)*);
+        entries!(hook_launches, launch_export if *RECORDING || debugged::ORDERS.is_some(); $($recording)*);
     };
     ($install:ident, $export:ident if $active:expr; $($index:literal $name:ident($($argument:ident: $type:ty),*) -> $result:ty = $hook:path;)*) => {
         $(

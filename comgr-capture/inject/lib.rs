@@ -14,6 +14,7 @@ mod loader;
 // The hooks, and what they remember.
 mod books;
 mod builds;
+mod debugged;
 mod extensions;
 mod kernels;
 mod launches;

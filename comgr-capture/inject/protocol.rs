@@ -9,6 +9,10 @@ use super::wire::{Bytes, Wire, wire};
 pub const FOLDER_VARIABLE: &str = "OCLDBG_INJECT_DIR";
 /// Set while launches are to be counted and recorded.
 pub const RECORD_VARIABLE: &str = "OCLDBG_INJECT_RECORD";
+/// Set while a debugger may ask which launch is running. It is empty if the debugger is to attach later. In a session
+/// it is [`IN_TURN`], and then the `KERNEL:N` to stop in, if there is one.
+pub const DEBUG_VARIABLE: &str = "OCLDBG_INJECT_DEBUG";
+pub const IN_TURN: &str = "in-turn";
 
 /// In that folder: 64-bit counters of launches, which every process maps.
 pub const COUNTERS_FILE: &str = "launches";

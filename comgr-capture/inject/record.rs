@@ -137,6 +137,9 @@ unsafe fn launch(
 ) -> Status {
     // SAFETY: the queue, the kernel and the wait list are the program's. Every other object is made from them here.
     unsafe {
+        let enqueue = |count, waits, event| {
+            crate::debugged::launch(api, (queue, kernel), sizes, event, |event| enqueue(count, waits, event))
+        };
         let Some(Orders { folder, parameters }) = guard(|| wanted(api, queue, kernel)) else {
             return enqueue(count, waits, event);
         };

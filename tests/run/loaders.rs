@@ -13,7 +13,7 @@ fn passed_as(rust: &str) -> &str {
         "u32" => "uint32_t",
         "Status" => "int32_t",
         "usize" | "u64" => "uint64_t",
-        "Handle" | "Notify" => "void *",
+        "Handle" | "Notify" | "EventNotify" => "void *",
         _ if rust.starts_with('*') => "void *",
         _ => panic!("no C type for {rust}"),
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::StatVfsMountFlags;
 
-use super::protocol::{FOLDER_VARIABLE, RECORD_VARIABLE};
+use super::protocol::{DEBUG_VARIABLE, FOLDER_VARIABLE, IN_TURN, RECORD_VARIABLE};
 use super::{RunPlan, caches};
 use crate::data::error::{IoContext, Result};
 use crate::data::job::Variables;
@@ -71,12 +71,17 @@ pub(super) fn variables(plan: &RunPlan, folder: &Path) -> Result<Variables> {
     if !plan.record.is_empty() {
         variables.insert(RECORD_VARIABLE.into(), "1".into());
     }
+    if plan.debuggable {
+        let chosen = plan.stop_launch.as_ref().map(|(kernel, number)| format!(" {kernel}:{number}"));
+        let orders = if plan.in_turn { IN_TURN.to_owned() + &chosen.unwrap_or_default() } else { String::new() };
+        variables.insert(DEBUG_VARIABLE.into(), orders);
+    }
     Ok(variables)
 }
 
 /// A variable of the program's, less our library. `None` if nothing is left of it.
 pub(super) fn without_us(name: &OsString, value: OsString) -> Option<OsString> {
-    if name == FOLDER_VARIABLE || name == RECORD_VARIABLE {
+    if name == FOLDER_VARIABLE || name == RECORD_VARIABLE || name == DEBUG_VARIABLE {
         return None;
     }
     let Some(list) = value.to_str().filter(|_| LISTS.iter().any(|list| name == list)) else { return Some(value) };

@@ -66,6 +66,10 @@ pub struct RunPlan {
     pub prelude: String,
     /// Whether the program runs the twins' kernels in place of its own. One that a debugger traces always does.
     pub debuggable: bool,
+    /// Whether each launch of a debuggable program waits for that kernel's last, so that a debugger knows its number.
+    pub in_turn: bool,
+    /// The kernel and the number of the launch that the debugger is then told of.
+    pub stop_launch: Option<(String, u64)>,
     /// Whether the program's own builds are changed through the runtimes' variables, with no library and no twins.
     pub variables_only: bool,
 }
@@ -93,6 +97,28 @@ pub struct SourceMap {
     pub substitutions: Vec<(PathBuf, PathBuf)>,
     /// A folder that holds every other source under its full name.
     pub directory: PathBuf,
+}
+
+/// Links in a run's scratch folder, to the two sides of its substitution and to its directory.
+const SOURCE_LINKS: [&str; 3] = ["sources-as-named", "sources-for-now", "sources-by-name"];
+
+impl SourceMap {
+    /// That of the run which a process is under, if it is debuggable.
+    pub fn of_process(id: u32) -> Option<Self> {
+        let variables = std::fs::read(format!("/proc/{id}/environ")).ok()?;
+        let start = format!("{}=", protocol::FOLDER_VARIABLE);
+        let folder = variables.split(|&byte| byte == 0).find_map(|variable| variable.strip_prefix(start.as_bytes()))?;
+        let [named, now, directory] =
+            SOURCE_LINKS.map(|link| Path::new(str::from_utf8(folder).ok()?).join(link).read_link().ok());
+        Some(Self { substitutions: vec![(named?, now?)], directory: directory? })
+    }
+
+    fn publish(&self, folder: &Path) -> Result<()> {
+        let targets = self.substitutions.iter().flat_map(|(named, now)| [named, now]).chain([&self.directory]);
+        targets.zip(SOURCE_LINKS).try_for_each(|(target, link)| {
+            std::os::unix::fs::symlink(target, folder.join(link)).context("link to", target)
+        })
+    }
 }
 
 /// What a run has left.
@@ -160,6 +186,7 @@ impl Run {
             Way::Library(Server::start(scratch.path(), Services { twins, recorder, caches: caches::Caches::new() })?)
         };
         if plan.debuggable {
+            source_map.publish(scratch.path())?;
             let needed = registry::ALL.iter().flat_map(|runtime| &runtime.debugging).flat_map(|facts| facts.variables);
             inferior.variables.extend(needed.map(|&(name, value)| (name.into(), value.into())));
         }
