@@ -2,10 +2,14 @@
 
 mod captures;
 mod editors;
+mod gpus;
 mod launches;
+mod mi;
 mod programs;
+mod real_programs;
 mod remote;
 mod terminal;
+mod values;
 mod work_items;
 
 use std::os::unix::fs::PermissionsExt;

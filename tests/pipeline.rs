@@ -103,10 +103,11 @@ fn a_runtime_that_refuses_our_options_is_done_without_them() {
 #[test]
 fn a_marker_that_breaks_the_build_is_left_out() {
     need!(On::Intel, "gdb");
-    let line = "debug marker-fallback.cl --local 8 -b marker-fallback.cl:6 --work-item 3 --batch --ex 'ocl print g'";
-    Sandbox::with(&["marker-fallback.cl"])
-        .run(On::Intel, line)
-        .success()
+    let sandbox = Sandbox::with(&[]);
+    let kernel =
+        "typedef int __ocldbg_found;\nkernel void k(global int *o) {\n int g = get_global_id(0) + 1000;\n *o = g;\n}";
+    sandbox.write("k.cl", kernel);
+    (sandbox.run(On::Intel, "debug k.cl --local 8 -b k.cl:4 --work-item 3 --batch --ex 'ocl print g'").success())
         .says("without the work-item marker")
         .prints("= 1003");
 }

@@ -75,7 +75,7 @@ pub use drivers::trace;
 pub use pipeline::executable::Executable;
 pub use pipeline::inferior::Inferior;
 pub use runtime::facts::{Debugging, RuntimeFacts};
-pub use runtime::marker::work_item_marker;
+pub use runtime::marker::{cpu_marker, work_item_marker};
 pub use runtime::variables::ManualSetup;
 pub use worker::client::Patience;
 pub use worker::entry::serve_if_worker;

@@ -62,6 +62,20 @@ fn a_moved_capture_runs_from_its_copies_and_remembers_its_launch() {
 }
 
 #[test]
+fn a_program_does_not_get_the_launch_of_another_whose_kernel_has_the_same_name() {
+    need!(On::Pocl, "gdb");
+    let sandbox = Sandbox::with(&[]);
+    for name in ["a", "b"] {
+        sandbox.write(format!("{name}.cl"), format!("kernel void k(global char *out)\n{{\n    *out = '{name}';\n}}\n"));
+    }
+    sandbox.run(On::Pocl, "prepare a.cl b.cl").success();
+    for name in ["a", "b"] {
+        let session = sandbox.run(On::Pocl, &format!("debug --program {name} --batch")).success();
+        session.prints(&format!("*out = '{name}';")).never("launch: ");
+    }
+}
+
+#[test]
 fn a_missing_capture_or_a_flag_of_another_form_is_refused() {
     let sandbox = Sandbox::with(&[]);
     sandbox.run(On::Nothing, "debug").exits(2).says("ocldbg-out: does not exist");

@@ -11,6 +11,7 @@ struct Adapter {
     child: Child,
     output: BufReader<ChildStdout>,
     sent: u32,
+    logged: Vec<String>,
 }
 
 impl Adapter {
@@ -33,6 +34,8 @@ impl Adapter {
             self.output.read_exact(&mut body).unwrap();
             let message: Value = serde_json::from_slice(&body).unwrap();
             assert!(message["success"] != false && message["event"] != "exited", "{message}");
+            let output = message["body"]["output"].as_str().filter(|text| text.starts_with("logged"));
+            self.logged.extend(output.map(|text| text.trim().into()));
             if message[key] == value {
                 return message["body"].clone();
             }
@@ -69,11 +72,16 @@ fn the_configurations_of_a_kernel_and_of_a_program_stop_at_the_editors_breakpoin
     for configuration in &configurations[1..] {
         let mut command = in_debian_13(&sandbox, configuration["miDebuggerPath"].as_str().unwrap());
         let mut child = command.arg("--interpreter=dap").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let mut adapter = Adapter { output: BufReader::new(child.stdout.take().unwrap()), child, sent: 0 };
+        let mut adapter =
+            Adapter { output: BufReader::new(child.stdout.take().unwrap()), child, sent: 0, logged: Vec::new() };
         adapter.ask("initialize", json!({ "adapterID": "gdb" }));
         let source = json!({ "path": sandbox.path("vecadd.cl") });
-        adapter.ask("setBreakpoints", json!({ "source": source, "breakpoints": [{ "line": 6 }] }));
-        adapter.send("launch", configuration.clone());
+        let log_point = json!({ "line": 5, "logMessage": "logged {get_global_id(0)}" });
+        adapter.ask("setBreakpoints", json!({ "source": source, "breakpoints": [log_point, { "line": 6 }] }));
+        // gdb clears the environment if it is given one.
+        let mut launch = configuration.clone();
+        launch["env"] = json!({ "OCL_ICD_VENDORS": asset("intel/vendors"), "TMPDIR": sandbox.temp() });
+        adapter.send("launch", launch);
         adapter.send("configurationDone", json!({}));
         let thread = adapter.expect("event", "stopped")["threadId"].clone();
         let frame = adapter.ask("stackTrace", json!({ "threadId": thread, "levels": 1 }))["stackFrames"][0].clone();
@@ -81,6 +89,7 @@ fn the_configurations_of_a_kernel_and_of_a_program_stop_at_the_editors_breakpoin
         let value =
             adapter.ask("evaluate", json!({ "expression": "a[gid]", "frameId": frame["id"], "context": "watch" }));
         assert_eq!(value["result"], "37");
+        assert_eq!(adapter.logged, ["logged 37"]);
         adapter.send("disconnect", json!({ "terminateDebuggee": true }));
         adapter.child.wait().unwrap();
     }

@@ -127,7 +127,7 @@ fn gpu_profiles_load_and_can_be_overridden() {
     let line = sandbox.read("command-line").replace(&*sandbox.temp().to_string_lossy(), "TEMP");
     let line = regex_lite::Regex::new(r"TEMP/[^/]+/").unwrap().replace_all(&line, "");
     let expected = "-q|-batch|-iex|set auto-load local-gdbinit off|-x|setup.gdb|\
-        -ex|python ocldbg_gdb.frames.attempt(\"tbreak vecadd.cl:5\")|-nw|-ex|python ocldbg_gdb.commands.start()|\
+        -ex|python ocldbg_gdb.frames.attempt(\"tbreak vecadd.cl:5\")|-nw|-ex|python ocldbg_gdb.session.start()|\
         -x|stopped.gdb|-ex|show displaced-stepping|-ex|show scheduler-locking|-ex|show breakpoint pending|";
     assert_eq!(line.replace('\n', "|"), expected);
 

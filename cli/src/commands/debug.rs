@@ -1,5 +1,6 @@
 //! `ocldbg debug`
 
+mod attach;
 mod connect;
 mod kernel;
 mod program;
@@ -25,6 +26,8 @@ Examples:
   ocldbg debug barrier.cl --local 8 -b barrier.cl:9 --work-item 37 --batch --ex 'ocl locals'
   ocldbg debug ocldbg-out
   ocldbg debug -b vecadd.cl:6 -- python3 app.py
+  ocldbg debug --launch blur:5000 -- ./app
+  ocldbg debug --pid 4242
 
 In the session, `ocl help` lists the commands for work-items.")]
 pub struct Args {
@@ -40,6 +43,17 @@ pub struct Args {
     /// Stop for the work-item with this global id alone
     #[arg(long, value_name = "X[,Y,Z]")]
     work_item: Option<Dimensions>,
+    /// Stop in the Nth launch of a program's KERNEL alone (the first by default)
+    #[arg(long = "launch", value_name = "KERNEL[:N]", value_parser = numbered_launch, requires = "command")]
+    #[arg(conflicts_with_all = ["listen", "variables_only"])]
+    stop_launch: Option<(String, u64)>,
+    /// Attach to a program that is under `ocldbg run --debuggable`
+    #[arg(long, value_name = "PID", conflicts_with_all = ["command", "listen", "connect", "vscode", "core"])]
+    pid: Option<u32>,
+    /// Open the core of a program that crashed under `ocldbg run --debuggable`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["command", "listen", "connect", "vscode"])]
+    #[arg(conflicts_with_all = ["breakpoints", "work_item"])]
+    core: Option<PathBuf>,
     /// Compile nothing of ours into the kernel; `ocl where` then knows less
     #[arg(long, conflicts_with = "work_item")]
     no_marker: bool,
@@ -66,6 +80,13 @@ pub struct Args {
     capture: CaptureArgs,
 }
 
+fn numbered_launch(text: &str) -> Result<(String, u64), &'static str> {
+    let (kernel, number) = text.split_once(':').unwrap_or((text, "1"));
+    let is_name = !kernel.is_empty() && kernel.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let number = number.parse().ok().filter(|&number| number > 0 && is_name);
+    Ok((kernel.into(), number.ok_or("expected KERNEL or KERNEL:N, where N counts from 1")?))
+}
+
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let input = args.input.as_deref().unwrap_or(DEFAULT_CAPTURE.as_ref());
     let is_source = args.input.is_some() && !input.is_dir() && !Launch::is_launch_file(input);
@@ -82,6 +103,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     );
     if let Some(address) = &args.connect {
         connect::run(args, address, input)
+    } else if args.pid.is_some() || args.core.is_some() {
+        attach::run(args, input)
     } else if !args.command.is_empty() {
         program::run(args)
     } else if is_source {
@@ -150,10 +173,11 @@ impl Args {
 
     /// Gives a session the user's breakpoints and work-item. A kernel's name stands for the first line of its body.
     fn aim(&self, session: &mut Session, builds: Vec<BuildInfo>) {
-        let resolve = |location: &Location| {
-            builds.iter().find_map(|build| build.first_line(location.as_str())).unwrap_or(location).clone()
+        let resolve = |place: Location| {
+            builds.iter().find_map(|build| build.first_line(place.as_str())).cloned().unwrap_or(place)
         };
-        session.breakpoints = self.breakpoints.iter().map(resolve).collect();
+        session.breakpoints = self.breakpoints.iter().map(|location| location.moved(resolve)).collect();
+        (session.settings.stop_launch, session.settings.keep_opt) = (self.stop_launch.clone(), self.capture.keep_opt);
         session.settings.work_item = self.work_item.clone().map(|id| id.0);
         session.settings.builds = builds;
     }

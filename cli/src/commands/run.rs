@@ -66,6 +66,9 @@ impl RunArgs {
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let mut plan = args.run.plan(&args.command, &args.capture);
     (plan.debuggable, plan.release) = (args.debuggable, args.release);
+    if args.debuggable && !args.release && !plan.keep_opt {
+        plan.prelude = comgr_capture::cpu_marker();
+    }
     let run = Run::start(&plan, &args.capture.dir_of_program()?, &args.capture.patience()?, |event| {
         if let Event::Warning(text) = event {
             output::warning(text);

@@ -28,7 +28,7 @@ pub fn configure(name: &str, program: Option<&Process>) -> anyhow::Result<()> {
         file.write_all(&adapter_script(&cwd, &ocldbg))
     })?;
 
-    let arguments = program.iter().flat_map(|process| &process.arguments).map(|word| word.to_string_lossy());
+    let arguments = program.iter().flat_map(|process| &process.arguments).map(|word| argument(&word.to_string_lossy()));
     let title = format!("ocldbg: {name}");
     let configuration = json!({
         "name": title,
@@ -39,6 +39,10 @@ pub fn configure(name: &str, program: Option<&Process>) -> anyhow::Result<()> {
         "program": program.map_or(&ocldbg, |process| &process.program).to_string_lossy(),
         "args": arguments.collect::<Vec<_>>(),
         "cwd": cwd.to_string_lossy(),
+        // Those of `-b`, and the ones that stand in for the editor's own.
+        "unknownBreakpointHandling": "stop",
+        // Our printers pick the work-item's value, and say when one may be wrong.
+        "setupCommands": [{ "text": "-enable-pretty-printing" }],
     });
 
     let path = Path::new(FOLDER).join("launch.json");
@@ -59,6 +63,37 @@ pub fn configure(name: &str, program: Option<&Process>) -> anyhow::Result<()> {
     let text = serde_json::to_string_pretty(&file)? + "\n";
     write_whole(&path, |file| file.write_all(text.as_bytes()))?;
     Ok(outln!("Added \"{}\" to {}", clean(&title), path.display())?)
+}
+
+/// VS Code hands arguments to a shell. It puts quotes around one that has a space or a bracket, and escapes nothing.
+fn argument(word: &str) -> String {
+    if word.chars().all(|c| c.is_alphanumeric() || " ()-_./=:,+@%".contains(c)) {
+        return word.into();
+    }
+    let escape = |c: char| "\"\\$`".contains(c).then_some('\\').into_iter().chain([c]);
+    format!("\"{}\"", word.chars().flat_map(escape).collect::<String>())
+}
+
+pub(super) fn speaks_mi(arguments: &[OsString]) -> bool {
+    arguments.iter().any(|word| word.to_string_lossy().rsplit('=').next().is_some_and(|value| value.starts_with("mi")))
+}
+
+/// A script through which gdb starts the process, as an editor may clear its environment. The editor also sets its
+/// arguments, and cannot know those of a launch.
+pub(super) fn wrapper(process: &Process, is_launch: bool) -> Vec<u8> {
+    let is_name =
+        |name: &str| !name.starts_with(char::is_numeric) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let mut script = Vec::new();
+    // A launch has been built, and its device chosen, with ours.
+    for (name, value) in std::env::vars_os().filter(|_| is_launch) {
+        if let Some(name) = name.to_str().filter(|name| is_name(name)) {
+            let set =
+                [format!("[ -n \"${{{name}+set}}\" ] || export {name}=").as_bytes(), &shell_words([value])].concat();
+            script.extend(set.into_iter().chain([b'\n']));
+        }
+    }
+    let command = if is_launch { process.command_line() } else { b"\"$@\"".into() };
+    [script, process.exports(), b"exec ".into(), command].concat()
 }
 
 fn adapter_script(cwd: &Path, ocldbg: &Path) -> Vec<u8> {

@@ -1,5 +1,8 @@
 //! The gdb extension in `ocldbg_gdb/`, and what it is told. It is written into the script, so gdb imports no file.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use comgr_capture::{Build, Launch};
 use dwarf_check::{Level, Report};
 use serde::Serialize;
@@ -14,15 +17,24 @@ macro_rules! modules {
 const MODULES: &[(&str, &str)] = &modules![
     "settings",
     "frames",
-    "kernels",
-    "ids",
-    "values",
-    "focus",
-    "steps",
+    "flow",
+    "stores",
+    "breakpoints",
     "builds",
-    "reload",
+    "kernels",
+    "launches",
+    "ids",
     "libraries",
-    "commands"
+    "stand_ins",
+    "focus",
+    "expressions",
+    "values",
+    "conditions",
+    "steps",
+    "stops",
+    "reload",
+    "commands",
+    "session"
 ];
 
 /// One for each runtime whose work-items gdb needs help with.
@@ -44,6 +56,8 @@ pub struct Settings {
     pub builds: Vec<BuildInfo>,
     pub builds_file: Option<String>,
     pub stop_in_first_kernel: bool,
+    pub stop_launch: Option<(String, u64)>,
+    pub keep_opt: bool,
     pub(super) spares_libraries: bool,
     pub(super) in_editor: bool,
 }
@@ -53,13 +67,12 @@ pub struct LaunchInfo {
     global: Vec<usize>,
     local: Option<Vec<usize>>,
     offset: Option<Vec<usize>>,
-    in_order: bool,
 }
 
 impl LaunchInfo {
-    pub fn new(launch: &Launch, in_order: bool) -> Self {
+    pub fn new(launch: &Launch) -> Self {
         let (local, offset) = (launch.local().map(Into::into), launch.offset().map(Into::into));
-        Self { global: launch.global().into(), local, offset, in_order }
+        Self { global: launch.global().into(), local, offset }
     }
 }
 
@@ -68,6 +81,8 @@ pub struct BuildInfo {
     device: String,
     kernels: Vec<KernelInfo>,
     files: Vec<String>,
+    optimised: bool,
+    defines: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -95,7 +110,15 @@ impl BuildInfo {
             device: clean(&build.device.id),
             kernels: report.kernels().map(kernel).collect(),
             files: files.map(|file| clean(&file.to_string_lossy())).collect(),
+            optimised: build.is_optimised(),
+            defines: build.defines().iter().map(|(name, value)| (clean(name), clean(value))).collect(),
         }
+    }
+
+    /// Where the bodies of its kernels begin, or that of one.
+    pub fn first_lines(&self, only: Option<&String>) -> impl Iterator<Item = &Location> {
+        let chosen = self.kernels.iter().filter(move |kernel| only.is_none_or(|name| *name == kernel.name));
+        chosen.flat_map(|kernel| &kernel.location)
     }
 
     /// Where the body of the kernel with this name begins.
@@ -116,7 +139,7 @@ pub fn load(script: &mut Script, settings: &Settings) {
         script.raw(&format!("ocldbg_load({}, {})", literal(name), literal(text)));
     }
     let settings = serde_json::to_string(settings).expect("the settings are strings and numbers");
-    script.raw(&format!("ocldbg_gdb.commands.install(json.loads({}))\nend", literal(&settings)));
+    script.raw(&format!("ocldbg_gdb.session.install(json.loads({}))\nend", literal(&settings)));
 }
 
 /// The command that runs `command` and drops its remarks, but not its errors.
@@ -124,5 +147,17 @@ pub fn quietly(command: &str) -> String {
     format!("python ocldbg_gdb.frames.attempt({})", literal(command))
 }
 
+/// The command that opens a core, and its program.
+pub fn open_core(path: &Path) -> String {
+    format!("python ocldbg_gdb.stops.open_core({})", literal(&path.to_string_lossy()))
+}
+
+/// The commands that look for a kernel in a process or a core, and at a code object that is only read.
+pub const LOOK_AROUND: &str = "python ocldbg_gdb.session.look_around()";
+pub const OPENED: &str = "python ocldbg_gdb.session.opened()";
+
+/// The command that gives VS Code a stop to take for the entry point.
+pub const OFFER_ENTRY: &str = "python ocldbg_gdb.session.offer_entry()";
+
 /// The command that starts the process quietly.
-pub const START: &str = "python ocldbg_gdb.commands.start()";
+pub const START: &str = "python ocldbg_gdb.session.start()";

@@ -41,6 +41,13 @@ impl Process {
         self
     }
 
+    /// The lines for `sh` that give it its environment.
+    pub fn exports(&self) -> Vec<u8> {
+        let unset = self.unset.iter().flat_map(|name| format!("unset {name}\n").into_bytes());
+        let export = |(name, value)| [b"export ", &shell_words([format!("{name}={value}")])[..], b"\n"].concat();
+        unset.chain(self.variables.iter().flat_map(export)).collect()
+    }
+
     /// The program and its arguments, quoted for `sh`.
     pub fn command_line(&self) -> Vec<u8> {
         shell_words(std::iter::once(self.program.as_os_str()).chain(self.arguments.iter().map(OsString::as_os_str)))

@@ -98,5 +98,5 @@ pub fn cpu_choices() -> String {
 /// How a runtime loses or garbles variables, and which one to use instead.
 pub fn caveat(device: &Device) -> Option<String> {
     let (best, _) = Profile::PLAIN.runtimes().next()?;
-    Some(format!("{}. {} (-d {}) shows every variable to plain `print`", device.caveat()?, best.title, best.id))
+    Some(format!("{}. {} (-d {}) shows every variable", device.caveat()?, best.title, best.id))
 }

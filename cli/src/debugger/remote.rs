@@ -70,14 +70,9 @@ pub fn serve(process: &Process, address: &Address, flags: &str, patience: &Patie
     socket.set_nodelay(true)?;
 
     // gdbserver hands its arguments to a shell, quoted in a way that differs between releases. So they go in a script.
-    let mut script = Vec::new();
-    for name in &process.unset {
-        script.extend(format!("unset {name}\n").bytes());
-    }
-    let shell = std::env::var("SHELL").map(|shell| format!("SHELL={shell}"));
-    for setting in process.variables.iter().map(|(name, value)| format!("{name}={value}")).chain(shell) {
-        script.extend([b"export ", &shell_words([setting])[..], b"\n"].concat());
-    }
+    let mut process = process.clone();
+    process.variables.extend(std::env::var("SHELL").map(|shell| ("SHELL".into(), shell)));
+    let mut script = process.exports();
     script.extend([b"unset OCLDBG_START\nexec ", &process.command_line()[..]].concat());
     let mut command = Command::new(server);
     command.env("SHELL", "/bin/sh").env("OCLDBG_START", std::ffi::OsString::from_vec(script));

@@ -132,6 +132,12 @@ impl Location {
         Self::line(place.file.file_name()?.as_ref(), place.line).or(by_name)
     }
 
+    /// The same condition, at the place that `resolve` gives for this one's.
+    pub fn moved(&self, resolve: impl FnOnce(Self) -> Self) -> Self {
+        let (place, condition) = split_condition(&self.0);
+        Self(resolve(Self(place.into())).0 + condition)
+    }
+
     /// A bare name matches only the function of that very name, and no method in the runtime's C++ or in ocldbg.
     pub fn exact(&self) -> Self {
         let bare = self.0.chars().all(|c| c.is_alphanumeric() || c == '_') && !self.0.starts_with(char::is_numeric);
@@ -143,6 +149,16 @@ impl Location {
     }
 }
 
+/// A place, and what follows it from ` if ` on. A file's name may have that word in it, but then its line follows.
+fn split_condition(text: &str) -> (&str, &str) {
+    let is_place = |place: &str| {
+        let line = place.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u64>().is_ok());
+        line || !place.contains(' ') && !text.rsplit_once(':').is_some_and(|(file, _)| file.ends_with(".cl"))
+    };
+    let start = text.match_indices(" if ").map(|(at, _)| at).find(|&at| is_place(&text[..at]));
+    text.split_at(start.unwrap_or(text.len()))
+}
+
 impl std::str::FromStr for Location {
     type Err = &'static str;
 
@@ -151,14 +167,16 @@ impl std::str::FromStr for Location {
         if text.trim().is_empty() || text.contains(char::is_control) {
             return Err("expected FILE:LINE or a function, on one line");
         }
+        let (text, condition) = split_condition(text);
         let place = text.rsplit_once(':').and_then(|(file, line)| Some((Path::new(file), line.parse().ok()?)));
-        let Some((file, line)) = place.filter(|_| !text.starts_with(['"', '\'']) && !text.contains(" if ")) else {
-            return Ok(Self(text.into()));
+        let Some((file, line)) = place.filter(|_| !text.starts_with(['"', '\''])) else {
+            return Ok(Self(format!("{text}{condition}")));
         };
         // gdb matches the end of a name, and a copy's path ends as the original's does.
         let mut end: Vec<_> = file.components().rev().take_while(|part| matches!(part, Component::Normal(_))).collect();
         end.reverse();
-        Self::line(&PathBuf::from_iter(end), line).ok_or("gdb cannot quote this file's name; name a function instead")
+        let place = Self::line(&PathBuf::from_iter(end), line);
+        Ok(Self(place.ok_or("gdb cannot quote this file's name; name a function instead")?.0 + condition))
     }
 }
 
@@ -183,6 +201,9 @@ mod tests {
             ("../src/k.cl:3", "src/k.cl:3"),
             ("/src/my k.cl:3", "\"src/my k.cl\":3"),
             ("k.cl:3 if n > 1", "k.cl:3 if n > 1"),
+            ("../my k.cl:3 if n ? 1:0", "\"my k.cl\":3 if n ? 1:0"),
+            ("helper if n ? 1:0", "helper if n ? 1:0"),
+            ("what if so.cl:3", "\"what if so.cl\":3"),
             ("helper", "helper"),
         ] {
             assert_eq!(typed.parse::<Location>().unwrap().as_str(), location);

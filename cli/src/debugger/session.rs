@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::ffi::OsStringExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
@@ -18,7 +17,7 @@ use super::extension::{self, Settings};
 use super::process::shell_words;
 use super::profile::COMMON;
 use super::script::{Location, Script, SourceMap};
-use super::{Debugger, Process};
+use super::{Debugger, Process, editor};
 use crate::interrupt;
 use crate::outcome::Outcome;
 
@@ -61,6 +60,9 @@ pub enum Target {
     Process(Process),
     /// The `HOST:PORT` of a gdbserver.
     Remote(String),
+    /// A process that is running, by its id.
+    Attached(u32),
+    Core(PathBuf),
 }
 
 #[derive(Clone, Debug)]
@@ -108,7 +110,7 @@ impl Session {
                 script.file(if self.settings.launch.is_some() { "exec-file" } else { "file" }, &process.program);
                 script.process(&process.clone().with(profile.variables()));
             }
-            Target::Remote(_) => {}
+            Target::Remote(_) | Target::Attached(_) | Target::Core(_) => {}
         }
         if has_python {
             script.comment(
@@ -117,7 +119,7 @@ impl Session {
             script
                 .raw("# wave or thread takes the focus. Not `on`, under which Ctrl-C cannot interrupt a wave, and not");
             script.raw("# at a GPU's barrier, which waits for other waves. Setting it yourself ends that.");
-            let spares_libraries = !profile.gpu && !matches!(self.target, Target::Object(..));
+            let spares_libraries = !profile.gpu && matches!(self.target, Target::Process(_) | Target::Remote(_));
             extension::load(&mut script, &Settings { spares_libraries, in_editor, ..self.settings.clone() });
         }
         script
@@ -132,8 +134,18 @@ impl Session {
     }
 
     fn start_commands(&self) -> Vec<String> {
+        let in_python = |command: &str| self.debugger.has_python.then(|| command.to_owned());
         match &self.target {
-            Target::Object(_, line) => line.iter().map(|line| format!("list {}", line.as_str())).collect(),
+            Target::Object(_, line) => {
+                line.iter().map(|line| format!("list {}", line.as_str())).chain(in_python(extension::OPENED)).collect()
+            }
+            Target::Attached(pid) => {
+                std::iter::once(format!("attach {pid}")).chain(in_python(extension::LOOK_AROUND)).collect()
+            }
+            Target::Core(path) => {
+                let open = in_python(&extension::open_core(path)).unwrap_or(format!("core-file {}", path.display()));
+                std::iter::once(open).chain(in_python(extension::LOOK_AROUND)).collect()
+            }
             Target::Process(_) => vec![if self.debugger.has_python { extension::START } else { "run" }.into()],
             Target::Remote(address) => {
                 let stops =
@@ -177,10 +189,10 @@ impl Session {
                 Some(shell) => script.command("set environment SHELL", shell.as_encoded_bytes()),
                 None => script.raw("unset environment SHELL"),
             }
-            if controls.in_editor && self.settings.launch.is_some() {
-                // The editor sets the arguments, and cannot know these.
-                let exec = OsString::from_vec([b"exec ", &process.command_line()[..]].concat());
-                script.command("set exec-wrapper /bin/sh -c", shell_words([exec]));
+            if controls.in_editor {
+                let process = process.clone().with(self.debugger.profile.variables());
+                let wrapper = write("start.sh", &editor::wrapper(&process, self.settings.launch.is_some()))?;
+                script.command("set exec-wrapper /bin/sh", shell_words([wrapper]));
             }
         }
 
@@ -193,6 +205,9 @@ impl Session {
             command.args(lines.iter().flat_map(|line| ["-ex", line]));
         };
         execute(&mut command, &self.break_commands());
+        if controls.in_editor && self.debugger.has_python && editor::speaks_mi(&controls.debugger_arguments) {
+            execute(&mut command, &[extension::OFFER_ENTRY.into()]);
+        }
         command.args(&controls.debugger_arguments);
         if !controls.in_editor {
             execute(&mut command, &self.start_commands());
@@ -225,6 +240,11 @@ impl Session {
             Some(NEVER_STARTED) if matches!(self.target, Target::Remote(_)) => {
                 bail!("no connection was made; is `ocldbg debug --listen` waiting there?")
             }
+            Some(NEVER_STARTED) if matches!(self.target, Target::Core(_)) => bail!("{name} could not read the core"),
+            Some(NEVER_STARTED) if matches!(self.target, Target::Attached(_)) => bail!(
+                "{name} could not attach. The process must be yours, and where kernel.yama.ptrace_scope is 1, under \
+                 `ocldbg run --debuggable`; `ocldbg doctor` looks for other causes"
+            ),
             Some(NEVER_STARTED) => bail!("{name} could not start the process; `ocldbg doctor` looks for the cause"),
             // The last command failed, and gdb has said why.
             Some(_) => Ok(Outcome::Failure),

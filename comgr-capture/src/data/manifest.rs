@@ -227,6 +227,12 @@ impl Build {
         paths
     }
 
+    /// The macros that its options define, as name and value. A name may have parameters.
+    pub fn defines(&self) -> BTreeMap<String, String> {
+        let options = super::source::options::Options::parse(&self.options);
+        options.defines().map(|(name, value)| (name.into(), value.into())).collect()
+    }
+
     /// Whether the optimiser may have run, whatever was asked for.
     pub fn is_optimised(&self) -> bool {
         self.debug_level.map_or(self.keep_opt, DebugLevel::is_optimised)

@@ -9,6 +9,7 @@ use crate::data::protocol::{Compile, CompileUnit};
 use crate::data::scratch::Scratch;
 use crate::data::source::options::{Item, is_plain, join};
 use crate::data::source::wrapper;
+use crate::runtime::marker;
 use crate::runtime::variables::expand;
 
 /// The option that lets a kernel tell its parameters.
@@ -42,10 +43,15 @@ impl Attempt {
     pub fn request(self, job: &Job, added_options: &str, scratch: &Scratch, binary: Option<&Path>) -> Result<Compile> {
         let unit = |unit: &ProgramUnit| {
             let (defines, options) = spell_options(job, unit, scratch)?;
-            let prelude = if self.with_prelude { &job.prelude } else { "" };
+            let (prelude, epilogue) = match self.with_prelude {
+                true => (marker::PROLOGUE.to_owned() + &job.prelude, marker::EPILOGUE),
+                false => Default::default(),
+            };
             let headers = unit.headers.iter().map(|(name, source)| Ok((name.clone(), text(source)?.into())));
             Ok(CompileUnit {
-                text: [defines.as_bytes(), prelude.as_bytes(), &text(&unit.source)?].concat().into(),
+                text: [defines.as_bytes(), prelude.as_bytes(), &text(&unit.source)?, epilogue.as_bytes()]
+                    .concat()
+                    .into(),
                 options: join([&options, added_options]),
                 headers: headers.collect::<Result<_>>()?,
             })

@@ -43,7 +43,12 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         ..STANDARD.stages
     },
     logs: LogFacts { progress: PROGRESS, ..STANDARD.logs },
-    debugging: Some(Debugging { in_order: &[("DPCPP_CPU_NUM_CUS", "1")], ..Debugging::with("gdb") }),
+    debugging: Some(Debugging {
+        in_order: &[("DPCPP_CPU_NUM_CUS", "1")],
+        // It keeps one copy, for the whole group, of a variable that it sees no use of after a barrier.
+        marker: "#ifdef cl_intel_vec_len_hint\n#define __OCLDBG_CPU\n#define __OCLDBG_KEEP_VARIABLES\n#endif\n",
+        ..Debugging::with("gdb")
+    }),
     behaviour: &IntelCpu,
     ..STANDARD
 };

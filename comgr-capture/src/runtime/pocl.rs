@@ -23,7 +23,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         notable_variables: &[
             ("POCL_EXTRA_BUILD_FLAGS", "adds options to every build on PoCL"),
             ("POCL_DEVICES", "chooses PoCL's devices"),
-            ("POCL_WORK_GROUP_METHOD", "changes how PoCL lays out variables, which a debugger may then not find"),
+            ("POCL_WORK_GROUP_METHOD", "changes how PoCL lays out variables, so a debugger gets loops"),
             (
                 "POCL_WORK_GROUP_SPECIALIZATION",
                 "makes PoCL's variables silently wrong when it is 0, so a debugger gets 1",
@@ -67,18 +67,22 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
     debugging: Some(Debugging {
         debugger: "gdb",
         // Without the first, the debug information describes other code than that which runs. With the JIT on, gdb
-        // sees no code at all.
-        variables: &[("POCL_WORK_GROUP_SPECIALIZATION", "1"), ("POCL_CPU_JIT", "0")],
+        // sees no code at all. Without loops, a small group's code is written out once for each work-item.
+        variables: &[
+            ("POCL_WORK_GROUP_SPECIALIZATION", "1"),
+            ("POCL_CPU_JIT", "0"),
+            ("POCL_WORK_GROUP_METHOD", "loops"),
+        ],
         in_order: &[("POCL_MAX_PTHREAD_COUNT", "1"), ("POCL_CPU_MAX_CU_COUNT", "1")],
         caveats: &[
             (
                 3,
-                "PoCL shows each variable as an array over the work-group, and __local arrays not at all; `ocl print` \
-                 and `ocl locals` pick the work-item's own value",
+                "PoCL does not show the __local arrays that a kernel declares, and keeps each variable as an array over \
+                 the work-group, of which a gdb with Python shows the work-item's own value",
             ),
             (u32::MAX, "this release of PoCL loses local variables, and often arguments, so only lines can be trusted"),
         ],
-        marker: "#ifdef POCL_DEVICE_ADDRESS_BITS\n#define __OCLDBG_CALLER (ulong)__builtin_return_address(0)\n#endif\n",
+        marker: "#ifdef POCL_DEVICE_ADDRESS_BITS\n#define __OCLDBG_CPU\n#define __OCLDBG_CALLER (ulong)__builtin_return_address(0)\n#endif\n",
     }),
     behaviour: &Pocl,
     ..STANDARD

@@ -7,7 +7,7 @@ use comgr_capture::Capture;
 
 use super::{Args, warn_of_runtime};
 use crate::debugger::remote::{self, Address};
-use crate::debugger::{BuildInfo, Location, Profile, Session, Target};
+use crate::debugger::{BuildInfo, Profile, Session, Target};
 use crate::outcome::Outcome;
 
 /// `input` is this machine's copy of the kernel's file or of the capture, if there is one.
@@ -20,30 +20,32 @@ pub fn run(args: &Args, address: &Address, input: &Path) -> anyhow::Result<Outco
 
     let mut builds = Vec::new();
     if Capture::is_capture(input) {
-        let capture = Capture::open(input)?;
-        for (index, build) in args.selection.all(&capture)?.into_iter().enumerate() {
-            let report = capture.check(build)?.unwrap_or_default();
-            session.sources.add_copies(&capture, build, report.objects.iter().flat_map(|object| &object.files));
-            if index == 0 {
-                warn_of_runtime(&build.device, build.keep_opt);
-            }
-            let asked_for =
-                |kernel: &&dwarf_check::Kernel| args.launch.kernel.as_ref().is_none_or(|name| *name == kernel.name);
-            if args.wants_first_line() {
-                session.breakpoints.extend(report.kernels().filter(asked_for).filter_map(Location::first_line));
-            }
-            builds.push(BuildInfo::new(build, &report));
-        }
+        builds = read_capture(args, &Capture::open(input)?, &mut session)?;
     } else if args.input.is_some() {
         // gdb also looks for a file's last name in each of these.
         let full = input.canonicalize()?;
         session.sources.directories.push(if full.is_dir() { full } else { full.with_file_name("") });
     }
-    let first_lines = std::mem::take(&mut session.breakpoints);
+    let first_lines = builds.iter().flat_map(|build| build.first_lines(args.launch.kernel.as_ref()));
+    let first_lines: Vec<_> = first_lines.filter(|_| args.wants_first_line()).cloned().collect();
     args.aim(&mut session, builds);
     session.breakpoints.extend(first_lines);
     if session.breakpoints.is_empty() {
         note!("The process has yet to start: set breakpoints, then type `continue`.");
     }
     session.run(&args.controls, &args.capture.patience()?)
+}
+
+/// Gives a session the sources of a capture's builds, and returns what its extension is to know of them.
+pub fn read_capture(args: &Args, capture: &Capture, session: &mut Session) -> anyhow::Result<Vec<BuildInfo>> {
+    let mut builds = Vec::new();
+    for build in args.selection.all(capture)? {
+        let report = capture.check(build)?.unwrap_or_default();
+        session.sources.add_copies(capture, build, report.objects.iter().flat_map(|object| &object.files));
+        if builds.is_empty() {
+            warn_of_runtime(&build.device, build.keep_opt);
+        }
+        builds.push(BuildInfo::new(build, &report));
+    }
+    Ok(builds)
 }

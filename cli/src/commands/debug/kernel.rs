@@ -171,8 +171,13 @@ impl<'a> Checked<'a> {
         let file = |name| self.capture.locate(&RelPath::try_from(format!("debug/{name}.launch.json")).ok()?).ok();
         let latest = kernels.filter_map(file).max_by_key(|path| path.metadata().and_then(|data| data.modified()).ok());
         let Some(path) = latest.filter(|_| !self.args.launch.describes_launch()) else { return Ok(None) };
+        // Another program of the capture may have a kernel of the same name.
+        let launch = Launch::open(&path)?;
+        if !launch.is_of(self.build) && self.capture.builds().iter().any(|build| launch.is_of(build)) {
+            return Ok(None);
+        }
         note!("launch: {}", clean(&path.to_string_lossy()));
-        Ok(Some(Launch::open(path)?))
+        Ok(Some(launch))
     }
 
     /// Opens the code object, as the device, which `why` describes, cannot run it.
@@ -285,7 +290,7 @@ impl<'a> Checked<'a> {
 
         let mut session = Session::new(debugger, Target::Process(process(&inferior)?));
         args.aim(&mut session, vec![info]);
-        session.breakpoints.iter_mut().for_each(|location| *location = location.exact());
+        session.breakpoints.iter_mut().for_each(|location| *location = location.moved(|place| place.exact()));
         session.sources.substitutions.extend_from_slice(executable.renamed_folders());
         // A file that only a `#line` directive names may be gone, or have changed.
         let copy = |file| self.capture.read(self.capture.sources(self.build).find(file)?).ok();
@@ -295,7 +300,7 @@ impl<'a> Checked<'a> {
             self.build,
             named.filter(|file| std::fs::read(file).ok() != copy(file)),
         );
-        session.settings.launch = Some(LaunchInfo::new(launch, in_order));
+        session.settings.launch = Some(LaunchInfo::new(launch));
         session.first_stop = first_line.filter(|_| args.wants_first_line());
         if let Ok(readme) = self.capture.write_session_file("temp/README", b"session.gdb keeps its temp files here.\n")
         {

@@ -63,8 +63,13 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         !args.wants_first_line() || debugger.as_ref().is_none_or(|debugger| debugger.has_python),
         "without Python, the debugger cannot stop in the first kernel by itself; name a place with -b"
     );
+    ensure!(
+        args.stop_launch.is_none() || debugger.as_ref().is_some_and(|debugger| debugger.has_python),
+        "--launch needs a debugger with Python 3.8 or later; name one with --debugger"
+    );
     let mut plan = args.run.plan(&args.command, &args.capture);
     (plan.prelude, plan.debuggable) = (args.prelude(profile), true);
+    (plan.in_turn, plan.stop_launch) = (true, args.stop_launch.clone());
 
     let builds = tempfile::Builder::new().prefix("ocldbg-").tempfile().context("cannot make a temp file")?;
     let builds_file = builds.path().to_str().map(Into::into);
@@ -114,7 +119,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
 }
 
 /// The program chooses its device itself, so `-d` only says which debugger is meant.
-fn profile(args: &Args) -> anyhow::Result<&'static Profile> {
+pub fn profile(args: &Args) -> anyhow::Result<&'static Profile> {
     if let Some(path) = args.named_debugger() {
         return Ok(Debugger::find(Some(path), Profile::PLAIN)?.profile);
     }
@@ -138,6 +143,7 @@ fn save(args: &Args, mut session: Session, capture: &Capture) -> anyhow::Result<
     let kernels: BTreeSet<_> = capture.builds().iter().flat_map(|build| &build.kernels).collect();
     session.breakpoints.extend(kernels.into_iter().filter_map(|kernel| kernel.parse().ok()));
     (session.sources, session.settings) = Default::default();
+    session.settings.keep_opt = args.capture.keep_opt;
     session.save(capture)?;
     Ok(())
 }

@@ -10,19 +10,11 @@ from typing import Any
 
 import gdb
 
-from .focus import Trap, own_condition, user_breakpoints
-from .frames import attempt, quietly, say
-from .kernels import runtime_holds
+from .breakpoints import user_breakpoints
+from .frames import attempt, say
 from .settings import settings
 
 FILE_AND_LINE = re.compile(r"""(?:-source (.*?) -line |["']?(.*?)["']?:)(\d+)$""")
-
-
-def is_in_host(function: str) -> bool:
-    # A program's own build is loaded beside its twin. It has no symbol table, but gdb still knows its file.
-    places = gdb.decode_line(function)[1] or ()
-    files = (quietly(f"info symbol {place.pc}").strip().partition(" of ")[2] for place in places)
-    return not all(runtime_holds(file) for file in files)
 
 
 class Builds:
@@ -31,16 +23,6 @@ class Builds:
         self.read = 0
         self.bound: set[int] = set()
         self.first_lines: list[gdb.Breakpoint] = []
-
-    def watch(self) -> None:
-        """A kernel object is made after its program's build has been reported, and before any launch."""
-
-        def refresh() -> bool:
-            self.refresh()
-            return False
-
-        for function in ["clCreateKernel", "clCreateKernelsInProgram"]:
-            Trap(f"-qualified {function}", refresh)
 
     def refresh(self) -> None:
         """Takes in the programs that were built since the last call."""
@@ -61,16 +43,32 @@ class Builds:
             if location is None or location in known:
                 continue
             known.add(location)
-            if settings.stop_in_first_kernel:
+            if settings.stop_in_first_kernel and (settings.stop_launch or [kernel["name"]])[0] == kernel["name"]:
                 before = user_breakpoints()
                 attempt(f"tbreak {location}")
                 self.first_lines += [point for point in user_breakpoints() if point not in before]
-            # Newer compilers give the kernel's name to a wrapper, which has none of its variables.
-            for point in user_breakpoints():
-                if point.location == kernel["name"] != location and not own_condition(point):
-                    attempt(f"{'tbreak' if point.temporary else 'break'} {location}")
-                    if point.pending or not is_in_host(kernel["name"]):
-                        point.delete()
+
+    def first_lines_of(self, name: str) -> set[str]:
+        """Where the bodies of the kernels with this name begin."""
+        kernels = (kernel for build in self.all for kernel in build["kernels"] if kernel["name"] == name)
+        return {kernel["location"] for kernel in kernels if kernel["location"]}
+
+    def candidates(self, name: str, frames: list[gdb.Frame]) -> list[dict[str, Any]]:
+        """The builds that a running kernel may be of."""
+        found = [build for build in self.all if any(kernel["name"] == name for kernel in build["kernels"])]
+        if len(found) < 2:
+            return found
+        files = {os.path.basename(symtab.filename) for frame in frames if (symtab := frame.find_sal().symtab)}
+        return [build for build in found if files & {os.path.basename(file) for file in build["files"]}] or found
+
+    def is_optimised(self, name: str, frames: list[gdb.Frame]) -> bool:
+        found = self.candidates(name, frames)
+        return any(build["optimised"] for build in found) if found else settings.keep_opt
+
+    def defines(self, name: str, frames: list[gdb.Frame]) -> dict[str, str]:
+        """The macros of a running kernel's options. One that differs between the builds that it may be of has none."""
+        first, *others = [build["defines"] for build in self.candidates(name, frames)] or [{}]
+        return {head: body for head, body in first.items() if all(other.get(head) == body for other in others)}
 
     def note(self, point: gdb.Breakpoint) -> None:
         if not point.pending:
@@ -89,7 +87,7 @@ class Builds:
 
     def on_exit(self) -> None:
         self.refresh()
-        if settings.stop_in_first_kernel and settings.work_item is None:
+        if settings.stop_in_first_kernel and settings.work_item is None and settings.stop_launch is None:
             say("no kernel with line tables ran in this process")
         for point in user_breakpoints():
             if point.pending and point.number not in self.bound and point not in self.first_lines:

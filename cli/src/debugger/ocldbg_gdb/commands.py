@@ -1,22 +1,22 @@
-"""The `ocl` commands, and the extension's start."""
+"""The `ocl` commands, and `print`."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import gdb
 
-from . import libraries, reload
+from . import conditions, launches
 from .builds import builds
-from .focus import ItemFunction, Trap, focus, user_breakpoints
-from .frames import is_stopped, quietly, thread_number
-from .ids import padded, spell
-from .kernels import Kernel, current_kernel, in_c
-from .settings import settings
-from .steps import stepper
-from .values import ValueFunction, describe_locals, translate
+from .expressions import in_opencl, translate
+from .focus import focus
+from .frames import say
+from .ids import spell
+from .kernels import Kernel, current_kernel, selected_kernel
+from .settings import padded, settings
+from .values import ValueFunction, describe_locals, remarks
 
 
 def require_kernel() -> Kernel:
@@ -31,23 +31,35 @@ def where(_: str) -> list[str]:
     kernel = require_kernel()
     place = gdb.selected_frame().find_sal()
     lines = [f"kernel {kernel.name}" + (f" at {place.symtab.filename}:{place.line}" if place.symtab else "")]
-    if kernel.runtime.has_lanes:
-        if focus.wanted is not None and focus.owner == thread_number():
-            lines.append(f"global id {spell(focus.wanted)}")
-        # The debugger's own name for a lane holds its group and local id.
-        return [*lines, quietly("lane" if focus.lane is not None else "thread").strip()]
     item = kernel.item()
     for name, ids in [("global", item.global_id), ("local", item.local_id), ("group", item.group_id)]:
         lines.append(f"{name} id {spell(ids) if ids else 'not known here'}")
-    return lines
+    if numbers := launches.of_kernel(kernel.name).numbers:
+        lines.append(launches.describe(numbers))
+    return [*lines, kernel.runtime.lane()] if kernel.runtime.has_lanes else lines
+
+
+def show(argument: str) -> None:
+    """gdb's own `print`, which is left to us under the name `call`."""
+    parts = re.fullmatch(r"((?:--\s+|-[a-z].*?\s--(?:\s+|$))?(?:/\w*)?)\s*(.*)", argument, re.DOTALL)
+    options, expression = parts.groups() if parts else ("", argument)
+    kernel = selected_kernel()
+    notes = remarks(kernel, gdb.selected_frame()) if kernel else {}
+    text, used = translate(expression)
+    # A variable that is printed alone has the remark beside its value.
+    for name in sorted(used & notes.keys() - {expression}):
+        say(f"{name} is {notes[name]}")
+    before = gdb.history_count()
+    gdb.execute(in_opencl(f"call {options} {text}"))
+    if gdb.history_count() == before:
+        gdb.write(f"${gdb.add_history(gdb.parse_and_eval('$_ocl_void'))} = void\n")
 
 
 def print_value(argument: str) -> list[str]:
     """ocl print[/FMT] EXPR: as `print`, with the current work-item's variables."""
-    words = re.match(r"(/\w*)?\s*(.*)", argument, re.DOTALL)
-    if words is None or not words[2]:
+    if re.fullmatch(r"(/\w*)?\s*", argument):
         raise gdb.GdbError("Usage: ocl print[/FMT] EXPR")
-    gdb.execute(in_c(f"print{words[1] or ' --'} {translate(words[2], warn=True)}"))
+    show(argument if argument.startswith("/") else f"-- {argument}")
     return []
 
 
@@ -70,6 +82,7 @@ def item(argument: str) -> list[str]:
             if any(not first[axis] <= wanted[axis] <= last[axis] for axis in range(3)):
                 raise gdb.GdbError(f"The launch's work-items go from {spell(first)} to {spell(last)}.")
         focus.choose(wanted)
+    conditions.restrict_all()
     if focus.wanted is None:
         return ["Breakpoints stop for any work-item."]
     return [f"Breakpoints stop for work-item {spell(focus.wanted)}. If it has had its turn, `run` starts again."]
@@ -95,6 +108,17 @@ COMMANDS: dict[str, Callable[[str], list[str]]] = {
 }
 
 
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Shows an error as gdb's own commands do, with no word of Python."""
+    try:
+        yield
+    except gdb.error as error:
+        raise gdb.GdbError(str(error)) from None
+    except KeyboardInterrupt:
+        raise gdb.GdbError("Quit") from None
+
+
 class Command(gdb.Command):
     def __init__(self, name: str, action: Callable[[str], list[str]]) -> None:
         self.__doc__ = action.__doc__
@@ -104,10 +128,8 @@ class Command(gdb.Command):
         )
 
     def invoke(self, argument: str, from_tty: bool) -> None:
-        try:
+        with plain_errors():
             gdb.write("".join(f"{line}\n" for line in self.action(argument.strip())))
-        except gdb.error as error:
-            raise gdb.GdbError(str(error)) from None
 
 
 class Prefix(gdb.Command):
@@ -122,66 +144,22 @@ class Prefix(gdb.Command):
         gdb.execute("ocl help")
 
 
-def on_breakpoint(point: gdb.Breakpoint) -> None:
-    builds.note(point)
-    focus.restrict(point)
+class Print(gdb.Command):
+    """Print the value of an expression: print [[OPTION]... --] [/FMT] [EXPR]
+
+    This is gdb's `print`, with the options and formats that `help call` and `help x` list.
+    In a kernel it reads the expression as `ocl print` does."""
+
+    def __init__(self) -> None:
+        super().__init__("print", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        with plain_errors():
+            show(argument.strip())
 
 
-def on_stop(event: gdb.StopEvent) -> None:
-    libraries.on_stop()
-    if kernel := current_kernel():
-        kernel.runtime.on_stop(kernel)
-    focus.on_stop(event)
-    builds.on_stop(event)
-    stepper.on_stop(event)
-
-
-def on_exit(event: gdb.ExitedEvent) -> None:
-    # A process that the user has killed proves nothing.
-    if hasattr(event, "exit_code"):
-        builds.on_exit()
-        focus.on_exit()
-    focus.reset()
-
-
-def start() -> None:
-    """`run`, without gdb's remarks on the command line and the thread library."""
-    trap = Trap("-qualified __libc_start_main", lambda: True)
-    try:
-        printed = quietly("run")
-        ours = is_stopped() and trap in getattr(stepper.stop, "breakpoints", ())
-    finally:
-        trap.delete()
-    if ours:
-        gdb.execute("continue")
-    else:
-        gdb.write(printed)
-
-
-def install(given: dict[str, Any]) -> None:
-    vars(settings).update(given)
-    builds.all.extend(settings.builds)
+def install() -> None:
     Prefix()
     for name, action in COMMANDS.items():
         Command(f"ocl {name}", action)
-    ItemFunction()
-    ValueFunction()
-    for name in ["next", "step"]:
-        quietly(f"define hook-{name}\npython ocldbg_gdb.steps.stepper.before('{name}')\nend")
-        quietly(f"define hookpost-{name}\npython ocldbg_gdb.steps.stepper.after()\nend")
-    quietly("skip -rfunction ^__ocldbg_")
-
-    gdb.events.breakpoint_created.connect(on_breakpoint)
-    gdb.events.breakpoint_modified.connect(on_breakpoint)
-    reload.install()
-    if settings.spares_libraries:
-        libraries.install()
-    gdb.events.stop.connect(on_stop)
-    gdb.events.exited.connect(on_exit)
-    gdb.events.before_prompt.connect(lambda *_: stepper.abandon())
-    for point in user_breakpoints():
-        builds.note(point)
-    if settings.builds_file is not None:
-        builds.watch()
-    if settings.work_item is not None:
-        focus.choose(padded(settings.work_item, 0))
+    Print()

@@ -1,107 +1,82 @@
-"""Stops at the user's breakpoints for one work-item alone.
+"""Stops at the user's breakpoints for one work-item alone, and in one launch alone.
 
-Each breakpoint gets the condition `$_ocl_item(N)`, which is exact but costs a stop of the process. So a breakpoint that
-other work-items keep hitting is parked: disabled until the marker compiled into the kernel says that ours is running.
+Each breakpoint gets a condition that asks `admits`, which is exact but costs a stop of the process. So a breakpoint
+that others keep hitting is parked: disabled until the marker compiled into the kernel says that our work-item is near,
+or the program makes our launch.
 """
 
 from __future__ import annotations
 
-import json
-import re
 import struct
-from collections.abc import Callable
-from contextlib import suppress
 
 import gdb
 
-from .frames import objfile, quietly, say, show_frame, thread_number, without_output
-from .ids import spell
-from .kernels import Item, Kernel, current_kernel, in_c, is_kernel_code
+from . import launches
+from .breakpoints import Trap, numbered, user_breakpoints
+from .frames import objfile, say, thread_number
+from .ids import ZERO, spell
+from .kernels import Item, Kernel, current_kernel, is_kernel_code
+from .settings import settings
+from .stand_ins import StandIn
 
 # A hit in our work-item's group spends 1 of this, as the runtime may come back to ours with no marker. Others spend more.
 PATIENCE, OTHER_GROUP = 2048, 32
 NOT_REACHED = "was never reached: it is outside the range of every launch with a breakpoint, or had run already"
-CONDITION = re.compile(r'\$_ocl_item\(\d+(?:, (".*"))?\)$')
-
-
-class Trap(gdb.Breakpoint):
-    """A breakpoint of our own, which the user does not see."""
-
-    def __init__(self, location: str, stops: Callable[[], bool], thread: int | None = None) -> None:
-        # gdb remarks on a pending breakpoint, even a hidden one.
-        without_output(lambda: gdb.Breakpoint.__init__(self, location, internal=True))
-        self.silent = True
-        self.stops = stops
-        if thread is not None:
-            self.thread = thread
-
-    def stop(self) -> bool:
-        return self.stops()
-
-
-def user_breakpoints() -> list[gdb.Breakpoint]:
-    return [point for point in gdb.breakpoints() if point.visible and point.type == gdb.BP_BREAKPOINT]
-
-
-def own_condition(point: gdb.Breakpoint) -> str | None:
-    wrapped = CONDITION.match(point.condition or "")
-    return json.loads(wrapped[1] or "null") if wrapped else point.condition
+OPTIMISED = "optimised code runs several work-items at once, and moves their lines"
 
 
 class Focus:
     def __init__(self) -> None:
         self.wanted: tuple[int, ...] | None = None
-        self.marker: Trap | None = None
-        self.editing = False
+        self.markers: list[Trap] = []
         self.parked: set[int] = set()
-        # The late stop that is on its way: its trap, and the breakpoint that it stands in for.
-        self.late: tuple[Trap, gdb.Breakpoint] | None = None
+        self.late: StandIn | None = None
         self.reset()
 
     def reset(self) -> None:
-        if self.late is not None and self.late[0].is_valid():
-            self.late[0].delete()
-        self.late = None
-        self.reached = self.stopped = False
-        # The thread that runs our work-item, the item's kernel and group, and on a GPU its lane.
-        self.owner: int | None = None
+        self.launched = self.reached = self.stopped = self.optimised = False
+        self.unplaced: str | None = None
+        self.lose_sight()
+
+    def lose_sight(self) -> None:
+        self.drop_late()
+        # The thread or wave that runs our work-item, and the item's kernel and group.
+        self.owner: gdb.InferiorThread | None = None
         self.kernel: str | None = None
         self.group: tuple[int, ...] | None = None
-        self.lane: int | None = None
         self.spent = 0
         # The function and line of breakpoints that our work-item may have passed unrecognised.
         self.blind: dict[int, tuple[str | None, int]] = {}
         self.unpark()
 
+    def drop_late(self) -> None:
+        if self.late is not None and self.late.is_valid():
+            self.late.remove()
+        self.late = None
+
     def choose(self, wanted: tuple[int, ...] | None) -> None:
-        self.wanted = wanted
-        self.reset()
-        if wanted is not None and self.marker is None:
-            self.set_marker()
-        for point in user_breakpoints():
-            self.restrict(point)
+        self.wanted, settings.work_item = wanted, wanted and list(wanted) or None
+        self.reached = self.stopped = False
+        self.lose_sight()
+        self.set_markers()
         for file in gdb.objfiles():
             if is_kernel_code(file):
                 self.tell_marker(file)
 
-    def set_marker(self) -> None:
-        self.marker = Trap("__ocldbg_found", self.found)
+    def set_markers(self) -> None:
+        for trap in self.markers:
+            trap.delete()
+        hooks = [("__ocldbg_found", self.found), ("__ocldbg_near", self.near)] if self.wanted is not None else []
+        self.markers = [Trap(f"-qualified {function}", hook) for function, hook in hooks]
 
-    def restrict(self, point: gdb.Breakpoint) -> None:
-        """Gives a breakpoint our condition, or takes it away. A pending one has yet to parse its own."""
-        if self.editing or not point.visible or point.type != gdb.BP_BREAKPOINT or point.pending:
-            return
-        condition = own_condition(point)
-        if self.wanted is not None or "&&" in (condition or ""):
-            # The user's condition rides along as text, since `&&` cannot be trusted: see `in_c`.
-            text = f", {json.dumps(condition, ensure_ascii=False)}" if condition else ""
-            condition = f"$_ocl_item({point.number}{text})"
-        if condition != point.condition:
-            self.editing = True
-            try:
-                point.condition = condition
-            finally:
-                self.editing = False
+    def revive_markers(self) -> None:
+        """After the code that they were in has gone."""
+        if not all(trap.enabled for trap in self.markers):
+            self.set_markers()
+
+    def silence_markers(self) -> None:
+        for trap in self.markers:
+            trap.enabled = False
 
     def tell_marker(self, file: gdb.Objfile | None) -> bool:
         symbol = file and (file.lookup_global_symbol("__ocldbg_wanted") or file.lookup_static_symbol("__ocldbg_wanted"))
@@ -114,68 +89,104 @@ class Focus:
             return False
         return True
 
+    def on_launch(self) -> bool:
+        """The chosen launch is being made, or is over."""
+        if launches.chosen_is_under_way():
+            self.launched = True
+            self.lose_sight()
+            self.revive_markers()
+        return False
+
     def admits(self, number: int) -> bool:
         """Whether breakpoint `number` stops here."""
         kernel = current_kernel()
-        if kernel is None or self.wanted is None:
+        if kernel is None:
             return True
-        item, thread = kernel.item(), thread_number()
-        on_gpu = kernel.runtime.has_lanes
-        if item.global_id == self.wanted or (on_gpu and thread == self.owner) or self.stands_in(kernel, item):
+        if not launches.is_chosen(kernel.name):
+            if not launches.chosen_is_under_way():
+                self.park(number)
+            return False
+        if self.wanted is None:
+            return True
+        item = kernel.item()
+        if item.global_id == self.wanted or self.stands_in(kernel):
             self.arrive(kernel, item)
             self.stopped = True
             return True
+        self.pass_by(number, kernel, item)
+        return False
 
-        # Our work-item has ended if its thread is in another group.
-        if thread == self.owner and None not in (item.group_id, self.group) and item.group_id != self.group:
+    def pass_by(self, number: int, kernel: Kernel, item: Item) -> None:
+        self.revive_markers()
+        is_owner = gdb.selected_thread() is self.owner
+        # Our work-item has ended if its thread has, or is in another group or at the start of one.
+        moved_on = item.group_id != self.group and None not in (item.group_id, self.group)
+        if is_owner and (moved_on or (item.global_id is None and item.local_id == ZERO)):
             self.owner = None
-        # So it has if another kernel runs, or if its thread begins a group.
-        if kernel.name != self.kernel or (thread == self.owner and item == Item(local_id=(0, 0, 0))):
+        if self.owner is not None and (kernel.name != self.kernel or not self.owner.is_valid()):
             self.owner = None
-        self.spent += OTHER_GROUP if self.owner is None else thread == self.owner
-        frame = kernel.frames[0]
+        on_gpu, frame = kernel.runtime.has_lanes, kernel.frames[0]
+        if self.owner is None:
+            self.spent += PATIENCE if on_gpu else OTHER_GROUP
+        elif is_owner and not on_gpu:
+            self.spent += 1
         told = self.tell_marker(objfile(frame))
-        park = (
-            told and (self.spent >= PATIENCE or (on_gpu and self.owner is None)) and kernel.runtime.calls_marker(kernel)
-        )
+        park = told and self.spent >= PATIENCE and kernel.runtime.calls_marker(kernel)
+        if item.global_id is None:
+            self.unplaced = kernel.name
         if park or item.global_id is None:
             self.blind[number] = (frame.name(), frame.find_sal().line)
         elif number not in self.parked:
             self.blind.pop(number, None)
         if park:
-            self.parked.add(number)
-            next(point for point in user_breakpoints() if point.number == number).enabled = False
-        return False
+            self.park(number)
 
-    def stands_in(self, kernel: Kernel, item: Item) -> bool:
-        """Where groups cannot be told apart, the work-item's place in its group must do."""
-        local = kernel.runtime.local_stand_in(kernel, self.wanted) if self.wanted else None
-        if local is None:
-            return False
-        if item.local_id == local and not self.stopped:
-            say(f"this kernel asks for no id, so on this runtime it stops for local id {spell(local)} in every group")
-        return item.local_id == local
+    def stands_in(self, kernel: Kernel) -> bool:
+        """Whether this is as close as we can come to a work-item in code that runs several at once."""
+        is_next = not kernel.has_turns and gdb.selected_thread() is self.owner and not self.stopped
+        if is_next and self.wanted is not None:
+            say(f"this is the first stop after work-item {spell(self.wanted)} began, but {OPTIMISED}")
+        return is_next
 
     def arrive(self, kernel: Kernel, item: Item) -> None:
-        self.reached, self.owner, self.spent = True, thread_number(), 0
-        self.kernel, self.group = kernel.name, item.group_id
+        self.reached, self.owner, self.spent = True, gdb.selected_thread(), 0
+        self.kernel, self.group, self.optimised = kernel.name, item.group_id, not kernel.has_turns
         self.blind.clear()
         self.unpark()
 
+    def park(self, number: int) -> None:
+        if (point := numbered(number)) is not None:
+            self.parked.add(number)
+            point.enabled = False
+
     def unpark(self) -> None:
+        parked, self.parked = self.parked, set()
         for point in user_breakpoints():
-            if point.number in self.parked:
+            if point.number in parked:
                 point.enabled = True
-        self.parked.clear()
+
+    def chosen_kernel(self) -> Kernel | None:
+        kernel = current_kernel()
+        if kernel is None or launches.is_chosen(kernel.name):
+            return kernel
+        if not launches.chosen_is_under_way():
+            self.silence_markers()
+        return None
+
+    def near(self) -> bool:
+        """The work-item before ours is running, so ours may be about to start."""
+        if (kernel := self.chosen_kernel()) is not None:
+            # The question also has the runtime's module keep track of ids again.
+            kernel.identity()
+            self.spent = 0
+            self.unpark()
+        return False
 
     def found(self) -> bool:
-        kernel = current_kernel()
-        if kernel is not None and self.wanted is not None:
-            if self.owner != thread_number():
+        if (kernel := self.chosen_kernel()) is not None:
+            if self.owner is not gdb.selected_thread() and kernel.has_turns:
                 self.stop_late(kernel)
             self.arrive(kernel, kernel.item())
-            with suppress(gdb.error):
-                self.lane = int(gdb.parse_and_eval("$_lane")) if kernel.runtime.has_lanes else None
         return False
 
     def stop_late(self, kernel: Kernel) -> None:
@@ -184,53 +195,31 @@ class Focus:
         for point in user_breakpoints():
             function, line = self.blind.get(point.number, (None, 0))
             if function and any(frame.name() == function and frame.find_sal().line >= line for frame in frames):
-                self.late = (Trap(f"*{frames[0].pc():#x}", lambda: holds(point), thread_number()), point)  # noqa: B023
+                self.late = StandIn(point, frames[0].pc(), thread_number(), "at the work-item's first id call")
                 return
 
-    def on_stop(self, event: gdb.StopEvent) -> None:
+    def on_stop(self) -> None:
         self.unpark()
-        if self.lane is not None and thread_number() == self.owner:
-            with suppress(gdb.error):
-                quietly(f"lane {self.lane}")
-        if self.late is None or self.late[0] not in getattr(event, "breakpoints", ()):
-            return
-        (trap, point), self.late, self.stopped = self.late, None, True
-        trap.enabled = False
-        gdb.write(f"\nBreakpoint {point.number} ({point.location}), at the work-item's first id call:\n")
-        show_frame()
-        if point.temporary:
-            point.delete()
+
+    def on_resume(self) -> None:
+        if self.late is not None and self.late.is_valid() and self.late.hit_count:
+            self.drop_late()
 
     def on_exit(self) -> None:
-        if self.wanted is not None and not self.stopped:
-            reason = "ran, but came to no breakpoint" if self.reached else NOT_REACHED
-            say(f"work-item {spell(self.wanted)} {reason}")
+        if settings.stop_launch is not None and not self.launched:
+            kernel, number = settings.stop_launch
+            say(f"the program did not launch {kernel} {'at all' if number == 1 else f'{number} times'}")
+        elif self.wanted is not None and not self.stopped:
+            say(f"work-item {spell(self.wanted)} {self.why_no_stop()}")
 
-
-def holds(point: gdb.Breakpoint) -> bool:
-    """Whether the user's own condition holds. As in gdb, one that cannot be tested stops."""
-    condition = own_condition(point) if point.is_valid() else "0"
-    if condition is None:
-        return True
-    try:
-        if kernel := current_kernel():
-            kernel.runtime.check_variables(kernel)
-        quietly(in_c(f"set var $_ocl_holds = ({condition})"))
-    except gdb.error as error:
-        say(f"the condition of breakpoint {point.number} cannot be tested: {error}")
-        return True
-    return bool(gdb.convenience_variable("_ocl_holds"))
+    def why_no_stop(self) -> str:
+        if self.reached and self.optimised:
+            return f"ran, but no breakpoint was hit after it began: {OPTIMISED}. Leave out --keep-opt"
+        if self.reached:
+            return "ran, but came to no breakpoint"
+        if self.unplaced is not None:
+            return f"was never reached: it is in no launch, or cannot be told from the others in {self.unplaced}"
+        return NOT_REACHED
 
 
 focus = Focus()
-
-
-class ItemFunction(gdb.Function):
-    """$_ocl_item(N[, "CONDITION"]): whether breakpoint N stops, given the work-item that `ocl item` chose."""
-
-    def __init__(self) -> None:
-        super().__init__("_ocl_item")
-
-    def invoke(self, *arguments: gdb.Value) -> int:
-        number = int(arguments[0])
-        return int(focus.admits(number) and all(holds(p) for p in user_breakpoints() if p.number == number))

@@ -69,16 +69,69 @@ def objfile(frame: gdb.Frame) -> gdb.Objfile | None:
     return symtab.objfile if symtab else None
 
 
-def code_range(frame: gdb.Frame) -> range:
-    """The addresses of the function that a frame's code is in, or is inlined in."""
-    block = frame.block()
-    while block.superblock is not None and not block.superblock.is_static:
+def objfile_at(address: int) -> gdb.Objfile | None:
+    symtab = gdb.find_pc_line(address).symtab
+    return symtab.objfile if symtab else None
+
+
+def file_at(address: int) -> str:
+    """The name of the object file that has this code, with or without debug information."""
+    file = objfile_at(address)
+    name = file.filename if file else gdb.solib_name(address)
+    return name or quietly(f"info symbol {address}").strip().partition(" of ")[2]
+
+
+def blocks_at(address: int) -> list[gdb.Block]:
+    """From the innermost to that of the function which the code is in, or is inlined in."""
+    blocks, block = [], gdb.block_for_pc(address)
+    while block is not None and not block.is_static and not block.is_global:
+        blocks.append(block)
         block = block.superblock
-    return range(block.start, block.end)
+    return blocks
 
 
-def disassemble(frame: gdb.Frame, code: range) -> list[tuple[int, str]]:
-    architecture = frame.architecture()
+def function_at(address: int) -> str | None:
+    """The name of the function that the code is in, or is inlined in."""
+    blocks = blocks_at(address)
+    if blocks and blocks[-1].function is not None:
+        return blocks[-1].function.name
+    return quietly(f"info symbol {address}").partition(" in section ")[0].partition(" + ")[0] or None
+
+
+def code_at(address: int) -> range:
+    """The addresses of that function."""
+    blocks = blocks_at(address)
+    return range(blocks[-1].start, blocks[-1].end) if blocks else range(0)
+
+
+def source(frame: gdb.Frame) -> list[bytes]:
+    """The lines of the file that a frame is in, or none if it cannot be read."""
+    try:
+        with open(frame.find_sal().symtab.fullname(), "rb") as file:
+            return file.read().splitlines()
+    except (AttributeError, OSError):
+        return []
+
+
+def source_line(frame: gdb.Frame) -> bytes:
+    line = frame.find_sal().line
+    return b"".join(source(frame)[line - 1 : line])
+
+
+def address_of(value: gdb.Value) -> int:
+    if value.address is None:
+        raise gdb.error("The value is not in memory.")
+    return int(value.address)
+
+
+def value_at(address: int, kind: gdb.Type) -> gdb.Value:
+    return gdb.Value(address).cast(kind.pointer()).dereference()
+
+
+def disassemble(code: range) -> list[tuple[int, str]]:
+    if not code:
+        return []
+    architecture = gdb.selected_inferior().architecture()
     flavor = gdb.parameter("disassembly-flavor") if architecture.name().startswith("i386") else "att"
     try:
         if flavor != "att":

@@ -5,13 +5,15 @@ Each runtime has one module, which adds its subclass of `Runtime` to `RUNTIMES`.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import gdb
 
-from .frames import OURS, outwards
+from .builds import builds
+from .frames import OURS, file_at, outwards, symbols
 
 BODY = "__clang_ocl_kern_imp_"
+OPTIMISED = "in optimised code, where it may be stale or another work-item's"
 
 
 @dataclass
@@ -21,6 +23,7 @@ class Item:
     global_id: tuple[int, ...] | None = None
     group_id: tuple[int, ...] | None = None
     local_id: tuple[int, ...] | None = None
+    group_size: tuple[int, ...] | None = field(default=None, compare=False)
 
 
 class Runtime:
@@ -60,23 +63,41 @@ class Runtime:
         """Whether the marker would tell us when a work-item of this kernel starts."""
         return True
 
-    def local_stand_in(self, kernel: Kernel, wanted: tuple[int, ...]) -> tuple[int, ...] | None:
-        """The local id to stop for in every group, where groups cannot be told apart."""
-        return None
+    def lane(self) -> str:
+        """The debugger's name for the selected lane, if there are lanes."""
+        return ""
 
-    def check_variables(self, kernel: Kernel) -> dict[str, str]:
-        """Readies the selected frame's variables. Gives those that may still be another work-item's, and why."""
+    def line_starts(self, address: int) -> set[int]:
+        """Every place at which a work-item begins the line that gdb has put a breakpoint on at this address."""
+        return {address}
+
+    def optimises(self, kernel: Kernel) -> bool:
+        """Whether the kernel is optimised whatever its options say."""
+        return False
+
+    def check_variables(self, kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
+        """Readies a frame's variables. Gives those that may still be another work-item's, and why."""
         return {}
 
     def require_variables(self, kernel: Kernel) -> None:
         """Raises an error if no variable of this kernel can be shown right."""
 
-    def subscripts(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> str:
-        """What picks the current work-item's value out of a variable."""
-        return ""
+    def is_misplaced(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> bool:
+        """Whether the debug information leads elsewhere than to the current work-item's variable."""
+        return False
 
-    def on_stop(self, kernel: Kernel) -> None:
-        """Called at each stop in a kernel, before the user sees it."""
+    def locate(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> gdb.Value:
+        """A variable that is misplaced."""
+        raise NotImplementedError
+
+    def on_load(self, file_name: str) -> None:
+        """Called when an object file that holds kernels of any runtime's has come."""
+
+    def on_free(self, file_name: str) -> None:
+        """Called when any object file goes."""
+
+    def on_open(self) -> None:
+        """Called when a code object has been opened for reading."""
 
 
 RUNTIMES: list[Runtime] = []
@@ -97,11 +118,30 @@ class Kernel:
     def user_frames(self) -> list[gdb.Frame]:
         return [frame for frame in self.frames if not (frame.name() or "").startswith(OURS)]
 
+    @property
+    def is_optimised(self) -> bool:
+        return builds.is_optimised(self.name, self.frames)
+
+    @property
+    def has_turns(self) -> bool:
+        """Whether one work-item is the current one. A CPU's optimised code runs several at once."""
+        return self.runtime.has_lanes or not self.is_optimised
+
+    def doubts(self, frame: gdb.Frame) -> dict[str, str]:
+        """Readies a frame's variables. Gives those that may still be wrong, and why."""
+        if self.is_optimised or self.runtime.optimises(self):
+            return dict.fromkeys(variables(frame), OPTIMISED)
+        return self.runtime.check_variables(self, frame)
+
+    def value(self, frame: gdb.Frame, symbol: gdb.Symbol) -> gdb.Value:
+        is_misplaced = self.runtime.is_misplaced(self, frame, symbol)
+        return self.runtime.locate(self, frame, symbol) if is_misplaced else symbol.value(frame)
+
     def item(self) -> Item:
-        return self.runtime.item(self)
+        return self.runtime.item(self) if self.has_turns else Item()
 
     def identity(self) -> tuple[int, ...] | None:
-        return self.runtime.identity(self)
+        return self.runtime.identity(self) if self.has_turns else None
 
 
 def current_kernel() -> Kernel | None:
@@ -119,6 +159,27 @@ def current_kernel() -> Kernel | None:
     return Kernel(runtime, frames) if runtime else None
 
 
+def selected_kernel() -> Kernel | None:
+    """The same, if the selected frame is one of the kernel's too."""
+    kernel = current_kernel()
+    return kernel if kernel is not None and gdb.selected_frame() in kernel.frames else None
+
+
+def variables(frame: gdb.Frame) -> dict[str, gdb.Symbol]:
+    """The user's parameters and variables that a name in this frame can mean."""
+    found: dict[str, gdb.Symbol] = {}
+    for symbol in symbols(frame):
+        if not symbol.name.startswith((OURS, "__ocl_dbg_")):
+            found.setdefault(symbol.name, symbol)
+    return found
+
+
+def runtime_at(address: int) -> Runtime | None:
+    """The runtime whose kernel has code at this address."""
+    name = file_at(address)
+    return next((runtime for runtime in RUNTIMES if runtime.holds_kernels(name)), None)
+
+
 def runtime_holds(file_name: str) -> bool:
     """Whether any runtime has kernels in the object file of this name."""
     return any(runtime.holds_kernels(file_name) for runtime in RUNTIMES)
@@ -126,8 +187,3 @@ def runtime_holds(file_name: str) -> bool:
 
 def is_kernel_code(file: gdb.Objfile) -> bool:
     return runtime_holds(file.filename or "")
-
-
-def in_c(command: str) -> str:
-    """In gdb's OpenCL language, `&&` gives the opposite of the right answer. So a command that has one runs as C."""
-    return f"with language c -- {command}" if "&&" in command and current_kernel() else command

@@ -12,10 +12,9 @@ from contextlib import suppress
 
 import gdb
 
-from .focus import Trap
-from .frames import each_thread, outwards, quietly
+from .breakpoints import Trap
+from .frames import outwards, quietly
 from .kernels import RUNTIMES, current_kernel, runtime_holds
-from .settings import settings
 
 LOADER = re.compile(r"/libOpenCL[^/]*$")
 # What lies between a call of `dlopen` and the dynamic linker's report.
@@ -62,20 +61,16 @@ def on_report() -> bool:
     return False
 
 
-def read_for_stack() -> None:
+def read_for_stack(beyond_kernel: bool = False) -> None:
     """Reads the libraries that the selected thread is in, as gdb cannot find the frames beyond one without."""
     with suppress(gdb.error):
+        kernel = current_kernel()
+        if kernel is not None and (not beyond_kernel or gdb.selected_frame() in kernel.frames[:-1]):
+            return
         while path := next((name for frame in outwards() if (name := gdb.solib_name(frame.pc())) in _unread), None):
             level = gdb.selected_frame().level()
             read([path], demangled=False)
             quietly(f"select-frame level {level}")
-
-
-def on_stop() -> None:
-    """An editor shows every thread's stack, and runs no hook of ours first."""
-    for _ in each_thread() if settings.in_editor else [None]:
-        if current_kernel() is None:
-            read_for_stack()
 
 
 def reset() -> None:
@@ -89,6 +84,7 @@ def install() -> None:
     if gdb.parameter("auto-solib-add"):
         for location in REPORTS:
             Trap(location, on_report)
-        for hook in ["hook-backtrace", "hook-up", "hook-finish", "hookpost-thread"]:
-            quietly(f"define {hook}\npython {__name__}.read_for_stack()\nend")
+        # `bt` folds a kernel's callers, so needs nothing of theirs.
+        for hook, beyond_kernel in [("hook-backtrace", False), ("hook-up", True), ("hook-finish", True)]:
+            quietly(f"define {hook}\npython {__name__}.read_for_stack({beyond_kernel})\nend")
         gdb.events.exited.connect(lambda _: reset())

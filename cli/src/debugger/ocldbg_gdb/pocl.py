@@ -1,77 +1,96 @@
 """PoCL 3 runs a work-group as loops over its work-items, and makes each variable an array `[z][y][x]`.
 
 The loops' counters have no debug information. They are found from the kernel's first instructions, which store the
-group's size, if the kernel needs it, and then three zeros.
+group's size, if the kernel needs it, and then three zeros. The group's id is an argument of the runtime's call.
 """
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import dropwhile
 
 import gdb
 
-from .frames import code_range, disassemble, objfile
-from .ids import ZERO, padded, records
-from .kernels import RUNTIMES, Item, Kernel, Runtime
+from . import launches
+from .breakpoints import Trap, resolve
+from .flow import Flow
+from .frames import address_of, code_at, disassemble, source, thread_number, value_at
+from .ids import ZERO, records
+from .kernels import RUNTIMES, Item, Kernel, Runtime, variables
 from .settings import settings
 
 ENTRY = "_pocl_kernel_"
 # Each kernel's code is kept in a folder named after the work-group's size.
 LIBRARY = re.compile(r"/([^/]+)/(\d+)-(\d+)-(\d+)(?:-[a-z0-9]+)*/\1\.so$")
 BETTER = "Intel's CPU runtime (-d intel-cpu) shows every variable"
-STORE = re.compile(r"movq\s+\$(0x[0-9a-f]+),(-?0x[0-9a-f]+)?\(%(r[sb]p)\)")
+STORE = re.compile(r"movq\s+\$(0x[0-9a-f]+),((-?0x[0-9a-f]+)?\(%(r[sb]p|rbx)\))")
+MARKER = "<__ocldbg_seen"
+# How many groups may begin, with nobody asking for an id, before they are no longer watched.
+PATIENCE = 64
+# On x86-64, an array of at least so many bytes is aligned to as many, and PoCL pads each work-item's to match.
+LARGE_ARRAY = 16
 
 
 @dataclass
+class Counter:
+    register: str
+    offset: int
+    operand: str
+    first_set: int
+
+
 class Layout:
     """What is known of one compiled kernel."""
 
-    code: range
-    size: tuple[int, ...] | None
-    # For each dimension: the register that the counter's address is relative to, the offset, and where it is first set.
-    counters: list[tuple[str, int, int]]
-    first_marker: int | None
+    def __init__(self, path: str, code: range) -> None:
+        folder = LIBRARY.search(path)
+        size = tuple(int(side) for side in folder.groups()[1:]) if folder else ZERO
+        self.code, self.size = code, None if 0 in size else size
+        self.listing = disassemble(code)
+        self.counters = find_counters(self.listing, self.size) if self.size else []
+        self.markers = {address for address, text in self.listing if MARKER in text}
+        targets = tuple(f",{counter.operand}" for counter in self.counters)
+        # Where a work-item's turn begins, and where it begins after another's.
+        writes = {at: text for at, text in self.listing if text.endswith(targets) and not text.startswith("cmp")}
+        self.turns, self.later_turns = set(writes), {at for at, text in writes.items() if "$0x0," not in text}
+
+    @cached_property
+    def flow(self) -> Flow:
+        return Flow(self.listing, self.turns)
+
+    @cached_property
+    def unmarked(self) -> set[int]:
+        """The code that a group can come to before any of its work-items has called the marker."""
+        return self.flow.reached(self.code.start, self.markers)
 
 
 _layouts: dict[tuple[str, int], Layout] = {}
 
 
+def layout_at(address: int) -> Layout | None:
+    code = code_at(address)
+    key = (gdb.solib_name(address) or "", code.start)
+    if code and key not in _layouts:
+        _layouts[key] = Layout(key[0], code)
+    return _layouts.get(key)
+
+
 def layout(kernel: Kernel) -> Layout | None:
-    frame = kernel.frames[-1]
-    function, file = frame.function(), objfile(frame)
-    if function is None or file is None:
-        return None
-    code = code_range(frame)
-    key = (file.filename or "", code.start)
-    if key not in _layouts:
-        _layouts[key] = read_layout(frame, key[0], code)
-    return _layouts[key]
+    return layout_at(kernel.frames[-1].pc())
 
 
-def read_layout(frame: gdb.Frame, path: str, code: range) -> Layout:
-    folder = LIBRARY.search(path)
-    size = tuple(int(side) for side in folder.groups()[1:]) if folder else None
-    if size is not None and 0 in size:
-        size = None
-    listing = disassemble(frame, code)
-    counters = find_counters(listing, size) if size else []
-    first_marker = next((address for address, text in listing if "<__ocldbg_seen" in text), None)
-    return Layout(code, size, counters, first_marker)
-
-
-def find_counters(listing: list[tuple[int, str]], size: tuple[int, ...]) -> list[tuple[str, int, int]]:
+def find_counters(listing: list[tuple[int, str]], size: tuple[int, ...]) -> list[Counter]:
     stores = [(match, address) for address, text in listing if (match := STORE.match(text))][:6]
     zeros = list(dropwhile(lambda store: int(store[0][1], 16) in size, stores))[:3]
     if [match[1] for match, _ in zeros] != ["0x0"] * 3:
         return []
     # Each loop ends by comparing its counter with the size.
     code = {" ".join(text.split()) for _, text in listing}
-    for axis, (match, _) in enumerate(zeros):
-        if size[axis] > 1 and f"cmpq ${size[axis]:#x},{match[2] or ''}(%{match[3]})" not in code:
-            return []
-    return [(match[3], int(match[2] or "0", 16), address) for match, address in zeros]
+    if any(size[axis] > 1 and f"cmpq ${size[axis]:#x},{match[2]}" not in code for axis, (match, _) in enumerate(zeros)):
+        return []
+    return [Counter(match[4], int(match[3] or "0", 16), match[2], address) for match, address in zeros]
 
 
 def local_id(kernel: Kernel) -> tuple[int, ...] | None:
@@ -79,31 +98,55 @@ def local_id(kernel: Kernel) -> tuple[int, ...] | None:
     if found is None or found.size is None:
         return None
     if found.size == (1, 1, 1):
-        return (0, 0, 0)
+        return ZERO
     if not found.counters:
         return None
-    if frame.pc() <= found.counters[-1][2]:
-        return (0, 0, 0)
+    if frame.pc() <= found.counters[-1].first_set:
+        return ZERO
     read = gdb.selected_inferior().read_memory
-    addresses = (int(frame.read_register(register)) + offset for register, offset, _ in found.counters)
+    addresses = (int(frame.read_register(counter.register)) + counter.offset for counter in found.counters)
     ids = tuple(int.from_bytes(bytes(read(address, 8)), "little") for address in addresses)
     return ids if all(ids[axis] < found.size[axis] for axis in range(3)) else None
 
 
-def is_per_item(kernel: Kernel, frame: gdb.Frame, kind: gdb.Type) -> bool:
-    """Whether a variable of this type, in this frame, is one of PoCL's arrays."""
-    found = layout(kernel)
-    # Helper functions that were not inlined have ordinary variables.
-    if found is None or found.size in (None, (1, 1, 1)) or frame.pc() not in found.code:
+class Groups:
+    """Notes the group that each thread begins. That costs a stop, so it lapses when nobody asks."""
+
+    def __init__(self) -> None:
+        self.traps: dict[str, Trap] = {}
+        self.begun: dict[int, tuple[int, ...]] = {}
+        self.unasked = 0
+        self.is_only_source = False
+
+    def watch(self, path: str) -> None:
+        folder = LIBRARY.search(path)
+        if folder and path not in self.traps and "x86-64" in gdb.selected_inferior().architecture().name():
+            for place in resolve(f"{ENTRY}{folder[1]}_workgroup"):
+                if gdb.solib_name(place.pc) == path:
+                    self.traps[path] = Trap(f"*{place.pc:#x}", self.begin)
+
+    def begin(self) -> bool:
+        frame = gdb.newest_frame()
+        self.begun[thread_number()] = tuple(int(frame.read_register(name)) for name in ["rdx", "rcx", "r8"])
+        self.unasked += 1
+        if self.unasked > PATIENCE and not (self.is_only_source and settings.work_item is not None):
+            self.begun.clear()
+            for trap in self.traps.values():
+                trap.enabled = False
         return False
-    for side in reversed(found.size or ()):
-        if kind.code != gdb.TYPE_CODE_ARRAY or kind.range() != (0, side - 1):
-            return False
-        kind = kind.target()
-    return True
+
+    def current(self, found: Layout) -> tuple[int, ...] | None:
+        self.unasked, self.is_only_source = 0, not found.markers
+        for trap in self.traps.values():
+            if not trap.enabled:
+                trap.enabled = True
+        return self.begun.get(thread_number())
 
 
 class Pocl(Runtime):
+    def __init__(self) -> None:
+        self.groups = Groups()
+
     def runs(self, frame: gdb.Frame) -> bool:
         # The entry function may have left the stack by a tail call.
         return self.holds_kernels(gdb.solib_name(frame.pc()) or "") or self.is_entry(frame)
@@ -114,6 +157,13 @@ class Pocl(Runtime):
     def holds_kernels(self, file_name: str) -> bool:
         return LIBRARY.search(file_name) is not None
 
+    def on_load(self, file_name: str) -> None:
+        self.groups.watch(file_name)
+
+    def on_free(self, file_name: str) -> None:
+        if trap := self.groups.traps.pop(file_name, None):
+            trap.delete()
+
     def kernel_name(self, function: str) -> str:
         if function.startswith(ENTRY):
             return function[len(ENTRY) :].rpartition("_workgroup")[0] or function
@@ -121,51 +171,94 @@ class Pocl(Runtime):
 
     def item(self, kernel: Kernel) -> Item:
         found, local = layout(kernel), local_id(kernel)
-        if found is None or found.first_marker is None:
-            return Item(local_id=local)
-        last = next((item for caller, item in records(kernel) if caller in found.code), None)
-        before_marker = kernel.frames[-1].pc() <= found.first_marker
+        if found is None:
+            return Item()
+        group, offset, size = self.groups.current(found), launches.of_kernel(kernel.name).offset, found.size
+        if group and offset and size and local:
+            return Item(
+                tuple(offset[axis] + group[axis] * size[axis] + local[axis] for axis in range(3)), group, local, size
+            )
+        # The marker's last record is of this group if every way here passes the marker.
+        is_later = local not in (None, ZERO) and not found.later_turns & found.unmarked
+        is_fresh = is_later or kernel.frames[-1].pc() not in found.unmarked
+        last = next((item for caller, item in records(kernel) if caller in found.code), None) if is_fresh else None
+        if last is None or last.global_id is None or last.local_id is None:
+            return Item(None, group, local, size)
         if local is None:
             # Optimised code has no counters to read.
-            return Item() if last is None or before_marker else last
-        if local == ZERO and before_marker:
-            # The group has only begun, so any record is another's. With none, it is the thread's first group.
-            if last is None and settings.launch and settings.launch["in_order"]:
-                return Item(padded(settings.launch["offset"], 0), ZERO, ZERO)
-            return Item(local_id=local)
-        if last is None or last.global_id is None or last.local_id is None:
-            return Item(local_id=local)
+            return last if self.optimises(kernel) else Item(None, last.group_id, None, size)
         ids = tuple(last.global_id[axis] - last.local_id[axis] + local[axis] for axis in range(3))
-        return Item(ids, last.group_id, local)
+        return Item(ids, last.group_id, local, size)
 
     def identity(self, kernel: Kernel) -> tuple[int, ...] | None:
+        if found := layout(kernel):
+            self.groups.current(found)
         return local_id(kernel)
 
     def calls_marker(self, kernel: Kernel) -> bool:
         found = layout(kernel)
-        return found is not None and found.first_marker is not None
+        return found is not None and bool(found.markers)
 
-    def local_stand_in(self, kernel: Kernel, wanted: tuple[int, ...]) -> tuple[int, ...] | None:
-        found = None if self.calls_marker(kernel) else layout(kernel)
-        if found is None or found.size is None:
-            return None
-        offset = padded(settings.launch["offset"] if settings.launch else None, 0)
-        return tuple((wanted[axis] - offset[axis]) % found.size[axis] for axis in range(3))
+    def line_starts(self, address: int) -> set[int]:
+        found = layout_at(address)
+        return found.flow.starts(address) if found else {address}
+
+    def optimises(self, kernel: Kernel) -> bool:
+        # The releases that do also inline the kernel into their own function.
+        return any((frame.name() or "").startswith(ENTRY) for frame in (kernel.frames[-1], inlined_in(kernel)))
 
     def require_variables(self, kernel: Kernel) -> None:
         found = layout(kernel)
         if found is None or found.size is None:
             raise gdb.GdbError(f"This code of PoCL's does not keep the work-items' variables apart. {BETTER}.")
 
-    def subscripts(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> str:
-        if symbol.type is None or not is_per_item(kernel, frame, symbol.type):
-            return ""
-        local = local_id(kernel)
-        if local is None:
+    def check_variables(self, kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
+        found = layout(kernel)
+        if found is None or frame.pc() not in found.code or found.size == (1, 1, 1):
+            return {}
+        whole = (symbol for symbol in variables(frame).values() if not self.is_misplaced(kernel, frame, symbol))
+        shared = (symbol.name for symbol in whole if symbol.needs_frame and not is_only_read(kernel, frame, symbol))
+        return dict.fromkeys(shared, "not kept apart by this code of PoCL's, so perhaps another work-item's")
+
+    def is_misplaced(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> bool:
+        found, kind = layout(kernel), symbol.type
+        # Helper functions that were not inlined have ordinary variables.
+        if found is None or kind is None or found.size in (None, (1, 1, 1)) or frame.pc() not in found.code:
+            return False
+        for side in reversed(found.size or ()):
+            if kind.code != gdb.TYPE_CODE_ARRAY or kind.range() != (0, side - 1):
+                return False
+            kind = kind.target()
+        return True
+
+    def locate(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> gdb.Value:
+        found, local = layout(kernel), local_id(kernel)
+        if found is None or found.size is None or local is None:
             raise gdb.GdbError(
                 f"PoCL's code does not show which work-item is running. Try a local size of 1. {BETTER}."
             )
-        return "".join(f"[{index}]" for index in reversed(local))
+        first = symbol.value(frame)[0][0][0]
+        stride = first.type.sizeof
+        if first.type.strip_typedefs().code == gdb.TYPE_CODE_ARRAY and stride >= LARGE_ARRAY:
+            stride += -stride % LARGE_ARRAY
+        index = local[0] + found.size[0] * (local[1] + found.size[1] * local[2])
+        return value_at(address_of(first) + index * stride, first.type)
+
+
+def is_only_read(kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> bool:
+    """Whether this is a parameter of the kernel's that its source neither assigns to nor takes the address of."""
+    text, name = b"\n".join(source(frame)[symbol.line - 1 :]), re.escape(symbol.name.encode())
+    before, after = (
+        rb"(?:[(,=]\s*&|\+\+|--)\s*",
+        rb"(?:\s*\.\s*\w+|\s*\[[^;]*?\])*\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)",
+    )
+    is_written = re.search(rb"%s\b%s\b|\b%s\b%s" % (before, name, name, after), text)
+    return symbol.is_argument and frame == kernel.frames[-1] and bool(text) and not is_written
+
+
+def inlined_in(kernel: Kernel) -> gdb.Frame:
+    frame = kernel.frames[-1]
+    return (frame.older() if frame.type() == gdb.INLINE_FRAME else None) or frame
 
 
 RUNTIMES.append(Pocl())

@@ -1,63 +1,62 @@
 """Keeps breakpoints for code in memory that goes away and comes back, as on a second `run` or a second build.
 
-gdb does that for shared libraries. Here it would report an error and disable them, so they are set anew, as pending.
+gdb does that for shared libraries. Here it would report an error and disable them for good. It says nothing of one
+that is disabled already, so each is put to sleep until there is code for it again.
 """
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import gdb
 
-from .focus import focus, own_condition, user_breakpoints
-from .frames import attempt
+from . import conditions
+from .breakpoints import is_users, locations, resolve, user_breakpoints
+from .focus import focus
+from .frames import file_at
 
-_homes: dict[int, set[gdb.Objfile]] = {}
-_orphans: list[gdb.Breakpoint] = []
+REGISTER = "-qualified __jit_debug_register_code"
+
+_homes: dict[int, set[str]] = {}
+_addresses: dict[int, set[int]] = {}
+_asleep: set[int] = set()
 
 
 def note(point: gdb.Breakpoint) -> None:
-    if point.visible and point.type == gdb.BP_BREAKPOINT and not point.pending:
-        places = (gdb.find_pc_line(location.address or 0).symtab for location in point.locations)
-        if homes := {symtab.objfile for symtab in places if symtab is not None}:
-            _homes[point.number] = homes
+    if is_users(point) and (places := locations(point)) and point.number not in _asleep:
+        addresses = {place.address for place in places}
+        if _addresses.get(point.number) != addresses:
+            _addresses[point.number], _homes[point.number] = addresses, {file_at(address) for address in addresses}
 
 
-def on_free(event: gdb.FreeObjFileEvent) -> None:
-    if not (event.objfile.filename or "").startswith("<in-memory"):
+def put_to_sleep(point: gdb.Breakpoint) -> None:
+    if point.enabled:
+        _asleep.add(point.number)
+        point.enabled = False
+
+
+def before_load() -> bool:
+    """gdb parses conditions before it tells us of code in memory. With ours, it would no longer wait for code."""
+    for point in conditions.take_over_pending(only_found=False):
+        put_to_sleep(point)
+    return False
+
+
+def on_free(file: gdb.Objfile) -> None:
+    if not (file.filename or "").startswith("<in-memory"):
         return
     focus.unpark()
-    if focus.marker is not None:
-        focus.marker.enabled = False
+    focus.silence_markers()
     for point in user_breakpoints():
         homes = _homes.get(point.number, set())
-        if event.objfile in homes:
-            homes.remove(event.objfile)
-            if not homes and point.enabled:
-                point.enabled = False
-                _orphans.append(point)
+        if file.filename in homes:
+            homes.remove(file.filename)
+            _addresses.pop(point.number, None)
+            if not homes:
+                put_to_sleep(point)
 
 
-def on_load(_: object) -> None:
-    if focus.marker is not None and not focus.marker.enabled:
-        focus.marker.delete()
-        focus.set_marker()
-    while _orphans:
-        old = _orphans.pop(0)
-        if old.is_valid() and not old.enabled:
-            condition, commands = own_condition(old), old.commands
-            before = user_breakpoints()
-            attempt(f"{'tbreak' if old.temporary else 'break'} {old.location}" + f" if {condition}" * bool(condition))
-            for new in user_breakpoints():
-                if commands and new not in before:
-                    new.commands = commands
-            old.delete()
-
-
-def install() -> None:
-    # The first of these came with gdb 13.
-    with suppress(AttributeError):
-        gdb.events.free_objfile.connect(on_free)
-        gdb.events.new_objfile.connect(on_load)
-        gdb.events.breakpoint_created.connect(note)
-        gdb.events.breakpoint_modified.connect(note)
+def on_load() -> None:
+    for point in user_breakpoints() if _asleep else []:
+        if point.number in _asleep and resolve(point.location or ""):
+            _asleep.remove(point.number)
+            point.enabled = True
+            note(point)

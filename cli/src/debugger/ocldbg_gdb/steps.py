@@ -6,14 +6,17 @@ ends there is hidden, and the thread runs on until the work-item has its turn ag
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 
 import gdb
 
-from .focus import Trap, focus
-from .frames import code_range, is_stopped, quietly, say, show_frame, thread_number
+from .breakpoints import Hidden, Trap
+from .focus import focus
+from .frames import code_at, is_stopped, quietly, say, show_frame, source_line, thread_number
 from .kernels import Kernel, current_kernel
+from .settings import settings
 
 # How often other work-items may hit the traps on every line before the marker takes over.
 PATIENCE = 4096
@@ -33,26 +36,33 @@ class Stepper:
         self.step: Step | None = None
         self.stop: gdb.StopEvent | None = None
         self.counts: dict[int, int] = {}
-        self.locking = gdb.parameter("scheduler-locking")
-        self.unlocked = self.locking
+        self.is_waiting = self.is_following = self.is_at_stand_in = False
+        # In gdb-oneapi the setting is a family of them, which only `show` can tell.
+        self.locking = quietly("show scheduler-locking")
+        mode = re.search(r'"(off|on|step|replay)"', self.locking)
+        self.unlocked = mode[1] if mode else "replay"
 
     def lock(self, locked: bool) -> None:
         """Sets scheduler-locking, unless the user has."""
         wanted = gdb.convenience_variable("ocl_lock_steps")
-        if gdb.parameter("scheduler-locking") == self.locking and is_stopped():
+        if quietly("show scheduler-locking") == self.locking and is_stopped():
             with suppress(gdb.error):
                 mode = "step" if locked and (wanted is None or bool(wanted)) else self.unlocked
                 quietly(f"set scheduler-locking {mode}")
-                self.locking = mode
+                self.locking = quietly("show scheduler-locking")
 
-    def on_stop(self, event: gdb.StopEvent) -> None:
-        self.stop = event
+    def on_stop(self, event: gdb.StopEvent, is_at_stand_in: bool) -> None:
+        self.stop, self.is_at_stand_in = event, is_at_stand_in
         # Host code waits for other threads, and on a GPU so does a barrier.
         kernel = current_kernel()
         self.lock(kernel is not None and not (kernel.runtime.has_lanes and at_barrier()))
+        if self.is_waiting:
+            self.is_waiting = False
+            self.complete()
 
     def before(self, command: str) -> None:
-        kernel = current_kernel() if is_stopped() else None
+        # An editor would see each of the stops that are hidden from a terminal.
+        kernel = current_kernel() if is_stopped() and not self.is_following and not settings.in_editor else None
         item = kernel.identity() if kernel else None
         if kernel is not None and item is not None and hide_stops(True):
             frame = kernel.frames[0]
@@ -62,31 +72,41 @@ class Stepper:
     def abandon(self) -> None:
         """After a step that failed, whose second hook never ran."""
         if self.step is not None:
-            self.step = None
+            self.step, self.is_waiting = None, False
             hide_stops(False)
 
     def after(self) -> None:
+        """At a prompt, gdb runs this hook as soon as the step has begun. In a script it waits for the stop."""
+        thread = gdb.selected_thread()
+        if self.step is not None and not self.is_following:
+            self.is_waiting = thread is not None and thread.is_running()
+            if not self.is_waiting:
+                self.complete()
+
+    def complete(self) -> None:
         step = self.step
         if step is None:
             return
+        self.is_following = True
         try:
             finished = is_stopped() and not self.follow(step)
         finally:
+            self.is_following = False
             self.abandon()
         if finished:
             say("the work-item has finished, and so has its group; `continue` goes on")
-        elif is_stopped():
+        elif is_stopped() and not self.is_at_stand_in:
             self.show(step)
 
     def hits(self) -> list[gdb.Breakpoint]:
         """The user's breakpoints that caused the stop. The event also has those whose conditions failed."""
-        points = (point for point in getattr(self.stop, "breakpoints", ()) if not isinstance(point, Trap))
+        points = (point for point in getattr(self.stop, "breakpoints", ()) if not isinstance(point, Hidden))
         return [point for point in points if not point.is_valid() or point.hit_count > self.counts.get(point.number, 0)]
 
     def follow(self, step: Step) -> bool:
         """Completes the step. False if the work-item has ended."""
         switched = False
-        while is_stopped() and not self.hits() and not isinstance(self.stop, gdb.SignalEvent):
+        while is_stopped() and not (self.hits() or self.is_at_stand_in or isinstance(self.stop, gdb.SignalEvent)):
             kernel = current_kernel()
             if kernel is None:
                 return not switched
@@ -126,12 +146,7 @@ def hide_stops(hidden: bool) -> bool:
 
 
 def at_barrier() -> bool:
-    place = gdb.newest_frame().find_sal()
-    try:
-        with open(place.symtab.fullname(), "rb") as source:
-            line = source.readlines()[place.line - 1]
-    except (AttributeError, IndexError, OSError):
-        return False
+    line = source_line(gdb.newest_frame())
     return b"barrier" in line or b"work_group_" in line
 
 
@@ -141,7 +156,7 @@ def line_addresses(kernel: Kernel, everywhere: bool) -> set[int]:
     for frame in kernel.user_frames:
         symtab = frame.find_sal().symtab
         if symtab is not None:
-            code = code_range(frame)
+            code = code_at(frame.pc())
             rows = (row.pc for row in symtab.linetable() if row.line)
             addresses |= {pc for pc in rows if everywhere or pc in code}
     return addresses
@@ -170,7 +185,7 @@ def chase(kernel: Kernel, step: Step) -> None:
         return False
 
     lines = [Trap(f"*{pc:#x}", is_back, thread) for pc in line_addresses(kernel, step.command == "step")]
-    others = [Trap("__ocldbg_found", wake, thread)] if focus.wanted is not None else []
+    others = [Trap("-qualified __ocldbg_found", wake, thread)] if focus.wanted is not None else []
     outermost: gdb.Frame | None = kernel.frames[-1]
     while outermost is not None and outermost.type() == gdb.INLINE_FRAME:
         outermost = outermost.older()

@@ -1,68 +1,186 @@
-"""The current work-item's variables, where plain `print` would show the whole group's or another's."""
+"""Shows the current work-item's variables wherever gdb shows one, with the reason beside any that may be wrong."""
 
 from __future__ import annotations
 
 import re
+from contextlib import suppress
+from functools import lru_cache
 
 import gdb
 
-from .frames import OURS, say, symbols
-from .kernels import Kernel, current_kernel
+from .builds import builds
+from .expressions import define, evaluate, own_variable
+from .frames import address_of, quietly, say, source_line, thread_number
+from .kernels import Kernel, current_kernel, selected_kernel, variables
 
-# Literals and members are matched too, so that no name is found inside them.
-TOKEN = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?:\.|->|\$)\s*\w+|\d[\w.]*)|([A-Za-z_]\w*)""")
+COMPONENTS = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|[sS][0-9a-fA-F]+|lo|hi|even|odd")
 
 
-def visible(frame: gdb.Frame) -> dict[str, gdb.Symbol]:
-    found: dict[str, gdb.Symbol] = {}
-    for symbol in symbols(frame):
-        if not symbol.name.startswith((OURS, "__ocl_dbg_")):
-            found.setdefault(symbol.name, symbol)
+def not_set(frame: gdb.Frame) -> dict[str, str]:
+    """The variables that are in scope, but whose declarations are still to run."""
+    function, place = frame.function(), frame.find_sal()
+    found = {}
+    for name, symbol in variables(frame).items():
+        # A runtime may make parameters into local variables.
+        if function is None or symbol.is_argument or symbol.line < place.line or not symbol.needs_frame:
+            continue
+        if symbol.line > place.line:
+            found[name] = "not set yet"
+        elif re.match(rb"\s*for\b", source_line(frame)):
+            found.update({name: "not set yet"} if frame.pc() == frame.block().start else {})
+        elif symbol.line > function.line:
+            found[name] = "declared on this line"
     return found
 
 
-def translate(expression: str, warn: bool = False) -> str:
-    """The expression that gives the current work-item's value."""
-    kernel = current_kernel()
-    frame = gdb.selected_frame() if kernel else None
-    if kernel is None or frame is None or frame not in kernel.frames:
-        return expression
-    kernel.runtime.require_variables(kernel)
-    variables, doubts = visible(frame), kernel.runtime.check_variables(kernel)
-
-    def replace(token: re.Match[str]) -> str:
-        symbol = variables.get(token[2])
-        if symbol is None:
-            return token[0]
-        if warn and symbol.name in doubts:
-            say(f"{symbol.name} is {doubts[symbol.name]}")
-        return token[0] + kernel.runtime.subscripts(kernel, frame, symbol)
-
-    return TOKEN.sub(replace, expression)
+def remarks(kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
+    return {**kernel.doubts(frame), **not_set(frame)}
 
 
 def describe_locals(kernel: Kernel) -> list[str]:
     kernel.runtime.require_variables(kernel)
-    frame, doubts = gdb.selected_frame(), kernel.runtime.check_variables(kernel)
-    function, line = frame.function(), frame.find_sal().line
-    lines = []
-    for name, symbol in sorted(visible(frame).items(), key=lambda entry: (entry[1].line, entry[0])):
-        try:
-            text = str(gdb.parse_and_eval(name + kernel.runtime.subscripts(kernel, frame, symbol)))
-        except gdb.error as error:
-            text = f"<{error}>"
-        # A runtime may make parameters into local variables.
-        if not symbol.is_argument and symbol.line >= line and function is not None and symbol.line > function.line:
-            doubts[name] = "not set yet" if symbol.line > line else "declared on this line"
-        lines.append(f"{name} = {text}" + (f"  ({doubts[name]})" if name in doubts else ""))
+    frame = gdb.selected_frame()
+    lines, notes = [], remarks(kernel, frame)
+    for name, symbol in sorted(variables(frame).items(), key=lambda entry: (entry[1].line, entry[0])):
+        lines.append(f"{name} = {spelled(kernel, frame, symbol)}" + (f"  ({notes[name]})" if name in notes else ""))
     return lines
 
 
+def spelled(kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> str:
+    try:
+        return kernel.value(frame, symbol).format_string(raw=True)
+    except (gdb.error, gdb.GdbError) as error:
+        return f"<{error}>"
+
+
+class Printer:
+    def __init__(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol, remark: str | None) -> None:
+        self.kernel, self.frame, self.symbol, self.remark = kernel, frame, symbol, remark
+
+    def to_string(self) -> str:
+        text = spelled(self.kernel, self.frame, self.symbol)
+        return f"{text} ({self.remark})" if self.remark else text
+
+
+class Printers:
+    """gdb asks for a printer with a value alone, so a variable is known by its address and its type."""
+
+    name = "ocldbg"
+
+    def __init__(self) -> None:
+        self.enabled = True
+        self.moment: object = None
+        self.known: dict[tuple[int, str], Printer] = {}
+
+    def forget(self) -> None:
+        self.moment = None
+
+    def __call__(self, value: gdb.Value) -> Printer | None:
+        try:
+            moment = gdb.selected_thread() and (thread_number(), gdb.newest_frame().pc())
+            if moment != self.moment:
+                self.moment, self.known = moment, {}
+                self.collect()
+            address = value.address if self.known else None
+            return None if address is None else self.known.get((int(address), str(value.type)))
+        except gdb.error:
+            return None
+
+    def collect(self) -> None:
+        kernel = current_kernel()
+        for frame in kernel.user_frames if kernel else []:
+            assert kernel is not None
+            notes = remarks(kernel, frame)
+            for name, symbol in variables(frame).items():
+                if name in notes or kernel.runtime.is_misplaced(kernel, frame, symbol):
+                    printer = Printer(kernel, frame, symbol, notes.get(name))
+                    with suppress(gdb.error, gdb.GdbError):
+                        self.add(symbol.value(frame), printer)
+                        if name in notes:
+                            self.add(kernel.value(frame, symbol), printer)
+
+    def add(self, value: gdb.Value, printer: Printer) -> None:
+        self.known[address_of(value), str(value.type)] = printer
+
+
+printers = Printers()
+
+
+def members(kind: gdb.Type | None, seen: set[str]) -> set[str]:
+    """The names that can follow a dot or an arrow in an expression on this type. A vector's are `.`."""
+    if kind is None or str(kind := kind.strip_typedefs()) in seen:
+        return set()
+    seen.add(str(kind))
+    if kind.code in (gdb.TYPE_CODE_PTR, gdb.TYPE_CODE_ARRAY):
+        return members(kind.target(), seen) | ({"."} if "vector_size" in str(kind) else set())
+    if kind.code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION):
+        return {name for field in kind.fields() for name in {field.name or "", *members(field.type, seen)}}
+    return set()
+
+
+def variable_macros(kernel: Kernel) -> dict[str, str]:
+    """They lead every command of gdb's, and an editor, to the variables that the debug information misplaces."""
+    found = [(frame, symbol) for frame in kernel.user_frames for symbol in variables(frame).values()]
+    names = {symbol.name for frame, symbol in found if kernel.runtime.is_misplaced(kernel, frame, symbol)}
+    seen: set[str] = set()
+    # A macro would replace a member of its name too.
+    taken = {name for _, symbol in found for name in members(symbol.type, seen)} if names else set()
+    free = (name for name in names - taken if not ("." in taken and COMPONENTS.fullmatch(name)))
+    return {name: own_variable(name) for name in free}
+
+
+@lru_cache(maxsize=None)
+def gets_and_wrong() -> bool:
+    return quietly("with language opencl -- output 1 && 1").strip() != "1"
+
+
+class Language:
+    """Has gdb read a kernel's expressions as C, if it gets `&&` wrong in OpenCL."""
+
+    def __init__(self) -> None:
+        self.is_ours = False
+
+    def choose(self, in_kernel: bool) -> None:
+        now = gdb.parameter("language")
+        if in_kernel and now == "auto" and gets_and_wrong():
+            self.is_ours = True
+            quietly("set language c")
+        elif not in_kernel and self.is_ours:
+            self.is_ours = False
+            if now == "c":
+                quietly("set language auto")
+
+
+language = Language()
+
+
+def enter(kernel: Kernel | None) -> None:
+    """Readies gdb's own commands for the thread that the user is to look at."""
+    printers.forget()
+    language.choose(kernel is not None)
+    define({**builds.defines(kernel.name, kernel.frames), **variable_macros(kernel)} if kernel else {})
+
+
+class VariableFunction(gdb.Function):
+    """$_ocl_variable("NAME"): the current work-item's variable of this name."""
+
+    def __init__(self) -> None:
+        super().__init__("_ocl_variable")
+
+    def invoke(self, *arguments: gdb.Value) -> gdb.Value:
+        name, kernel, frame = arguments[0].string(), selected_kernel(), gdb.selected_frame()
+        symbol = variables(frame).get(name)
+        return kernel.value(frame, symbol) if kernel and symbol else gdb.parse_and_eval(f"'{name}'")
+
+
 class ValueFunction(gdb.Function):
-    """$_ocl("EXPR"): the value of EXPR for the current work-item, for conditions and printf."""
+    """$_ocl("EXPR"): the value of EXPR for the current work-item, as `ocl print` reads it."""
 
     def __init__(self) -> None:
         super().__init__("_ocl")
 
     def invoke(self, *arguments: gdb.Value) -> gdb.Value:
-        return gdb.parse_and_eval(translate(arguments[0].string()))
+        value, doubts = evaluate(arguments[0].string())
+        for name, doubt in doubts.items():
+            say(f"{name} is {doubt}")
+        return value
