@@ -3,7 +3,7 @@
 pub mod browser;
 
 use browser::Browser;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{On, Sandbox, fixture};
 use crate::views::{amd_blur, blur, view};
@@ -156,4 +156,147 @@ fn the_page_goes_only_where_it_is_asked_to() {
     sandbox.run(On::Nothing, "report -o page.html").success();
     assert_eq!(view(&sandbox, "report -o -"), sandbox.read("page.html"));
     sandbox.assert_no_trace(&["blur.cl", "blur.h", "ocldbg-out", "page.html"]);
+}
+
+fn title_becomes(page: &mut Browser, name: &str) {
+    page.wait_for(&format!("document.title.startsWith({name:?})"));
+}
+
+#[test]
+fn links_that_lead_nowhere_say_so_and_back_goes_back() {
+    need!(On::Amd, "chromium");
+    let sandbox = amd_blur("--keep-opt");
+    let mut page = open(&sandbox, "kernel=sharpen&line=blur.cl:14");
+    assert_eq!(page.texts("#notice"), ["This report has no kernel sharpen."]);
+    assert!(
+        page.sees("#notice") && page.sees("#table td") && page.eval("document.querySelector('#kernel').hidden") == true
+    );
+    page.eval("location.hash = 'kernel=blur&line=blur.cl:99'");
+    title_becomes(&mut page, "blur");
+    assert_eq!(
+        (page.texts("#notice:not([hidden])"), page.texts(".hit").len()),
+        (vec!["This report has no line blur.cl:99.".into()], 0)
+    );
+
+    page.click("#source [data-line='11']");
+    page.click("#source [data-line='13']");
+    page.press(&["ArrowDown", "ArrowDown"]);
+    assert!(page.texts("#notice:not([hidden])").is_empty());
+    for (way, line) in [("back", 13), ("back", 11), ("forward", 13), ("forward", 15)] {
+        page.eval(&format!("history.{way}()"));
+        page.wait_for(&format!("document.querySelector('#source .hit').dataset.line === '{line}'"));
+    }
+
+    // After Enter in the search, the keys work on the code.
+    page.press(&["/", "f", "i", "Enter", "3", "End"]);
+    assert_eq!((page.texts("#title"), page.texts("#asm .cursor")), (vec!["fill".into()], vec!["s_endpgm".into()]));
+    page.press(&["f", "D", "S", "_"]);
+    assert_eq!((page.texts("#asm .found").len(), page.texts("#asm output")), (2, vec!["1 of 2".into()]));
+    page.press(&["Enter"]);
+    assert!(page.texts("#asm .cursor")[0].starts_with("ds_read") && page.texts("#source .hit")[0].contains("tile[0]"));
+    page.press(&["Escape", "1", "f", "z", "z"]);
+    assert_eq!(page.texts("#source output"), ["0 found"]);
+    page.assert_quiet();
+}
+
+#[test]
+fn the_table_the_registers_the_graph_and_the_passes_are_those_of_the_commands() {
+    need!(On::Amd, "chromium");
+    let sandbox = blur();
+    sandbox.copy("views/pressure.cl", "pressure.cl");
+    sandbox.run(On::Amd, "prepare blur.cl pressure.cl -d gfx1030 --release --passes").success();
+    let json = |command: &str| sandbox.run(On::Nothing, &format!("{command} --format json")).success().json();
+    let list = |value: &Value, key: &str| {
+        Vec::from_iter(value.as_array().unwrap().iter().map(|it| it[key].to_string().replace('"', "")))
+    };
+    let mut page = open(&sandbox, "");
+    page.click("#all");
+    title_becomes(&mut page, "All kernels");
+    page.click("#table th:nth-child(4) button");
+    let by_vgprs = list(&json("stages --sort vgprs")["kernels"], "name");
+    assert_eq!(page.texts("#table td:first-child")[..3], by_vgprs[..3]);
+    page.click("#table th:nth-child(4) button");
+    assert_eq!(page.texts("#table td:first-child").last(), by_vgprs.first());
+    page.click("#table a[href$='kernel=blur']");
+    title_becomes(&mut page, "blur");
+
+    let registers = json("show registers -k blur")["functions"][0].take();
+    let live = page.eval("[...document.querySelectorAll('#asm .code i')].map(gauge => gauge.dataset.live)");
+    assert_eq!(live, json!(list(&registers["instructions"], "vector")));
+    let peak = &registers["peaks"]["vector"];
+    let beside =
+        format!("document.querySelector(\"#source [data-line='{}'] .warning\").dataset.live", peak["source"]["line"]);
+    assert_eq!(page.eval(&beside), peak["live"].to_string());
+    page.click("#views [data-view=registers]");
+    page.wait_for("document.querySelector('#ir .remark')?.textContent.startsWith('The peak of')");
+    page.click("#ir [data-line='11']");
+    assert_eq!(page.texts("#source .hit"), ["    int i = get_global_id(0);"]);
+
+    page.click("#views [data-view=cfg]");
+    page.wait_for("document.querySelector('#ir svg') !== null");
+    let graph = json("show cfg -k blur")["functions"][0].take();
+    let edges: usize =
+        graph["blocks"].as_array().unwrap().iter().map(|block| block["edges"].as_array().unwrap().len()).sum();
+    assert_eq!(
+        (page.texts("#ir .block.heading").len(), page.texts("#ir path").len()),
+        (list(&graph["blocks"], "label").len(), edges)
+    );
+    assert!(page.texts("#ir .looped")[0].starts_with(&format!("B{} ", graph["loops"][0]["header"])));
+    assert!(page.texts("#ir path.back").len() == 1 && page.sees("#ir .hit"));
+
+    let passes = json("show passes -k blur --line 12");
+    let by = passes["line"]["by"].as_u64().unwrap();
+    page.eval(&format!("location.hash = 'kernel=blur&view=passes&pass={by}'"));
+    page.wait_for("document.querySelector('#ir .removed') !== null");
+    let named = page
+        .texts("#ir option")
+        .into_iter()
+        .map(|text| text.split_once(' ').unwrap().1.split(" · ").next().unwrap().to_owned());
+    assert_eq!(Vec::from_iter(named), list(&passes["passes"], "pass"));
+    assert_eq!(passes["passes"][by as usize - 1]["removed"], page.texts("#ir .removed").len());
+
+    page.eval("location.hash = 'kernel=spilled&view=registers'");
+    title_becomes(&mut page, "spilled");
+    assert!(
+        page.texts("#ir .remark").contains(&"Spills / reloads".into()) && !page.texts("#source i.error").is_empty()
+    );
+
+    for (width, fragment) in [
+        (375, "view=kernels"),
+        (375, "kernel=blur&view=passes"),
+        (800, "kernel=blur&line=blur.cl:14"),
+        (1100, "kernel=spilled"),
+    ] {
+        let metrics = json!({ "width": width, "height": 700, "deviceScaleFactor": 1, "mobile": width < 500 });
+        page.call("Emulation.setDeviceMetricsOverride", metrics);
+        page.eval(&format!("location.hash = '{fragment}'; new Promise(done => addEventListener('hashchange', done))"));
+        let faults = "[document.documentElement, ...document.querySelectorAll('main, section, .bar, footer')]
+            .filter(node => node.scrollWidth > node.clientWidth || node.matches('#kernel:not([hidden]) section') && Math.min(node.clientWidth, node.clientHeight) < 250)
+            .map(node => node.id || node.className || node.tagName)";
+        assert_eq!((page.eval(faults), page.eval("innerWidth")), (json!([]), json!(width)), "{fragment}");
+    }
+    page.assert_quiet();
+}
+
+#[test]
+fn a_crashed_build_shows_its_ir_and_a_binary_its_disassembly() {
+    need!(On::Amd, "chromium");
+    let sandbox = Sandbox::with(&["image-read.cl"]);
+    sandbox.run(On::Amd, "prepare image-read.cl -d gfx942").exits(1);
+    let mut page = open(&sandbox, "line=image-read.cl:2");
+    assert!(page.texts("#ir .row").iter().any(|text| text.contains("read_imagef")));
+    assert!(
+        page.texts("#status")[0].contains("machine code with lines") && !page.texts("#status")[0].contains("no code")
+    );
+    let is_whole = "[...document.querySelectorAll('#pipeline .unavailable span')].map(node => node.scrollWidth <= node.clientWidth)";
+    assert_eq!(page.eval(&format!("[...new Set({is_whole})]")), json!([true]));
+    page.assert_quiet();
+    drop(page);
+
+    sandbox.copy("format-1/amd/blur/gfx942/blur.program.bin", "blur.hsaco");
+    sandbox.run(On::Nothing, "report blur.hsaco").success();
+    let mut page = Browser::open(&sandbox, &sandbox.path("ocldbg-report.html"), "kernel=fill&line=blur.cl:22");
+    assert!(page.texts("#asm .hit").contains(&"s_barrier".into()));
+    assert_eq!(page.texts("#asm .tabs, #source p"), ["The text of blur.cl is not at hand.", "disassembled"]);
+    page.assert_quiet();
 }

@@ -1,7 +1,10 @@
 //! `stages`, `show` and `diff`. Captures are made on real runtimes, and then read with no OpenCL at all.
 
 mod agreement;
+mod analyses;
+mod binaries;
 mod diff;
+mod machine;
 mod show;
 mod stages;
 

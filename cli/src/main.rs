@@ -7,6 +7,7 @@ mod args;
 mod child;
 mod commands;
 mod debugger;
+mod disk;
 mod findings;
 mod interrupt;
 mod launch_file;

@@ -8,7 +8,7 @@ use crate::Share;
 use crate::read_error::ReadError;
 
 /// Since LLVM 21 an OpenCL kernel is a stub that calls a function with this prefix, which holds the body.
-pub const BODY_PREFIX: &[u8] = b"__clang_ocl_kern_imp_";
+pub const BODY_PREFIX: &[u8] = crate::inspect::BODY_PREFIX.as_bytes();
 /// Marks the helper functions that ocldbg compiles in beside the user's.
 pub const HELPER_PREFIX: &[u8] = b"__ocldbg_";
 

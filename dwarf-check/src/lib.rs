@@ -50,7 +50,7 @@ mod unpack;
 mod verdict;
 
 pub use formats::{Member, is_kernel_binary, is_known_format, members};
-pub use options::{Options, target_matches};
+pub use options::{Options, Visit, target_matches};
 pub use report::{Finding, Kernel, Level, Location, Object, Report, Severity, Share, SkipReason, Skipped, SourceState};
 pub use rules::Rule;
 pub use sources::Sources;

@@ -1,8 +1,22 @@
 //! What to check, and what to demand of it.
 
-use crate::{Level, Rule, Sources};
+use std::path::PathBuf;
+
+use crate::{Level, Object, Rule, SourceState, Sources};
 
 type Filter<'a> = &'a (dyn Fn(&str) -> bool + Sync);
+type Visitor<'a> = &'a (dyn Fn(Visit<'_>) + Sync);
+
+/// A code object, as it is met inside the input.
+#[non_exhaustive]
+pub struct Visit<'a> {
+    /// The verdict on it.
+    pub object: &'a Object,
+    /// The object itself, out of its containers. For Intel's CPU runtime, the program binary around it.
+    pub bytes: &'a [u8],
+    /// The user's source files that it names, and whether they are at hand.
+    pub sources: Vec<(PathBuf, SourceState)>,
+}
 
 /// What [`check`](crate::check) looks at and what it demands. The default demands line rows of every kernel.
 #[derive(Clone)]
@@ -16,6 +30,7 @@ pub struct Options<'a> {
     pub(crate) list_files: bool,
     pub(crate) max_unpacked: Option<u64>,
     pub(crate) resources: bool,
+    pub(crate) visitor: Option<Visitor<'a>>,
     files: Option<Filter<'a>>,
     kernels: Option<Filter<'a>>,
     targets: Option<Filter<'a>>,
@@ -33,6 +48,7 @@ impl Default for Options<'_> {
             list_files: false,
             max_unpacked: None,
             resources: false,
+            visitor: None,
             files: None,
             kernels: None,
             targets: None,
@@ -75,6 +91,11 @@ impl<'a> Options<'a> {
     /// Fills in [`Kernel::resources`](crate::Kernel::resources).
     pub fn resources(self, resources: bool) -> Self {
         Self { resources, ..self }
+    }
+
+    /// Calls `visitor` with each code object that is checked, in no particular order.
+    pub fn visit(self, visitor: Visitor<'a>) -> Self {
+        Self { visitor: Some(visitor), ..self }
     }
 
     /// Checks only the files whose [path](crate::Object::path) `wanted` accepts: the input, and members of archives.

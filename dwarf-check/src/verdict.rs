@@ -6,7 +6,7 @@ use crate::calls::CallGraph;
 use crate::checker::{Checker, Part};
 use crate::evidence::{BODY_PREFIX, Evidence, FileId, FunctionEvidence, HELPER_PREFIX};
 use crate::rules::{Rule, Subject};
-use crate::{Kernel, Level, Location, Object, Options, Share, SourceState};
+use crate::{Kernel, Level, Location, Object, Options, Share, SourceState, Visit};
 
 /// The share of variables, in percent, that must have a location for [`Level::Variables`].
 pub const VARIABLES_NEEDED: u8 = 90;
@@ -117,7 +117,14 @@ pub fn judge(
         files.dedup();
     }
     let kernels = kernels.into_iter().map(|judged| judged.kernel).collect();
-    Object { path: input.path.clone(), target, kernels, findings, files }
+    let object = Object { path: input.path.clone(), target, kernels, findings, files };
+    if let Some(visitor) = options.visitor {
+        let listed = evidence.files.list.iter().enumerate();
+        let users = listed.filter(|(id, _)| !evidence.files.foreign[*id] || judge.sources.contains_key(id));
+        let sources = users.map(|(_, file)| (file.path.clone(), checker.sources.state(file))).collect();
+        visitor(Visit { object: &object, bytes: input.bytes, sources });
+    }
+    object
 }
 
 struct Judge<'j> {

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::text::{Text, c_strings, words};
-use crate::{Body, Code, Definition, Inlining, Kind, Line, Part, Place, Program, Syntax, Trace};
+use crate::{Body, Code, Definition, Dialect, Inlining, Kind, Line, Part, Place, Program, Syntax, Trace};
 
 const DATA: &[&str] = &[
     ".byte", ".short", ".hword", ".value", ".long", ".word", ".quad", ".xword", ".zero", ".fill", ".space", ".ascii",
@@ -20,6 +20,8 @@ struct Asm {
     /// The user's files, by their `.file` number.
     files: HashMap<u32, usize>,
     is_amd: bool,
+    /// Nothing but its instructions says so.
+    is_x86: bool,
     /// Whether the runtime made it, and so it is the code of the code object.
     captured: bool,
 }
@@ -53,7 +55,8 @@ impl Part {
 }
 
 fn index(text: Rc<Text>, captured: bool, program: &dyn Program) -> Part {
-    let mut asm = Asm { files: HashMap::new(), is_amd: false, captured };
+    let is_x86 = memchr::memmem::find(text.bytes(), b"\tretq").or(memchr::memmem::find(text.bytes(), b"(%r")).is_some();
+    let mut asm = Asm { files: HashMap::new(), is_amd: false, is_x86, captured };
     let mut definitions: Vec<Definition> = Vec::new();
     let (mut declared, mut last_label) = (None, None);
     let (mut in_function, mut in_debug) = (false, false);
@@ -162,6 +165,14 @@ impl Asm {
 }
 
 impl Syntax for Asm {
+    fn dialect(&self) -> Dialect {
+        match (self.is_amd, self.is_x86) {
+            (true, _) => Dialect::Amd,
+            (_, true) => Dialect::X86,
+            _ => Dialect::Arm,
+        }
+    }
+
     fn parse(&self, part: &Part, definition: &Definition, program: &dyn Program) -> Body {
         let (mut lines, mut locs, mut mentions) = (Vec::new(), Vec::new(), Vec::new());
         // For each line, how many `.loc`s have come by then.
@@ -206,11 +217,14 @@ impl Syntax for Asm {
             let name = line.text.trim_end_matches(':');
             if line.kind == Kind::Code && after > 0 {
                 (line.trace, line.row) = located[after - 1].clone();
-            } else if line.kind == Kind::Label && !name.starts_with(".LBB") && !targets.contains(name) {
+            } else if line.kind == Kind::Label && !name.starts_with(".LBB") && !targets.contains(name)
+                || name.starts_with(".Lpost_getpc")
+            {
                 line.kind = Kind::Noise;
             }
         }
-        Body { lines, mentions: mentions.into_iter().map(|name| name.trim_end_matches("$local").into()).collect() }
+        let mentions = mentions.into_iter().map(|name| name.trim_end_matches("$local").into());
+        Body { lines, mentions: mentions.collect(), ..Body::default() }
     }
 }
 

@@ -2,13 +2,18 @@
 //!
 //! One more instruction renumbers every value after it. So the lines are first matched with those names blanked. The
 //! matches say which name on one side is which on the other, and the lines are then compared under that renaming.
+//!
+//! AMD's registers are reused, so they have no one counterpart. Two instructions that differ only in them are the same
+//! if the values that they read come from instructions that match.
 
 use std::collections::{HashMap, HashSet};
 
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices, group_diff_ops};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
 
+use crate::registers::instruction;
+use crate::registers::set::COUNT;
 use crate::text::words;
-use crate::{Item, Kind, Line, Listing, ir};
+use crate::{Dialect, Item, Kind, Line, Text, ir};
 
 /// Lines of context around a change.
 const CONTEXT: usize = 3;
@@ -36,8 +41,33 @@ struct Shape<'l> {
     defines: bool,
 }
 
-fn shape(line: &Line, is_ir: bool) -> Shape<'_> {
-    let text = &line.text;
+/// A disassembled instruction without the distance to the symbol that its comment names.
+fn without_distance(text: &str) -> Option<String> {
+    let (code, symbol) = text.rsplit_once(" <").filter(|_| text.ends_with('>'))?;
+    let operands = code.split(' ').map(|word| match word.split_once("(%rip)") {
+        Some((_, rest)) => format!("(%rip){rest}"),
+        None if word.trim_start_matches(['-', '#']).starts_with(|c: char| c.is_ascii_digit())
+            && !word.ends_with(',') =>
+        {
+            String::new()
+        }
+        None => word.into(),
+    });
+    Some(format!("{} <{symbol}", operands.collect::<Vec<_>>().join(" ")))
+}
+
+/// An AMD instruction with only the class and the size of each register.
+fn without_registers(text: &str) -> String {
+    let (mut blanked, mut done) = (String::new(), 0);
+    for (at, registers) in instruction::named(instruction::code(text)) {
+        blanked += &format!("{}*{}", &text[done..=at.start], registers.places().count());
+        done = at.end;
+    }
+    blanked + &text[done..]
+}
+
+fn shape(line: &Line, dialect: Dialect, is_exact: bool) -> Shape<'_> {
+    let (text, is_ir) = (&line.text, dialect == Dialect::Ir);
     let mut shape = Shape { blanked: String::new(), names: Vec::new(), defines: false };
     let mut done = 0;
     for (at, word) in words(text) {
@@ -60,6 +90,15 @@ fn shape(line: &Line, is_ir: bool) -> Shape<'_> {
         }
     }
     shape.blanked += &text[done..];
+    if line.encoding.is_some() {
+        shape.blanked = without_distance(&shape.blanked).unwrap_or(shape.blanked);
+    }
+    if line.text == crate::UNDECODED {
+        shape.blanked += line.encoding.as_deref().unwrap_or_default();
+    }
+    if dialect == Dialect::Amd && line.kind == Kind::Code && !is_exact {
+        shape.blanked = without_registers(&shape.blanked);
+    }
     shape
 }
 
@@ -82,29 +121,130 @@ fn renaming<'l>(old: &[Shape<'l>], new: &[Shape<'l>]) -> HashMap<&'l str, &'l st
     renaming
 }
 
-fn operations(old: &[&Line], new: &[&Line], is_ir: bool) -> Vec<DiffOp> {
-    let [old, new] = [old, new].map(|side| side.iter().map(|line| shape(line, is_ir)).collect::<Vec<_>>());
+fn operations(old: &[&Line], new: &[&Line], dialect: Dialect, is_exact: bool) -> Vec<DiffOp> {
+    let [old, new] = [old, new].map(|side| side.iter().map(|line| shape(line, dialect, is_exact)).collect::<Vec<_>>());
     let renaming = renaming(&old, &new);
     let old: Vec<(_, Vec<_>)> = old.iter().map(|s| (&s.blanked, s.names.iter().map(Some).collect())).collect();
     let new: Vec<_> = new.iter().map(|s| (&s.blanked, s.names.iter().map(|n| renaming.get(n)).collect())).collect();
     capture_diff_slices(Algorithm::Myers, &old, &new)
 }
 
-/// The hunks in which two definitions differ. A side that lacks the definition counts as empty.
-pub fn hunks<'l>(listing: &Listing, old: Option<Item<'l>>, new: Option<Item<'l>>) -> Vec<Vec<Change<'l>>> {
-    let [old, new] = [old, new].map(|item| {
-        item.iter().flat_map(|item| item.lines).filter(|line| line.kind != Kind::Noise).collect::<Vec<_>>()
-    });
-    if old.iter().map(|line| &line.text).eq(new.iter().map(|line| &line.text)) {
-        return Vec::new();
+/// A line of IR without the names of its values.
+pub(crate) fn blanked(line: &Line) -> String {
+    shape(line, Dialect::Ir, true).blanked
+}
+
+/// Where a value in a register comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// The function found it in this register.
+    Entry(usize),
+    /// This pair of matching lines wrote it, as their result with this number.
+    Pair(usize, usize),
+    /// A line that is shown as a change wrote it.
+    Change,
+}
+
+/// The origin of what each register holds, going down a listing.
+struct Values(Vec<Origin>);
+
+impl Values {
+    /// Gives the origins of what `line` reads.
+    fn step(&mut self, line: &Line, pair: Option<usize>) -> Vec<Origin> {
+        let (mut read, mut written) = (Vec::new(), Vec::new());
+        for instruction in instruction::parse(&line.text).filter(|_| line.kind == Kind::Code) {
+            let (reads, writes) = instruction.effect().unwrap_or((&instruction.operands, &[]));
+            for (operands, places) in [(reads, &mut read), (writes, &mut written)] {
+                places.extend(operands.iter().flat_map(|it| instruction::named(it)).flat_map(|(_, set)| set.places()));
+            }
+        }
+        let origins = read.into_iter().map(|place| self.0[place]).collect();
+        for (number, place) in written.into_iter().enumerate() {
+            self.0[place] = pair.map_or(Origin::Change, |pair| Origin::Pair(pair, number));
+        }
+        origins
     }
-    let changes = |op: &DiffOp| {
-        let same = op.tag() == DiffTag::Equal;
-        let removed = old[op.old_range()].iter().filter(move |_| !same).map(|&line| ('-', line));
-        removed.chain(new[op.new_range()].iter().map(move |&line| (if same { ' ' } else { '+' }, line)))
-    };
-    let groups = group_diff_ops(operations(&old, &new, listing.is_ir()), CONTEXT);
-    groups.iter().map(|group| group.iter().flat_map(changes).collect()).collect()
+}
+
+/// How two definitions differ.
+#[derive(Default)]
+pub struct Difference<'l> {
+    /// Every line of both.
+    pub lines: Vec<Change<'l>>,
+    /// How many instructions that are not among the changes have other registers.
+    pub renamed: usize,
+}
+
+impl<'l> Difference<'l> {
+    /// A side that lacks the definition counts as empty. If it `is_exact`, any other register is a change.
+    pub fn new(old: Option<Item<'l>>, new: Option<Item<'l>>, is_exact: bool) -> Self {
+        let dialect = new.or(old).map_or(Dialect::Other, |item| item.dialect);
+        let [old, new] = [old, new].map(|item| {
+            let lines = item.iter().flat_map(|item| item.attributes.iter().chain(item.lines));
+            lines.filter(|line| line.kind != Kind::Noise).collect::<Vec<_>>()
+        });
+        Self::of_lines(&old, &new, dialect, is_exact)
+    }
+
+    pub(crate) fn of_lines(old: &[&'l Line], new: &[&'l Line], dialect: Dialect, is_exact: bool) -> Self {
+        let mut difference = Self::default();
+        if old.iter().map(|line| (&line.text, &line.encoding)).eq(new.iter().map(|line| (&line.text, &line.encoding))) {
+            return difference;
+        }
+        let follows_values = dialect == Dialect::Amd && !is_exact;
+        let mut values = [(); 2].map(|()| Values((0..COUNT).map(Origin::Entry).collect()));
+        for op in operations(old, new, dialect, is_exact) {
+            if op.tag() != DiffTag::Equal {
+                for (side, sign, lines) in [(0, '-', &old[op.old_range()]), (1, '+', &new[op.new_range()])] {
+                    difference.lines.extend(lines.iter().map(|&line| (sign, line)));
+                    lines.iter().filter(|_| follows_values).for_each(|line| _ = values[side].step(line, None));
+                }
+                continue;
+            }
+            for (pair, (&a, &b)) in op.old_range().zip(old[op.old_range()].iter().zip(&new[op.new_range()])) {
+                if follows_values {
+                    let mut origins = values[0].step(a, Some(pair)).into_iter().zip(values[1].step(b, Some(pair)));
+                    if origins.any(|(a, b)| a != b && a != Origin::Change && b != Origin::Change) {
+                        difference.lines.extend([('-', a), ('+', b)]);
+                        continue;
+                    }
+                    let [a, b] =
+                        [a, b].map(|line| instruction::named(instruction::code(&line.text)).map(|(_, set)| set));
+                    difference.renamed += usize::from(!a.eq(b));
+                }
+                difference.lines.push((' ', b));
+            }
+        }
+        difference
+    }
+
+    /// How many lines have this sign.
+    pub fn count(&self, sign: char) -> usize {
+        self.lines.iter().filter(|change| change.0 == sign).count()
+    }
+
+    /// The changes, with some lines around them.
+    pub fn hunks(&self) -> Vec<&[Change<'l>]> {
+        let mut ranges: Vec<std::ops::Range<usize>> = Vec::new();
+        for (at, _) in self.lines.iter().enumerate().filter(|(_, change)| change.0 != ' ') {
+            let around = at.saturating_sub(CONTEXT)..self.lines.len().min(at + 1 + CONTEXT);
+            match ranges.last_mut().filter(|last| last.end >= around.start) {
+                Some(last) => last.end = around.end,
+                None => ranges.push(around),
+            }
+        }
+        ranges.into_iter().map(|range| &self.lines[range]).collect()
+    }
+}
+
+/// For each line of `old`, the index of the line of `new` that it still is, or has been edited into.
+pub fn line_map(old: &Text, new: &Text) -> Vec<Option<usize>> {
+    let [old, new] = [old, new].map(|text| text.lines().map(|(_, line)| line).collect::<Vec<_>>());
+    let mut map = vec![None; old.len()];
+    for op in capture_diff_slices(Algorithm::Myers, &old, &new) {
+        op.old_range().zip(op.new_range()).for_each(|(from, to)| map[from] = Some(to));
+    }
+    map
 }
 
 #[cfg(test)]
@@ -112,29 +252,36 @@ mod tests {
     use super::*;
 
     /// How many lines are removed, and how many added.
-    fn changed(old: &str, new: &str, is_ir: bool) -> (usize, usize) {
+    fn changed(old: &str, new: &str, dialect: Dialect) -> (usize, usize) {
         let [old, new] =
             [old, new].map(|text| text.lines().map(|line| Line::new(Kind::Code, 0, line)).collect::<Vec<_>>());
-        let ops = operations(&old.iter().collect::<Vec<_>>(), &new.iter().collect::<Vec<_>>(), is_ir);
-        let changes = ops.iter().filter(|op| op.tag() != DiffTag::Equal);
-        changes.fold((0, 0), |(removed, added), op| (removed + op.old_range().len(), added + op.new_range().len()))
+        let difference = Difference::of_lines(&Vec::from_iter(&old), &Vec::from_iter(&new), dialect, false);
+        (difference.count('-'), difference.count('+'))
+    }
+
+    #[test]
+    fn other_registers_are_a_change_only_if_they_hold_other_values() {
+        let old = "v_sin_f32 v4, v0\nv_cos_f32 v5, v0\nv_sub_f32 v4, v4, v5";
+        assert_eq!(changed(old, "v_sin_f32 v7, v0\nv_cos_f32 v4, v0\nv_sub_f32 v1, v7, v4", Dialect::Amd), (0, 0));
+        assert_eq!(changed(old, "v_sin_f32 v7, v0\nv_cos_f32 v4, v0\nv_sub_f32 v1, v4, v7", Dialect::Amd), (1, 1));
+        assert_eq!(changed(old, &old.replacen("v0", "v1", 1), Dialect::Amd), (1, 1));
     }
 
     #[test]
     fn renumbering_is_no_change() {
         let old = "%1 = load %0\nbr label %2\n2:\n%3 = add %1, 1\nret %3";
         let new = "%1 = call @f()\n%2 = load %0\nbr label %3\n3:\n%4 = add %2, 1\nret %4";
-        assert_eq!(changed(old, new, true), (0, 1));
+        assert_eq!(changed(old, new, Dialect::Ir), (0, 1));
         assert_eq!(
-            changed(".LBB0_1:\njmp .LBB0_1\nmov .LCPI0_1", ".LBB7_2:\njmp .LBB7_2\nmov .LCPI7_1", false),
+            changed(".LBB0_1:\njmp .LBB0_1\nmov .LCPI0_1", ".LBB7_2:\njmp .LBB7_2\nmov .LCPI7_1", Dialect::X86),
             (0, 0)
         );
     }
 
     #[test]
     fn another_operand_or_target_is_a_change() {
-        assert_eq!(changed("%1 = a\n%2 = b\nsub %1, %2", "%1 = a\n%2 = b\nsub %2, %1", true), (1, 1));
-        assert_eq!(changed(".LBB0_1:\n.LBB0_2:\njmp .LBB0_1", ".LBB0_1:\n.LBB0_2:\njmp .LBB0_2", false), (1, 1));
-        assert_eq!(changed("mov %rax, %rbx", "mov %rcx, %rbx", false), (1, 1));
+        assert_eq!(changed("%1 = a\n%2 = b\nsub %1, %2", "%1 = a\n%2 = b\nsub %2, %1", Dialect::Ir), (1, 1));
+        assert_eq!(changed(".LBB0_1:\n.LBB0_2:\njmp .LBB0_1", ".LBB0_1:\n.LBB0_2:\njmp .LBB0_2", Dialect::X86), (1, 1));
+        assert_eq!(changed("mov %rax, %rbx", "mov %rcx, %rbx", Dialect::X86), (1, 1));
     }
 }

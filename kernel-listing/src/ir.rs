@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::text::{Text, is_word};
-use crate::{Body, Definition, Kind, Line, Part, Place, Program, Syntax, Trace};
+use crate::{Body, Definition, Dialect, Kind, Line, Part, Place, Program, Syntax, Trace};
 
 /// How far a chain of scopes or inlined calls is followed. In a damaged file it may be a circle.
 const MAX_CHAIN: usize = 256;
@@ -14,6 +14,8 @@ const MAX_CHAIN: usize = 256;
 struct Ir {
     /// The line of each metadata node, by its number.
     nodes: HashMap<u32, usize>,
+    /// The same for attribute groups.
+    groups: HashMap<u32, usize>,
     traces: RefCell<HashMap<u32, Option<Rc<Trace>>>>,
 }
 
@@ -25,7 +27,7 @@ impl Part {
 }
 
 fn index(text: Rc<Text>) -> Part {
-    let mut nodes = HashMap::new();
+    let (mut nodes, mut groups) = (HashMap::new(), HashMap::new());
     let mut definitions: Vec<Definition> = Vec::new();
     let mut in_function = false;
     for (index, line) in text.lines() {
@@ -35,15 +37,21 @@ fn index(text: Rc<Text>) -> Part {
             }
         } else if let Some(rest) = line.strip_prefix('!') {
             nodes.extend(number(rest).map(|node| (node, index)));
+        } else if let Some(rest) = line.strip_prefix("attributes #") {
+            groups.extend(number(rest).map(|group| (group, index)));
         } else if line.starts_with("define ") {
-            let name = line.split_once('@').map(|(_, rest)| name(rest)).unwrap_or_default();
-            definitions.push(Definition { name, lines: index..text.len(), is_function: true });
+            definitions.push(Definition { name: defined_name(line), lines: index..text.len(), is_function: true });
             in_function = true;
         } else if let Some(name) = names(line).next().filter(|_| line.starts_with('@') || is_type(line)) {
             definitions.push(Definition { name, lines: index..index + 1, is_function: false });
         }
     }
-    Part::new(text, definitions, Ir { nodes, traces: RefCell::default() })
+    Part::new(text, definitions, Ir { nodes, groups, traces: RefCell::default() })
+}
+
+/// The name in the first line of a function.
+pub fn defined_name(line: &str) -> String {
+    line.split_once('@').map(|(_, rest)| name(rest)).unwrap_or_default()
 }
 
 /// Whether `text` starts with the name of a type, and not of a value.
@@ -58,7 +66,7 @@ fn names(line: &str) -> impl Iterator<Item = String> {
 }
 
 /// The name or the string at the start of `text`.
-fn name(text: &str) -> String {
+pub fn name(text: &str) -> String {
     let Some(quoted) = text.strip_prefix('"') else {
         return text.split(|c| !is_word(c)).next().unwrap_or_default().into();
     };
@@ -79,7 +87,7 @@ fn name(text: &str) -> String {
     String::from_utf8_lossy(&bytes).into()
 }
 
-fn number(text: &str) -> Option<u32> {
+pub fn number(text: &str) -> Option<u32> {
     text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
@@ -98,7 +106,7 @@ fn field<'t>(node: &'t str, key: &str) -> Option<&'t str> {
 }
 
 /// An instruction, a definition's first line or a global, without metadata and attribute groups.
-fn tidy(line: &str) -> String {
+pub fn tidy(line: &str) -> String {
     let strings_end = line.rfind('"').unwrap_or(0);
     let is_attachment = |at: &usize| *at >= strings_end && line[at + 2..].starts_with(|c: char| c.is_ascii_lowercase());
     let end = line.match_indices(" !").map(|(at, _)| at).find(is_attachment);
@@ -127,6 +135,21 @@ impl Ir {
         (function.and_then(|node| field(node, "name")).map(name).unwrap_or_default(), place)
     }
 
+    /// What the first line of a function refers to: its metadata, but for names and places, and its named attributes.
+    fn attributes(&self, text: &Text, first: &str) -> Vec<String> {
+        let words: Vec<_> = first.rsplit_once(')').map_or("", |(_, rest)| rest).split(' ').collect();
+        let metadata = words.windows(2).filter_map(|pair| {
+            let name = pair[0].strip_prefix('!').filter(|name| !matches!(*name, "dbg" | "kernel_arg_name"))?;
+            let (_, values) = self.node(text, number(pair[1].strip_prefix('!')?)?)?.split_once("!{")?;
+            let has_nodes = values.split('!').skip(1).any(|rest| number(rest).is_some());
+            (!has_nodes)
+                .then(|| format!("{name}({})", values.trim_end_matches('}').replace("i32 ", "").replace('!', "")))
+        });
+        let group = words.iter().find_map(|word| text.get(*self.groups.get(&number(word.strip_prefix('#')?)?)?));
+        let named = group.into_iter().flat_map(|group| group.split(' ')).filter(|word| word.starts_with('"'));
+        metadata.chain(named.map(String::from)).collect()
+    }
+
     fn trace(&self, text: &Text, line: &str, program: &dyn Program) -> Option<Rc<Trace>> {
         let id = number(line.rsplit_once("!dbg !")?.1)?;
         let trace = || {
@@ -140,8 +163,16 @@ impl Ir {
 }
 
 impl Syntax for Ir {
+    fn dialect(&self) -> Dialect {
+        Dialect::Ir
+    }
+
     fn parse(&self, part: &Part, definition: &Definition, program: &dyn Program) -> Body {
         let mut body = Body::default();
+        if let Some(first) = part.text.get(definition.lines.start).filter(|_| definition.is_function) {
+            let attributes = self.attributes(&part.text, first).into_iter();
+            body.attributes = attributes.map(|text| Line::new(Kind::Data, definition.lines.start, text)).collect();
+        }
         let mut switch = None;
         for (index, raw) in part.text.range(definition.lines.clone()) {
             let code = raw.trim_ascii();

@@ -9,15 +9,19 @@
 mod asm;
 pub mod c;
 pub mod compare;
+pub mod flow;
 mod ir;
 mod listing;
 mod machine;
+pub mod passes;
 mod program;
+pub mod registers;
 #[cfg(test)]
 mod testing;
 mod text;
 
 use listing::{Body, Definition, Syntax};
-pub use listing::{Item, Kind, Language, Line, Listing, Part};
+pub use listing::{Dialect, Item, Kind, Language, Line, Listing, Part};
+pub use machine::{Disassemble, Instruction, UNDECODED};
 pub use program::{Code, Inlining, Place, Program, Trace};
 pub use text::Text;

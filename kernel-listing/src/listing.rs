@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 use std::rc::Rc;
 
+use dwarf_check::inspect::BODY_PREFIX;
+
 use crate::{Program, Text, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,8 +14,19 @@ pub enum Language {
     C,
     Ir,
     Assembly,
-    /// The ranges of addresses in a code object.
+    /// A code object.
     Machine,
+}
+
+/// What kind of instructions a function has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dialect {
+    Ir,
+    Amd,
+    X86,
+    Arm,
+    /// None that we can read.
+    Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,13 +49,16 @@ pub struct Line {
     /// Without indentation, comments and metadata.
     pub text: String,
     pub trace: Option<Rc<Trace>>,
-    /// The addresses of the line-table row that it is part of, if the code object has exactly this code.
+    /// The addresses of the line-table row that it is part of, if the code object has exactly this code. Those of
+    /// the instruction itself, if it was disassembled.
     pub row: Option<Range<u64>>,
+    /// The bytes that it was disassembled from, in hexadecimal.
+    pub encoding: Option<Box<str>>,
 }
 
 impl Line {
     pub(crate) fn new(kind: Kind, raw: usize, text: impl Into<String>) -> Self {
-        Self { kind, raw, text: text.into(), trace: None, row: None }
+        Self { kind, raw, text: text.into(), trace: None, row: None, encoding: None }
     }
 
     pub fn is_shown(&self) -> bool {
@@ -62,10 +78,16 @@ pub(crate) struct Body {
     pub lines: Vec<Line>,
     /// Words in it that may be the names of other definitions.
     pub mentions: Vec<String>,
+    /// Settings of a function that its file keeps elsewhere.
+    pub attributes: Vec<Line>,
 }
 
 pub(crate) trait Syntax {
     fn parse(&self, part: &Part, definition: &Definition, program: &dyn Program) -> Body;
+
+    fn dialect(&self) -> Dialect {
+        Dialect::Other
+    }
 }
 
 /// One file of a stage.
@@ -106,6 +128,7 @@ struct Entry {
 
 struct Parsed {
     lines: Vec<Line>,
+    attributes: Vec<Line>,
     uses: Vec<usize>,
     has_source: bool,
 }
@@ -119,14 +142,21 @@ pub struct Item<'l> {
     pub is_function: bool,
     /// Whether it is the user's, and not a library's or the runtime's.
     pub is_users: bool,
+    pub dialect: Dialect,
     pub lines: &'l [Line],
+    /// Settings of a function that its file keeps elsewhere, such as `reqd_work_group_size` in IR.
+    pub attributes: &'l [Line],
     text: &'l Text,
 }
 
 impl<'l> Item<'l> {
-    /// A line of it as the file has it.
-    pub fn raw(&self, line: &Line) -> &'l str {
-        self.text.get(line.raw).unwrap_or_default()
+    /// A line of it as the file has it, if that is a text.
+    pub fn raw(&self, line: &'l Line) -> &'l str {
+        self.text.get(line.raw).unwrap_or(&line.text)
+    }
+
+    pub fn instructions(&self) -> impl Iterator<Item = &'l Line> + use<'l> {
+        self.lines.iter().filter(|line| line.kind == Kind::Code)
     }
 
     pub fn is_shown(&self) -> bool {
@@ -170,7 +200,8 @@ impl Listing {
         let entry = &self.entries[id];
         let part = &self.parts[entry.part];
         entry.parsed.get_or_init(|| {
-            let Body { lines, mentions } = part.syntax.parse(part, &part.definitions[entry.definition], program);
+            let Body { lines, mentions, attributes } =
+                part.syntax.parse(part, &part.definitions[entry.definition], program);
             let mut seen = HashSet::new();
             let named = mentions.iter().filter(|name| seen.insert(*name)).filter_map(|name| self.by_name.get(name));
             // A name means what its own file defines. Failing that, it is another unit's or a header's.
@@ -179,7 +210,12 @@ impl Listing {
                 let only_local = part.kernel.is_some() || ids.iter().any(is_local);
                 ids.iter().copied().filter(move |id| !only_local || is_local(id))
             });
-            Parsed { uses: uses.collect(), has_source: lines.iter().any(|line| line.trace.is_some()), lines }
+            Parsed {
+                uses: uses.collect(),
+                has_source: lines.iter().any(|line| line.trace.is_some()),
+                lines,
+                attributes,
+            }
         })
     }
 
@@ -192,37 +228,62 @@ impl Listing {
             name,
             is_function: *is_function,
             is_users: parsed.has_source,
+            dialect: part.syntax.dialect(),
             lines: &parsed.lines,
+            attributes: &parsed.attributes,
             text: &part.text,
         }
     }
 
-    /// A kernel, then all that it uses, nearest first. Empty if the stage does not define the kernel.
-    pub fn kernel(&self, kernel: &str, program: &dyn Program) -> Vec<Item<'_>> {
-        let mut ids = self.by_kernel.get(kernel).cloned().unwrap_or_default();
-        let has_source = ids.iter().any(|&id| self.parsed(id, program).has_source);
-        // The body goes before the entry point that calls it.
-        ids.sort_by_key(|&id| (self.item(id, program).name == kernel, id));
-        let mut seen: HashSet<_> = ids.iter().copied().collect();
-        let mut items: Vec<_> = ids.iter().map(|&id| self.item(id, program)).collect();
-        // Without debug information nothing is known to be the user's but the kernel itself.
-        items.iter_mut().for_each(|item| item.is_users |= !has_source);
+    pub(crate) fn named(&self, name: &str, program: &dyn Program) -> Option<Item<'_>> {
+        Some(self.item(*self.by_name.get(name)?.first()?, program))
+    }
 
-        let mut next = 0;
-        while let Some(&user) = items.get(next) {
-            for &id in self.parsed(user.id, program).uses.iter().filter(|&&id| seen.insert(id)) {
-                let mut item = self.item(id, program);
-                item.is_users |= !item.is_function && user.is_users;
-                items.push(item);
+    /// The functions that a kernel was made into. Empty if the stage does not define the kernel.
+    pub fn roots(&self, kernel: &str, program: &dyn Program) -> Vec<Item<'_>> {
+        let ids = self.by_kernel.get(kernel).into_iter().flatten();
+        let mut items: Vec<_> = ids.map(|&id| self.item(id, program)).collect();
+        // A body that nothing here calls is a leftover: what runs is the copy that was inlined.
+        let called: HashSet<_> = items.iter().flat_map(|item| &self.parsed(item.id, program).uses).collect();
+        if items.iter().any(|item| item.name == kernel) {
+            items.retain(|item| item.name.strip_prefix(BODY_PREFIX) != Some(kernel) || called.contains(&item.id));
+        }
+        // The body goes before the entry point that calls it.
+        items.sort_by_key(|item| (item.name == kernel, item.id));
+        // Without debug information nothing is known to be the user's but the kernel itself.
+        let has_source = items.iter().any(|item| item.is_users);
+        items.iter_mut().for_each(|item| item.is_users |= !has_source);
+        items
+    }
+
+    /// The definitions that `user` names itself.
+    pub fn uses<'l>(&'l self, user: &Item<'l>, program: &dyn Program) -> impl Iterator<Item = Item<'l>> {
+        let (uses, is_users) = (&self.parsed(user.id, program).uses, user.is_users);
+        let items = uses.iter().map(move |&id| self.item(id, program));
+        items.map(move |item| Item { is_users: item.is_users || !item.is_function && is_users, ..item })
+    }
+
+    /// These kernels, each followed by all that it uses, nearest first. What several use comes once.
+    pub fn kernels<'k>(&self, kernels: impl IntoIterator<Item = &'k str>, program: &dyn Program) -> Vec<Item<'_>> {
+        let (mut items, mut seen, mut next) = (Vec::new(), HashSet::new(), 0);
+        for kernel in kernels {
+            items.extend(self.roots(kernel, program).into_iter().filter(|item| seen.insert(item.id)));
+            while let Some(&user) = items.get(next) {
+                items.extend(self.uses(&user, program).filter(|item| seen.insert(item.id)));
+                next += 1;
             }
-            next += 1;
         }
         items
     }
 
+    /// A kernel, then all that it uses. Empty if the stage does not define the kernel.
+    pub fn kernel(&self, kernel: &str, program: &dyn Program) -> Vec<Item<'_>> {
+        self.kernels([kernel], program)
+    }
+
     /// Every kernel with what it uses, then the user's other functions. Each comes once.
     pub fn program(&self, program: &dyn Program) -> Vec<Item<'_>> {
-        let used = self.by_kernel.keys().flat_map(|kernel| self.kernel(kernel, program));
+        let used = self.kernels(self.by_kernel.keys().map(String::as_str), program).into_iter();
         let mut seen = HashSet::new();
         used.chain(self.definitions(program)).filter(|item| seen.insert(item.id)).collect()
     }
@@ -247,7 +308,9 @@ impl Listing {
                         name: "",
                         is_function: false,
                         is_users: false,
+                        dialect: part.syntax.dialect(),
                         lines,
+                        attributes: &[],
                         text: &part.text,
                     });
                 }

@@ -9,20 +9,20 @@ use serde_json::{Value, json};
 use super::{blur, prepare};
 use crate::support::{Finish, On, Sandbox, darktable_capture, darktable_kernels};
 
-fn list(value: &Value) -> &[Value] {
+pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
 }
 
-fn ocldbg(capture: &Path, command: &str) -> Value {
+pub fn ocldbg(capture: &Path, command: &str) -> Value {
     let sandbox = Sandbox::with(&[]);
     sandbox.ocldbg(On::Nothing, command).arg(capture).args(["--format", "json"]).finish().success().json()
 }
 
-fn stage_file(capture: &Path, build: &Value, stage: &str) -> PathBuf {
+pub fn stage_file(capture: &Path, build: &Value, stage: &str) -> PathBuf {
     capture.join(list(&build["stages"]).iter().find(|file| file["stage"] == stage).unwrap()["path"].as_str().unwrap())
 }
 
-fn manifest_builds(capture: &Path) -> Vec<Value> {
+pub fn manifest_builds(capture: &Path) -> Vec<Value> {
     let manifest: Value = serde_json::from_slice(&std::fs::read(capture.join("manifest.json")).unwrap()).unwrap();
     list(&manifest["builds"]).to_vec()
 }
@@ -73,8 +73,10 @@ fn compare_resources(capture: &Path) -> usize {
     let stages = ocldbg(capture, "stages");
     let compare = |build: &Value| {
         let kernels = list(&build["kernels"]).iter();
-        let ours: BTreeMap<_, _> =
+        let mut ours: BTreeMap<_, _> =
             kernels.map(|k| (k["name"].as_str().unwrap().to_owned(), k["resources"].clone())).collect();
+        // It is worked out, and not stated.
+        ours.values_mut().for_each(|figures| _ = figures.as_object_mut().unwrap().remove("occupancy").unwrap());
         assert_eq!(ours, readelf_resources(&stage_file(capture, build, "binary")), "{}", build["program"]);
         ours.len()
     };

@@ -1,7 +1,8 @@
 use insta::assert_snapshot;
 
+use super::binaries::without_disassembler;
 use super::{amd_blur, blur, copy_blur, edit, prepare};
-use crate::support::{On, Sandbox, with_amd_snapshots};
+use crate::support::{Finish, On, Sandbox, with_amd_snapshots};
 
 #[test]
 fn the_same_build_shows_no_difference_even_from_another_folder() {
@@ -94,7 +95,8 @@ fn code_that_cannot_be_compared_is_not_called_the_same() {
         .unwrap()
         .retain(|file| file["format"] != "s" && file["format"] != "ll");
     sandbox.write("b/manifest.json", manifest.to_string());
-    sandbox.run(On::Nothing, "diff a b").exits(2).says("no IR or assembly in common");
+    sandbox.run(On::Nothing, "diff a b").success().prints("(compared: binary)");
+    without_disassembler(&sandbox, "diff a b").finish().exits(2).says("no IR or assembly in common");
     sandbox.run(On::Nothing, "diff a b --stage asm").exits(2).says("has no asm");
 }
 
@@ -119,4 +121,74 @@ fn a_printf_format_is_a_difference_though_amds_code_does_not_hold_it() {
         sandbox.run(On::Amd, &format!("prepare k.cl -d gfx942 -o {dir}")).success();
     }
     sandbox.run(On::Nothing, "diff a b").exits(1).prints(r#"printf formats  "a %d" -> "b %d""#);
+}
+
+#[test]
+fn the_kernels_and_the_lines_that_changed_most_come_first() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    let source = "kernel void a(global float *p) { *p += 1; }\n\
+                  kernel void norm(global float2 *v, global float *o) {\n    float2 a = v[get_global_id(0)];\n\
+                  \x20   o[0] = native_divide(a.x, a.y);\n}\n\
+                  kernel void tile(global char *p) { volatile local char t[64]; t[*p] = 1; }\n";
+    sandbox.write("k.cl", source);
+    sandbox.run(On::Amd, "prepare k.cl -d gfx1030 --release -o a").success();
+    let edited = source
+        .replace("+= 1", "= *p * *p + 1 / 3.0f - p[1]")
+        .replace("native_divide", "fmod")
+        .replace("[64]", "[60000]");
+    sandbox.write("k.cl", format!("// Every line moves.\n{edited}"));
+    sandbox.run(On::Amd, "prepare k.cl -d gfx1030 --release -o b").success();
+    let json = sandbox.run(On::Nothing, "diff a b --format json").exits(1).json();
+    let ranking: Vec<_> = json["ranking"].as_array().unwrap().iter().map(|entry| &entry["kernel"]).collect();
+    assert_eq!(ranking, ["tile", "norm", "a"]);
+    let grown = &json["builds"][0]["grown"][0];
+    assert!(grown["line"] == 5 && grown["a"].as_u64() > Some(0), "{grown}");
+    let text = sandbox.run(On::Nothing, "diff a b").exits(1).stdout;
+    assert!(text.lines().nth(4).unwrap().starts_with("tile    16 -> 4 (-12)"), "{text}");
+    // No change stands under another line than its own.
+    let under =
+        |instruction: &str| text[..text.find(instruction).unwrap()].rsplit("@@ ").next().unwrap().split(' ').next();
+    assert_eq!(under("+   v_frexp"), Some("k.cl:5"));
+}
+
+#[test]
+fn a_required_work_group_size_is_a_difference() {
+    need!(On::Amd, On::Pocl, On::Intel);
+    for (on, device) in [(On::Amd, "-d gfx942"), (On::Pocl, ""), (On::Intel, "")] {
+        let sandbox = Sandbox::with(&[]);
+        for (dir, size) in [("a", "16, 4"), ("b", "4, 16")] {
+            let kernel = "__attribute__((reqd_work_group_size(SIZE, 1))) kernel void k(global int *p) { *p = 1; }";
+            sandbox.write("k.cl", format!("#define SIZE {size}\n{kernel}\n"));
+            sandbox.run(on, &format!("prepare k.cl {device} -o {dir}")).success();
+        }
+        sandbox.run(On::Nothing, "diff a b").exits(1).prints("reqd_work_group_size  16, 4, 1 -> 4, 16, 1");
+    }
+}
+
+#[test]
+fn a_helper_that_many_kernels_share_is_compared_and_reported_once() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    let sizes = [10, 40].map(|count| {
+        for (dir, added) in [("a", 1), ("b", 2)] {
+            let helpers = (0..count).map(|i| format!("int h{i}(int x) {{ return x * {i} + {added}; }}\n"));
+            let calls: String = (0..count).map(|i| format!("x = h{i}(x); ")).collect();
+            let kernels = (0..count).map(|i| format!("kernel void k{i}(global int *a) {{ *a = all_(*a); }}\n"));
+            sandbox.write(
+                "k.cl",
+                String::from_iter(helpers.chain([format!("int all_(int x) {{ {calls}return x; }}\n")]).chain(kernels)),
+            );
+            sandbox.run(On::Amd, &format!("prepare k.cl -d gfx942 -o {dir}")).success();
+        }
+        let diff = sandbox
+            .run(On::Nothing, "diff a b --brief")
+            .exits(1)
+            .prints(&format!("{count} of {count} kernels changed"));
+        let diff = diff.prints("all_  uses what has changed, see k0").stdout;
+        assert_eq!(diff.matches("  h7 ").count(), 1);
+        let report = sandbox.run(On::Nothing, "report a -o -").success().stdout;
+        [diff.len(), report.split("id=\"code-0\">").nth(1).unwrap().split("</script>").next().unwrap().len()]
+    });
+    assert!(sizes[1][0] < 5 * sizes[0][0] && sizes[1][1] < 5 * sizes[0][1], "{sizes:?}");
 }

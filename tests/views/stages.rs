@@ -47,7 +47,12 @@ fn a_failed_build_shows_what_it_left() {
     let sandbox = Sandbox::with(&[]);
     sandbox.write("bad.cl", "kernel void k() { nonsense; }\n");
     sandbox.run(On::Amd, "prepare bad.cl -d gfx942").exits(1);
-    sandbox.run(On::Nothing, "stages").success().prints("bad for gfx942: build failed").never("-O0");
+    sandbox
+        .run(On::Nothing, "stages")
+        .success()
+        .prints("bad for gfx942: build failed")
+        .prints("identifier 'nonsense'")
+        .never("-O0");
     sandbox.run(On::Nothing, "show source").success().prints("1  kernel void k() { nonsense; }");
     sandbox.run(On::Nothing, "show asm").exits(2).says("has no asm stage: build failed").says("can be shown: source");
     sandbox.run(On::Nothing, "report").success();

@@ -3,7 +3,6 @@
 mod baseline;
 mod budgets;
 mod compiler_log;
-mod disk;
 mod exclude;
 mod gate;
 mod inputs;

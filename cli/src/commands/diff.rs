@@ -1,27 +1,32 @@
 //! `ocldbg diff`
 
+mod attributes;
 mod builds;
+mod code;
+mod ranking;
 mod text;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use comgr_capture::{Build, Capture, Stage};
+use comgr_capture::{Build, Capture, Stage, Status};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use self::builds::{Comparison, Scope};
 use super::show::{choose_kernel, stage_parser};
 use crate::args::Format;
-use crate::listing::View;
+use crate::listing::{Input, View};
 use crate::outcome::Outcome;
 use crate::output;
 use crate::pager::Pager;
 
 /// The stages that can be compared, in the order in which one is chosen.
-const STAGES: &[Stage] = &[Stage::Asm, Stage::Ir, Stage::IrFrontend, Stage::Preprocessed, Stage::Source];
+const STAGES: &[Stage] =
+    &[Stage::Asm, Stage::Ir, Stage::IrFrontend, Stage::Binary, Stage::Object, Stage::Preprocessed, Stage::Source];
 
-/// Compare two captures kernel by kernel: options, resources and debug level, then the code
+/// Compare two captures or binaries: the kernels and lines that changed most, then all settings, figures and code
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -31,7 +36,7 @@ Examples:
 
 Exit status: 0 no difference, 1 a difference, 2 they could not be compared.")]
 pub struct Args {
-    /// The first capture folder
+    /// The first capture folder, or binary
     #[arg(value_name = "A")]
     a: PathBuf,
     /// The second
@@ -49,7 +54,7 @@ pub struct Args {
     /// Only this device; give it twice for one of A and another of B
     #[arg(short, long = "device", value_name = "DEVICE")]
     devices: Vec<String>,
-    /// Also show the changes in library code, and not only its names
+    /// Also show the changes in library code, and the instructions that only have other registers
     #[arg(short, long)]
     all: bool,
     /// Count the changed lines, and do not show them
@@ -69,6 +74,8 @@ struct Differences {
     /// Builds that have no counterpart.
     only_in_a: Vec<String>,
     only_in_b: Vec<String>,
+    /// The kernels that are not the same, with the greatest change first.
+    ranking: Vec<serde_json::Value>,
     builds: Vec<Comparison>,
 }
 
@@ -76,7 +83,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     if args.programs.len() > 2 || args.devices.len() > 2 {
         bail!("give --program and -d once for both captures, or twice for one each");
     }
-    let (a, b) = (Capture::open(&args.a)?, Capture::open(&args.b)?);
+    let a = Input::open(&args.a, args.devices.first().map(|s| &**s), args.kernel.as_deref())?;
+    let b = Input::open(&args.b, args.devices.last().map(|s| &**s), args.kernel.as_deref())?;
     let mut left = a.select(args.programs.first().map(|s| &**s), args.devices.first().map(|s| &**s))?;
     let mut right = b.select(args.programs.last().map(|s| &**s), args.devices.last().map(|s| &**s))?;
     let kernel =
@@ -89,16 +97,24 @@ pub fn run(args: &Args) -> Result<Outcome> {
 
     let pairs = pair(&mut left, &mut right);
     let caveats = crate::listing::facts::caveats(pairs.iter().flat_map(|&(a, b)| [a, b]));
-    let scope = Scope { kernel, stage: args.stage, library: args.all, hunks: !args.brief };
+    let scope = Scope { kernel, stage: args.stage, all: args.all, hunks: !args.brief };
     let compare = |(left, right)| Comparison::new(&View::new(&a, left), &View::new(&b, right), &scope);
     let builds = pairs.into_par_iter().map(compare).collect::<Result<Vec<_>>>()?;
-    let titles = |capture, builds: &[&Build]| builds.iter().map(|build| View::new(capture, build).title()).collect();
+    let titles =
+        |capture: &Capture, builds: &[&Build]| builds.iter().map(|build| View::new(capture, build).title()).collect();
     let differs = !left.is_empty() || !right.is_empty() || builds.iter().any(Comparison::differs);
     if let Some(why) = builds.iter().find_map(|build| build.not_compared.as_ref()).filter(|_| !differs) {
         bail!("no difference was found, but {why}");
     }
+    if !differs && (a.is_partial() || b.is_partial()) {
+        bail!("no difference was found, but not all could be read");
+    }
+    let ranking = ranking::kernels(&builds).into_iter().map(
+        |(build, kernel)| serde_json::json!({ "a": build.a, "b": build.b, "kernel": kernel.name, "cost": kernel.cost }),
+    );
+    let (only_in_a, only_in_b) = (titles(&a, &left), titles(&b, &right));
     let differences =
-        Differences { format: 1, same: !differs, only_in_a: titles(&a, &left), only_in_b: titles(&b, &right), builds };
+        Differences { format: 1, same: !differs, only_in_a, only_in_b, ranking: ranking.collect(), builds };
     match args.format {
         Format::Json => output::json(&differences)?,
         Format::Text => args.pager.print(&text::render(&differences, &args.a, &args.b))?,
@@ -107,7 +123,8 @@ pub fn run(args: &Args) -> Result<Outcome> {
     Ok(Outcome::passed_if(!differs))
 }
 
-/// Takes out the builds that belong together: by program and device, then by program, then the only two there are.
+/// Takes out the builds that belong together: the only two there are, or else by program and device, then by device and a
+/// kernel, then by program.
 fn pair<'a, 'b>(left: &mut Vec<&'a Build>, right: &mut Vec<&'b Build>) -> Vec<(&'a Build, &'b Build)> {
     if let ([a], [b]) = (&left[..], &right[..]) {
         let pair = (*a, *b);
@@ -115,9 +132,21 @@ fn pair<'a, 'b>(left: &mut Vec<&'a Build>, right: &mut Vec<&'b Build>) -> Vec<(&
         return vec![pair];
     }
     let mut pairs = Vec::new();
-    for any_device in [false, true] {
+    let shares_kernel = |a: &Build, b: &Build| {
+        let kernels: HashSet<_> = a.kernels.iter().collect();
+        b.kernels.iter().any(|kernel| kernels.contains(kernel))
+    };
+    // The objects of a binary have only such names as we gave them.
+    let is_named =
+        |a: &Build, b: &Build| a.program == b.program && (a.status != Status::NotRebuilt || shares_kernel(a, b));
+    let belong_together = |round, a: &Build, b: &Build| match round {
+        0 => a.device.id == b.device.id && is_named(a, b),
+        1 => a.device.id == b.device.id && [a, b].iter().any(|it| it.status == Status::NotRebuilt) && shares_kernel(a, b),
+        _ => a.program == b.program,
+    };
+    for round in 0..3 {
         left.retain(|a| {
-            let found = right.iter().position(|b| a.program == b.program && (any_device || a.device.id == b.device.id));
+            let found = right.iter().position(|b| belong_together(round, a, b));
             pairs.extend(found.map(|index| (*a, right.remove(index))));
             found.is_none()
         });

@@ -35,6 +35,9 @@ pub struct Args {
     /// Build the code that ships: add line tables alone, and compare the instructions with a plain build's
     #[arg(long, conflicts_with = "keep_opt")]
     release: bool,
+    /// Also keep the IR after each pass of the compiler that changed it, for `show passes`
+    #[arg(long)]
+    passes: bool,
     /// Build everything, even what has not changed since the earlier capture
     #[arg(long)]
     force: bool,
@@ -79,6 +82,11 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let capture = capture?;
     let summary = Summary::of(&capture)?;
     summary.print_logs();
+    for build in capture.builds().iter().filter(|build| build.status.is_success()) {
+        if let Some(why) = build.passes().and_then(|entry| entry.rest.get("why")?.as_str()) {
+            output::warning(format_args!("{} for {} has no passes: {why}", build.program, build.device.id));
+        }
+    }
     if capture_args.keep_opt && !plan.release {
         facts::caveats(capture.builds()).iter().for_each(|caveat| note!("{caveat}"));
     }
@@ -104,6 +112,7 @@ fn plan(args: &Args, settings: &Settings, machine: &[Device]) -> anyhow::Result<
     plan.jobs = args.jobs.or(settings.keys.jobs);
     plan.release = args.release || settings.keys.is_release() && !args.capture.keep_opt;
     plan.force = args.force || settings.keys.force;
+    plan.passes = args.passes || settings.keys.passes;
 
     let listed = settings.programs(&plan.defines)?;
     for input in &args.inputs {

@@ -7,7 +7,7 @@ use anyhow::{Context, anyhow, ensure};
 use comgr_capture::{Capture, write_whole};
 
 use crate::args::{DEFAULT_CAPTURE, Selection};
-use crate::listing::facts;
+use crate::listing::{Input, facts};
 use crate::outcome::Outcome;
 use crate::output::{self, clean, count};
 use crate::report;
@@ -19,8 +19,8 @@ Examples:
   ocldbg report
   ocldbg report build/debug --program blur -o blur.html")]
 pub struct Args {
-    /// The capture folder
-    #[arg(default_value = DEFAULT_CAPTURE)]
+    /// The capture folder, or a binary
+    #[arg(default_value = DEFAULT_CAPTURE, value_name = "DIR|BINARY")]
     dir: PathBuf,
     /// The file to write, or - for standard output [default: ocldbg-report.html]
     #[arg(short, long, value_name = "FILE")]
@@ -30,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
-    let capture = Capture::open(&args.dir)?;
+    let capture = Input::open(&args.dir, args.selection.device.as_deref(), None)?;
     let builds = args.selection.all(&capture)?;
     let page = report::page(&capture, &builds)?;
     let path = args.output.as_deref().unwrap_or("ocldbg-report.html".as_ref());
@@ -65,5 +65,6 @@ fn is_input(real: &Path, capture: &Capture) -> bool {
     let is_inside = capture.dir().canonicalize().is_ok_and(|dir| real.starts_with(dir));
     let mut sources = capture.builds().iter().flat_map(|build| &build.sources);
     is_inside && real.extension().is_none_or(|extension| extension != "html")
+        || capture.binary().is_some_and(|binary| binary.canonicalize().is_ok_and(|binary| binary == real))
         || sources.any(|copy| copy.as_path().file_name() == real.file_name())
 }

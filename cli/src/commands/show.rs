@@ -1,37 +1,47 @@
 //! `ocldbg show`
 
 mod address;
+mod cfg;
+mod passes;
+mod registers;
+mod stage;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use comgr_capture::{Build, Capture, Stage};
-use kernel_listing::{Item, Kind, Line, Place};
-use serde_json::{Value, json};
+use comgr_capture::{Build, Stage};
+use kernel_listing::{Item, Line, Listing, Place};
+use serde_json::Value;
 
-use crate::args::{DEFAULT_CAPTURE, Format, Selection};
-use crate::listing::render::Printer;
-use crate::listing::{View, facts};
+use crate::args::{DEFAULT_CAPTURE, Selection};
+use crate::listing::{Input, View, facts};
 use crate::outcome::Outcome;
 use crate::output::{self, clean, shell_word};
 use crate::pager::Pager;
 
-/// Show one stage of a kernel, with its source lines between the instructions
+/// How many kernels an error offers to choose from.
+const MAX_CHOICES: usize = 60;
+
+/// Show one stage of a kernel with its source lines, or its live registers, control flow or compiler passes
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   ocldbg show asm -k blur                       the kernel, and your functions that it calls
   ocldbg show ir --line blur.cl:14              what one line became
+  ocldbg show binary blur.hsaco -k blur         any binary, disassembled
   ocldbg show binary --address 0x1a40           the kernel, file and line behind an address
-  ocldbg show asm --address blur+0x6c           the same, with the instructions there")]
+  ocldbg show asm --address blur+0x6c           the same, with the instructions there
+  ocldbg show registers -k blur                 which lines cost the registers
+  ocldbg show cfg -k blur --format dot          its blocks and loops, for Graphviz
+  ocldbg show passes -k blur --line blur.cl:12  which pass removed a line")]
 pub struct Args {
-    /// The stage; `object` and `binary` are listed as the addresses of each line
-    #[arg(value_parser = stage_parser(Stage::ALL), required_unless_present = "addresses")]
-    stage: Option<Stage>,
-    /// The capture folder
-    #[arg(default_value = DEFAULT_CAPTURE)]
+    /// A stage, or one of the last three views
+    #[arg(value_name = "STAGE|VIEW", value_parser = subject_parser(), required_unless_present = "addresses")]
+    subject: Option<Subject>,
+    /// The capture folder, or a binary
+    #[arg(default_value = DEFAULT_CAPTURE, value_name = "DIR|BINARY")]
     dir: PathBuf,
     /// The kernel, or a part of its name [default: all]
     #[arg(short, long)]
@@ -42,16 +52,46 @@ pub struct Args {
     /// Look up an address of the code object: 0x1a40, 6720 or FUNCTION+OFFSET; may be repeated
     #[arg(long = "address", value_name = "ADDRESS", value_delimiter = ',', conflicts_with_all = ["line", "all"])]
     addresses: Vec<address::Address>,
+    /// The stage that `registers` or `cfg` reads [default: the runtime's assembly, else the binary]
+    #[arg(long, value_parser = stage_parser(&Stage::ALL[2..]))]
+    stage: Option<Stage>,
+    /// With `passes`: show what this pass changed, by its number in the list or a part of its name
+    #[arg(long, value_name = "N|NAME")]
+    pass: Option<String>,
     /// Also show directives, metadata, data and library code
     #[arg(short, long)]
     all: bool,
     #[command(flatten)]
     selection: Selection,
-    /// How to print the result
+    /// How to print the result; `dot` is for `cfg`
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
     pager: Pager,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Subject {
+    Stage(Stage),
+    Registers,
+    Cfg,
+    Passes,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Dot,
+}
+
+fn subject_parser() -> impl TypedValueParser<Value = Subject> {
+    let views = [("registers", Subject::Registers), ("cfg", Subject::Cfg), ("passes", Subject::Passes)];
+    let all = move || Stage::ALL.iter().map(|&stage| (stage.name(), Subject::Stage(stage))).chain(views);
+    let find =
+        move |name: String| all().find(|(own, _)| *own == name).map(|(_, subject)| subject).ok_or("no such stage");
+    PossibleValuesParser::new(all().map(|(name, _)| name)).try_map(find)
 }
 
 pub fn stage_parser(stages: &'static [Stage]) -> impl TypedValueParser<Value = Stage> {
@@ -69,7 +109,17 @@ fn parse_line(text: &str) -> Result<(String, u32), &'static str> {
 pub fn choose_kernel<'a>(builds: &[&'a Build], wanted: &str) -> Result<&'a str> {
     let all: BTreeSet<_> = builds.iter().flat_map(|build| &build.kernels).map(String::as_str).collect();
     let fitting: Vec<_> = all.iter().copied().filter(|name| name.contains(wanted)).collect();
-    let list = |names: &[&str]| names.iter().map(|name| format!("\n  -k {}", shell_word(name))).collect::<String>();
+    let list = |names: &[&str]| {
+        let more = names
+            .get(MAX_CHOICES + 1..)
+            .map(|rest| format!("\n  and {} more, which `ocldbg stages` lists", rest.len() + 1));
+        names
+            .iter()
+            .take(MAX_CHOICES)
+            .map(|name| format!("\n  -k {}", shell_word(name)))
+            .chain(more)
+            .collect::<String>()
+    };
     match (all.get(wanted), &fitting[..]) {
         (Some(name), _) | (_, [name]) => Ok(name),
         _ if all.is_empty() => {
@@ -81,74 +131,98 @@ pub fn choose_kernel<'a>(builds: &[&'a Build], wanted: &str) -> Result<&'a str> 
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {
-    let capture = Capture::open(&args.dir)?;
+    let is = |subject| args.subject == Some(subject);
+    ensure!(args.format != Format::Dot || is(Subject::Cfg), "--format dot is only for `show cfg`");
+    ensure!(args.pass.is_none() || is(Subject::Passes), "--pass is only for `show passes`");
+    ensure!(
+        args.stage.is_none() || is(Subject::Cfg) || is(Subject::Registers),
+        "--stage is only for `show cfg` and `show registers`"
+    );
+
+    let capture = Input::open(&args.dir, args.selection.device.as_deref(), args.kernel.as_deref())?;
     let mut builds = args.selection.all(&capture)?;
     let kernel = args.kernel.as_deref().map(|wanted| choose_kernel(&builds, wanted)).transpose()?;
     if let Some((file, _)) = args.line.as_ref().filter(|_| kernel.is_none()) {
         builds.retain(|build| !View::new(&capture, build).sources.named(file).is_empty());
     }
     let build = if let [build] = builds[..] { build } else { args.selection.one(&capture, kernel)? };
-    let view = View::new(&capture, build);
-
-    let Some(stage) = args.stage.filter(|_| args.addresses.is_empty()) else {
-        return address::show(args, &view, kernel);
-    };
-    let listing = view.listing(stage)?;
-    let place = args.line.as_ref().map(|(file, line)| find_line(&view, file, *line)).transpose()?;
-    let mut items = match kernel {
-        Some(kernel) => listing.kernel(kernel, &view),
-        None => listing.program(&view),
-    };
-    let mut whole = kernel.is_none() && (listing.is_c() || args.all && !matches!(stage, Stage::Object | Stage::Binary));
-    if let Some(kernel) = kernel.filter(|_| items.is_empty()) {
-        if !listing.is_c() {
-            bail!("the {stage} of {} does not define {kernel}; --all without -k shows all of it", view.title());
-        }
-        note!("{} is not written out in the {stage}, so here is all of it", clean(kernel));
-        whole = true;
-    }
-    items.retain(|item| args.all || item.is_shown());
-    if let Some(caveat) = facts::caveat(build).filter(|_| !listing.is_c()) {
-        note!("{caveat}");
-    }
-    if stage == Stage::Asm && facts::is_regenerated(&view) {
-        note!("this assembly was generated again from the IR, and may differ from the code that runs");
-    }
-
-    let is_wanted = |line: &Line| {
-        place.is_none_or(|place| line.trace.as_ref().is_some_and(|trace| trace.places().any(|at| at == place)))
-    };
-    let (mut printer, mut definitions) = (Printer::new(&view, &listing, args.all), Vec::new());
-    let mut found = false;
-    let mut each = |item: Item<'_>| {
-        if !item.lines.iter().any(is_wanted) {
-            return;
-        }
-        found = true;
-        if args.format == Format::Json {
-            return definitions.push(definition_json(&item, &view, args.all, is_wanted));
-        }
-        if !whole || place.is_some() {
-            printer.heading(&item);
-        }
-        printer.lines(&item, is_wanted);
-    };
-    if whole {
-        listing.whole(&view, each)
-    } else {
-        items.iter().copied().for_each(&mut each)
-    }
-
-    if let Some(place) = place.filter(|_| !found) {
-        note!("{}", clean(&nothing_at(place, &items, stage, &view)));
-    }
-    match args.format {
-        Format::Text => args.pager.print(&printer.text)?,
-        Format::Json => output::json(&json!({
-            "format": 1, "program": build.program, "device": build.device.id, "stage": stage, "definitions": definitions,
-        }))?,
-    }
+    let view = &View::new(&capture, build);
+    let place = args.line.as_ref().map(|(file, line)| find_line(view, file, *line)).transpose()?;
+    let request = Request { args, view, kernel, place };
+    match (args.subject, args.addresses.is_empty()) {
+        (Some(Subject::Stage(stage)), true) => stage::show(&request, stage),
+        (Some(Subject::Stage(stage)), false) => address::show(&request, stage),
+        (None, _) => address::show(&request, view.final_stage()),
+        (_, false) => bail!("--address goes with a stage, as in `ocldbg show binary --address 0x1a40`"),
+        (Some(Subject::Registers), _) => registers::show(&request),
+        (Some(Subject::Cfg), _) => cfg::show(&request),
+        (Some(Subject::Passes), _) => passes::show(&request),
+    }?;
     Ok(Outcome::Success)
+}
+
+/// What the user asked for, once it has been found.
+struct Request<'r> {
+    args: &'r Args,
+    view: &'r View<'r>,
+    kernel: Option<&'r str>,
+    place: Option<Place>,
+}
+
+impl Request<'_> {
+    fn wants(&self, line: &Line) -> bool {
+        self.place.is_none_or(|place| line.trace.as_ref().is_some_and(|trace| trace.places().any(|at| at == place)))
+    }
+
+    fn machine_stage(&self) -> Stage {
+        self.args.stage.unwrap_or_else(|| self.view.machine_stage())
+    }
+
+    /// The listing of a stage, which must have instructions and not only their addresses.
+    fn instructions(&self, stage: Stage) -> Result<Listing> {
+        let listing = self.view.listing(stage)?;
+        if let Some(why) = self.view.lack_of_disassembler(stage) {
+            bail!("the {stage} of {} cannot be disassembled: {why}", self.view.title());
+        }
+        Ok(listing)
+    }
+
+    /// The functions that were asked for.
+    fn functions<'l>(&self, listing: &'l Listing, stage: Stage) -> Result<Vec<Item<'l>>> {
+        let mut items =
+            self.kernel.map_or_else(|| listing.program(self.view), |kernel| listing.kernel(kernel, self.view));
+        items.retain(|item| item.is_function && (self.args.all || item.is_shown()));
+        ensure!(
+            !items.is_empty(),
+            "the {stage} of {} does not define {}",
+            self.view.title(),
+            self.kernel.unwrap_or("a kernel")
+        );
+        self.note_caveats(stage);
+        let found: Vec<_> =
+            items.iter().copied().filter(|item| item.lines.iter().any(|line| self.wants(line))).collect();
+        if let Some(place) = self.place.filter(|_| found.is_empty()) {
+            note!("{}", clean(&stage::nothing_at(place, &items, stage, self.view)));
+        }
+        Ok(found)
+    }
+
+    fn note_caveats(&self, stage: Stage) {
+        if let Some(caveat) = facts::caveat(self.view.build).filter(|_| stage > Stage::Preprocessed) {
+            note!("{caveat}");
+        }
+        if stage == Stage::Asm && facts::is_regenerated(self.view) {
+            note!("this assembly was generated again from the IR, and may differ from the code that runs");
+        }
+    }
+
+    /// Prints a result, with the keys that all have.
+    fn json(&self, mut result: Value) -> Result<()> {
+        let build = self.view.build;
+        (result["format"], result["program"], result["device"]) =
+            (1.into(), (*build.program).into(), (*build.device.id).into());
+        Ok(output::json(&result)?)
+    }
 }
 
 /// Without a file's name, the line is in the program's first file.
@@ -170,39 +244,8 @@ fn find_line(view: &View<'_>, name: &str, line: u32) -> Result<Place> {
         }
     };
     let length = view.sources.text(file).len();
-    if line as usize > length {
+    if line as usize > length && view.sources.has_text(file) {
         bail!("{} has only {}", names[file], output::count(length, "line"));
     }
     Ok(Place { file, line })
-}
-
-fn nothing_at(place: Place, items: &[Item<'_>], stage: Stage, view: &View<'_>) -> String {
-    let traces = items.iter().flat_map(|item| item.lines).filter_map(|line| line.trace.as_ref());
-    let others = traces.flat_map(|trace| trace.places()).filter(|other| other.file == place.file);
-    let nearest = others.min_by_key(|other| (other.line.abs_diff(place.line), other.line < place.line));
-    let hint = nearest.map(|other| format!("; the nearest line that did is {}", other.line)).unwrap_or_default();
-    format!("{} became no code in this {stage}{hint}", view.sources.label(place))
-}
-
-fn definition_json(item: &Item<'_>, view: &View<'_>, all: bool, is_wanted: impl Fn(&Line) -> bool) -> Value {
-    let place = |place: Place| json!({ "file": view.sources.names()[place.file], "line": place.line });
-    let line = |line: &Line| {
-        let inlined = line.trace.iter().flat_map(|trace| &trace.inlined);
-        let inlined =
-            inlined.map(|inlining| json!({ "function": inlining.function, "call": inlining.call.map(place) }));
-        json!({
-            "kind": match line.kind {
-                Kind::Code => "code",
-                Kind::Label => "label",
-                Kind::Data => "data",
-                Kind::Noise => "other",
-            },
-            "text": if line.kind == Kind::Noise { item.raw(line) } else { &line.text },
-            "source": line.trace.as_ref().map(|trace| place(trace.place)),
-            "inlined": inlined.collect::<Vec<_>>(),
-            "row": line.row,
-        })
-    };
-    let lines = item.lines.iter().filter(|line| (all || line.is_shown()) && is_wanted(line));
-    json!({ "name": item.name, "lines": lines.map(line).collect::<Vec<_>>() })
 }

@@ -46,7 +46,10 @@ impl Change {
     }
 
     fn worst(&self) -> f64 {
-        self.figures.values().map(|growth| growth.percent()).fold(f64::MIN, f64::max)
+        // More occupancy is the one growth that is welcome.
+        let harm =
+            |(&key, growth): (&&str, &Growth)| if key == "occupancy" { -growth.percent() } else { growth.percent() };
+        self.figures.iter().map(harm).fold(f64::MIN, f64::max)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use comgr_capture::{Build, DebugLevel, Origin, PlainBuild, Stage, StageFile};
-use dwarf_check::inspect::{self, Figures};
+use dwarf_check::inspect::{self, Figures, Limiter, Occupancy};
 use dwarf_check::{Level, Report};
 use kernel_listing::Program;
 use serde::Serialize;
@@ -67,6 +67,7 @@ pub const MEASURES: &[Measure] = &[
     measure("scratch", "Scratch", "Bytes of private memory for each work-item"),
     measure("wave_size", "Wave", "Work-items in a wave"),
     measure("code_size", "Code", "Bytes of the kernel's own code, without the functions that it calls"),
+    measure("occupancy", "Occupancy", "Waves that a SIMD holds at once"),
 ];
 
 #[derive(Serialize)]
@@ -78,9 +79,26 @@ pub struct Kernel<'a> {
     pub resources: std::collections::BTreeMap<&'static str, u64>,
     /// Whether the stack can outgrow the scratch figure.
     pub dynamic_stack: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub occupancy: Option<Occupancy>,
+    /// Whether the host gives it more local memory, which may lower the occupancy.
+    pub local_arguments: bool,
 }
 
 impl Kernel<'_> {
+    /// What limits the occupancy, and what must go to gain a wave: `5 VGPRs too many`.
+    pub fn limits(&self) -> Option<String> {
+        let limits = self.occupancy.as_ref()?.limits.iter().map(|limit| match (limit.by, limit.excess) {
+            (Limiter::Vgprs, Some(excess)) => format!("{excess} VGPR{} too many", if excess == 1 { "" } else { "s" }),
+            (Limiter::Sgprs, Some(excess)) => format!("{excess} SGPR{} too many", if excess == 1 { "" } else { "s" }),
+            (Limiter::Lds, Some(excess)) => format!("{excess} B of LDS too many"),
+            (Limiter::WavesPerEu, _) => "amdgpu_waves_per_eu".into(),
+            _ => "the size of its work-groups".into(),
+        });
+        let text = limits.reduce(|all, next| format!("{all}, {next}")).unwrap_or("the hardware".into());
+        Some(text + if self.local_arguments { "; local arguments may lower it" } else { "" })
+    }
+
     pub fn level_name(&self) -> String {
         self.level.map_or("not checked".into(), |level| level.to_string())
     }
@@ -104,11 +122,16 @@ pub fn kernels<'a>(view: &View<'a>, verdict: Option<&Report>) -> Vec<Kernel<'a>>
         code.iter().flat_map(|code| code.map.resources()),
         functions.map(|function| (function.name.as_str(), function.code.clone())),
     );
+    let stated: HashMap<_, _> = code.iter().flat_map(|code| code.map.resources()).map(|it| (&*it.kernel, it)).collect();
+    let interfaces = code.iter().flat_map(|code| code.map.interfaces());
+    let with_local: BTreeSet<_> = interfaces.filter(|it| it.has_local_arguments).map(|it| &*it.kernel).collect();
     let kernel = |(&name, figures): (&&'a str, Figures)| Kernel {
         name,
         level: levels.get(name).copied(),
         resources: figures.values.into_iter().collect(),
         dynamic_stack: figures.dynamic_stack,
+        occupancy: stated.get(name).and_then(|resources| resources.occupancy.clone()),
+        local_arguments: with_local.contains(name),
     };
     view.kernels.iter().zip(figures).map(kernel).collect()
 }

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use kernel_listing::{Item, Kind, Language, Line, Listing, Program, Trace};
+use kernel_listing::compare::Change;
+use kernel_listing::{Dialect, Item, Kind, Line, Listing, Place, Program, Trace};
 
 use super::View;
 use crate::findings::names;
@@ -11,6 +12,8 @@ use crate::output::{FAINT, STRONG, clean};
 
 pub const PLACE: Style = AnsiColor::Cyan.on_default();
 pub const SOURCE: Style = AnsiColor::Yellow.on_default();
+pub const REMOVED: Style = AnsiColor::Red.on_default();
+pub const ADDED: Style = AnsiColor::Green.on_default();
 const INLINED: Style = AnsiColor::Magenta.on_default();
 const MNEMONIC: Style = AnsiColor::Blue.on_default().bold();
 const LABEL: Style = AnsiColor::Green.on_default();
@@ -36,6 +39,34 @@ pub fn inlined(trace: &Trace, view: &View<'_>) -> String {
         format!("{} inlined{place}", names::short(&inlining.function))
     });
     calls.collect::<Vec<_>>().join(", in ")
+}
+
+/// `blur.cl:14  sum += in[i];`
+pub fn place(place: Option<Place>, view: &View<'_>) -> String {
+    let Some(place) = place else { return format!("{FAINT}(no line){FAINT:#}") };
+    let (label, source) = (view.sources.label(place), view.sources.line(place).trim());
+    let source = if source.is_empty() { String::new() } else { format!("  {SOURCE}{}{SOURCE:#}", code(source)) };
+    format!("{PLACE}{}{PLACE:#}{source}", clean(&label))
+}
+
+/// A line of a hunk, after its `-`, `+` or space.
+pub fn signed((sign, line): &Change<'_>) -> String {
+    format!("{sign}{}{}", if line.kind == Kind::Label { " " } else { "   " }, line.text)
+}
+
+/// Such a line in its colour.
+pub fn change(signed: &str) -> String {
+    let style = match signed.as_bytes().first() {
+        Some(b'-') => REMOVED,
+        Some(b'+') => ADDED,
+        _ => Style::new(),
+    };
+    format!("{style}{}{style:#}\n", code(signed))
+}
+
+/// The first row of a table.
+pub fn header<'t>(titles: impl IntoIterator<Item = &'t str>) -> Vec<String> {
+    titles.into_iter().map(|title| format!("{FAINT}{title}{FAINT:#}")).collect()
 }
 
 pub struct Printer<'v> {
@@ -74,9 +105,19 @@ impl<'v> Printer<'v> {
 
     /// Prints those lines of `item` that are wanted, each run of them under its source line.
     pub fn lines(&mut self, item: &Item<'_>, wanted: impl Fn(&Line) -> bool) {
+        self.lines_with_margin(item, wanted, |_| String::new());
+    }
+
+    /// `margin` gives what goes before the instruction with this index.
+    pub fn lines_with_margin(
+        &mut self,
+        item: &Item<'_>,
+        wanted: impl Fn(&Line) -> bool,
+        margin: impl Fn(usize) -> String,
+    ) {
         let has_source = item.lines.iter().any(|line| line.trace.is_some());
         let (mut above, mut skipped) = (None, false);
-        for line in item.lines {
+        for (index, line) in item.lines.iter().enumerate() {
             if !(self.raw || line.is_shown()) {
                 continue;
             }
@@ -96,26 +137,20 @@ impl<'v> Printer<'v> {
                 }
                 (above, skipped) = (Some(&line.trace), false);
             }
-            self.line(item, line);
+            self.line(item, line, &margin(index));
         }
     }
 
     fn source(&mut self, trace: Option<&Trace>) {
-        let Some(trace) = trace else {
-            _ = writeln!(self.text, "  {FAINT}(no line){FAINT:#}");
-            return;
-        };
-        let (label, source) = (self.view.sources.label(trace.place), self.view.sources.line(trace.place));
-        _ = write!(self.text, "  {PLACE}{}{PLACE:#}  {SOURCE}{}{SOURCE:#}", clean(&label), code(source.trim()));
-        if !trace.inlined.is_empty() {
+        _ = write!(self.text, "  {}", place(trace.map(|trace| trace.place), self.view));
+        if let Some(trace) = trace.filter(|trace| !trace.inlined.is_empty()) {
             _ = write!(self.text, "  {INLINED}[{}]{INLINED:#}", clean(&inlined(trace, self.view)));
         }
         self.text.push('\n');
     }
 
-    fn line(&mut self, item: &Item<'_>, line: &Line) {
-        let is_machine = self.listing.language == Language::Machine;
-        let text = code(if self.raw && !is_machine { item.raw(line) } else { &line.text });
+    fn line<'l>(&mut self, item: &Item<'l>, line: &'l Line, margin: &str) {
+        let text = code(if self.raw { item.raw(line) } else { &line.text });
         _ = match line.kind {
             Kind::Noise | Kind::Data => writeln!(self.text, "    {FAINT}{text}{FAINT:#}"),
             Kind::Label => writeln!(self.text, "    {LABEL}{text}{LABEL:#}"),
@@ -126,12 +161,16 @@ impl<'v> Printer<'v> {
                 let (before, rest) = text.split_at(text.len() - text[result..].trim_start().len());
                 let (mnemonic, operands) = rest.split_at(rest.find(' ').unwrap_or(rest.len()));
                 let indent = if self.raw { "    " } else { "      " };
-                writeln!(self.text, "{indent}{before}{MNEMONIC}{mnemonic}{MNEMONIC:#}{operands}")
+                let width = if item.dialect == Dialect::X86 { 23 } else { 17 };
+                let bytes = line.encoding.as_ref().zip(line.row.as_ref());
+                let bytes = bytes.map(|(bytes, row)| format!("{FAINT}{:5x}  {bytes:width$}{FAINT:#}  ", row.start));
+                let bytes = bytes.unwrap_or_default();
+                writeln!(self.text, "{indent}{margin}{bytes}{before}{MNEMONIC}{mnemonic}{MNEMONIC:#}{operands}")
             }
         };
     }
 
-    fn c(&mut self, item: &Item<'_>, line: &Line) {
+    fn c<'l>(&mut self, item: &Item<'l>, line: &'l Line) {
         let Some(trace) = &line.trace else {
             _ = writeln!(self.text, "       {FAINT}{}{FAINT:#}", code(item.raw(line)));
             return;

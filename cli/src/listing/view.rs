@@ -1,15 +1,16 @@
 //! One build of a capture, read no further than is asked for.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Result, anyhow, bail};
-use comgr_capture::{Build, Capture, FileFormat, Origin, Stage};
+use comgr_capture::{Build, Capture, Disassembler, FileFormat, Origin, Stage};
 use dwarf_check::inspect::CodeMap;
-use kernel_listing::{Code, Language, Listing, Part, Place, Program, Text};
+use kernel_listing::{Code, Disassemble, Language, Listing, Part, Place, Program, Text};
 
+use super::facts::is_regenerated;
 use super::sources::Sources;
 use crate::output;
 
@@ -20,6 +21,8 @@ pub struct View<'a> {
     /// Runtimes list them in an order of their own.
     pub kernels: BTreeSet<&'a str>,
     final_code: OnceCell<Result<Vec<Rc<Code>>, String>>,
+    /// One serves all its code objects.
+    disassembler: OnceCell<Result<Rc<RefCell<Disassembler>>, String>>,
 }
 
 /// An error with its causes, on one line.
@@ -30,7 +33,8 @@ pub fn describe(error: &comgr_capture::Error) -> String {
 impl<'a> View<'a> {
     pub fn new(capture: &'a Capture, build: &'a Build) -> Self {
         let kernels = build.kernels.iter().map(String::as_str).collect();
-        Self { capture, build, sources: Sources::new(capture, build), kernels, final_code: OnceCell::new() }
+        let (final_code, disassembler) = Default::default();
+        Self { capture, build, sources: Sources::new(capture, build), kernels, final_code, disassembler }
     }
 
     /// `blur for gfx942`
@@ -72,7 +76,9 @@ impl<'a> View<'a> {
             Stage::Source => {
                 (0..self.build.sources.len()).map(|file| Part::source(self.sources.text(file).clone(), file)).collect()
             }
-            Stage::Object | Stage::Binary => self.code(stage)?.into_iter().map(Part::machine).collect(),
+            Stage::Object | Stage::Binary => {
+                self.code(stage)?.into_iter().map(|code| Part::machine(code.clone(), self.disassemble(&code))).collect()
+            }
             _ => {
                 let mut parts = Vec::new();
                 for file in self.build.files(stage, readable(stage)) {
@@ -91,15 +97,45 @@ impl<'a> View<'a> {
         Ok(Listing::new(language(stage), parts, self))
     }
 
+    fn disassembler(&self, code: &Code) -> &Result<Rc<RefCell<Disassembler>>, String> {
+        self.disassembler.get_or_init(|| Disassembler::start(&code.map).map(|it| Rc::new(RefCell::new(it))))
+    }
+
+    fn disassemble(&self, code: &Code) -> Option<Disassemble> {
+        let disassembler = self.disassembler(code).clone().ok()?;
+        Some(Box::new(move |address, bytes| {
+            disassembler.borrow_mut().decode(address, bytes).map_err(output::warning).ok()
+        }))
+    }
+
+    /// Why a stage that is a code object cannot be disassembled, and what to install.
+    pub fn lack_of_disassembler(&self, stage: Stage) -> Option<&str> {
+        let code = Some(stage).filter(|&stage| stage >= Stage::Object).and_then(|_| self.final_code().first())?;
+        self.disassembler(code).as_ref().err().map(String::as_str)
+    }
+
+    /// The stage that best shows the instructions that run: the runtime's own assembly, else what it loads.
+    pub fn machine_stage(&self) -> Stage {
+        let (has_own, loaded) = (self.has(Stage::Asm) && !is_regenerated(self), self.final_stage());
+        let is_readable = || self.has(loaded) && (!self.has(Stage::Asm) || self.lack_of_disassembler(loaded).is_none());
+        if !has_own && is_readable() { loaded } else { Stage::Asm }
+    }
+
     /// The code objects of the `object` or the `binary` stage.
     pub fn code(&self, stage: Stage) -> Result<Vec<Rc<Code>>> {
         self.require(stage)?;
+        if let Some(Ok(known)) = self.final_code.get().filter(|_| stage == self.final_stage()) {
+            return Ok(known.clone());
+        }
         let mut all = Vec::new();
         for file in self.build.files(stage, readable(stage)) {
             let Some(path) = file.path.clone() else { continue };
             let map = CodeMap::parse(&self.capture.read(&path)?)
                 .map_err(|error| anyhow!("{path} is damaged: {error}; make the capture again"))?;
             all.push(Rc::new(Code::new(path.to_string(), file.kernel.clone(), map)));
+        }
+        if stage == self.final_stage() {
+            _ = self.final_code.set(Ok(all.clone()));
         }
         Ok(all)
     }
@@ -138,7 +174,8 @@ impl Program for View<'_> {
             stage if self.has(stage) => self.code(stage).map_err(|error| format!("{error:#}")),
             _ => Ok(Vec::new()),
         };
-        self.final_code.get_or_init(|| read().inspect_err(|error| output::warning(error))).as_deref().unwrap_or(&[])
+        let first = self.final_code.get().is_none().then(|| read().inspect_err(|error| output::warning(error)));
+        self.final_code.get_or_init(|| first.unwrap_or(Ok(Vec::new()))).as_deref().unwrap_or(&[])
     }
 }
 

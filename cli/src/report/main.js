@@ -1,4 +1,4 @@
-// Fills the three panes for a kernel, and keeps them on the same source line.
+// Fills the three panes for a kernel, keeps them on the same source line, and keeps the page's address on what is shown.
 
 /** Neighbouring lines get hues that lie far apart. None is the blue of the chosen line. */
 const HUES = [150, 25, 100, 320, 190, 65];
@@ -10,72 +10,84 @@ const panes = {
   asm: new Pane("asm", "asm", onChoose),
 };
 
-/** What is on the page. `places` are those of the chosen row. */
-const shown = { build: null, kernel: null, code: null, hues: new Map(), file: -1, irStage: "ir", places: [] };
+/** What the middle pane can show. */
+const VIEWS = {
+  ir: { title: "LLVM IR", show: showIr },
+  registers: { title: "Registers", show: showRegisters },
+  cfg: { title: "Control flow", show: showFlow },
+  passes: { title: "Passes", show: showPasses },
+};
 
-const parsePlace = (place) => place.split(":").map(Number);
-
-function placeName(place) {
-  const [file, line] = parsePlace(place);
-  return `${shown.code.files[file].name}:${line}`;
-}
-
-function loadCode(build) {
-  const code = JSON.parse(byId(`code-${builds.indexOf(build)}`).textContent);
-  for (const trace of code.traces) trace.places = trace.places.map((place) => place.join(":"));
-  return code;
-}
-
-function functionsOf(stage, kernel) {
-  const { kernels, functions } = shown.code.stages[stage];
-  return (kernels[shown.build.kernels.indexOf(kernel)] ?? []).map((id) => functions[id]);
-}
-
-function listingRows(stage) {
-  const { texts, traces } = shown.code;
-  return functionsOf(stage, shown.kernel).flatMap(({ name, lines }) => {
-    const rows = lines.map(([text, isLabel, index], at) => {
-      const { places = [], inlined = "" } = traces[index] ?? {};
-      const title = places.length ? [placeName(places[0]), inlined].filter(Boolean).join("\n") : "";
-      const startsRun = index !== lines[at - 1]?.[2];
-      return { text: texts[text], kind: isLabel ? "label" : "code", places, title, inlined: startsRun ? inlined : "" };
-    });
-    return [{ text: name, kind: "heading", places: [] }, ...rows];
-  });
-}
-
-function showListing(pane, stage) {
+const unavailable = (stage, otherwise) => {
   const { lack } = shown.code.stages[stage];
-  pane.show(listingRows(stage), shown.hues, lack ? `Unavailable: ${lack}.` : "There is no code to show.");
+  return lack ? `Unavailable: ${lack}.` : otherwise;
+};
+
+/** The stage of IR that is chosen, if the build has it, and those that it has. */
+function irStages() {
+  const stages = Object.keys(IR_STAGES).filter((stage) => !shown.code.stages[stage].lack);
+  return [stages.includes(shown.irStage) ? shown.irStage : (stages[0] ?? "ir-frontend"), stages];
 }
 
-function showIr(wanted) {
-  const stages = Object.keys(IR_STAGES).filter((stage) => !shown.code.stages[stage].lack);
-  const stage = stages.includes(wanted) ? wanted : (stages[0] ?? "ir-frontend");
-  const open = (other) => () => {
-    showIr((shown.irStage = other));
+function showIr() {
+  const [stage, stages] = irStages();
+  const open = (irStage) => () => {
+    Object.assign(shown, { irStage });
+    showIr();
     select(shown.places, panes.asm);
   };
   panes.ir.showTabs(stages.map((other) => ({ name: IR_STAGES[other], current: other === stage, open: open(other) })));
-  showListing(panes.ir, stage);
+  panes.ir.show(listingRows(stage), shown.hues, unavailable(stage, "There is no code to show."), "ir");
+}
+
+function showRegisters() {
+  panes.ir.showTabs([]);
+  panes.ir.show(registerRows(), shown.hues, unavailable("asm", "Live registers are worked out only for AMD GPUs."), "c");
+}
+
+function showFlow() {
+  const { rows, edges } = flowRows();
+  panes.ir.showTabs([]);
+  panes.ir.show(rows, shown.hues, unavailable("asm", "There is no code to show."), "c");
+  if (rows.length) panes.ir.showMargin(drawEdges(edges, rows.length));
+}
+
+function showPasses() {
+  const steps = passesOfKernel();
+  const tab = ({ name, of, removed, added }, at) => ({
+    name: `${at + 1} ${name} · ${of}${removed + added ? ` · -${removed} +${added}` : ""}`,
+    current: at + 1 === shown.pass,
+    open: () => go({ pass: at + 1 }),
+  });
+  panes.ir.showTabs(steps.map(tab), "Pass");
+  const step = steps[shown.pass - 1];
+  const lack = steps.length ? `This kernel has no pass ${shown.pass}.` : `Unavailable: ${shown.build.noPasses ?? "the compiler printed none"}.`;
+  panes.ir.show(step ? passRows(step) : [], shown.hues, lack, "ir");
+}
+
+function showView(view, pass) {
+  Object.assign(shown, { view, pass });
+  for (const link of byId("views").children) link.ariaCurrent = link.dataset.view === view ? "true" : null;
+  byId("ir").querySelector("h2").textContent = panes.ir.list.ariaLabel = VIEWS[view].title;
+  VIEWS[view].show();
 }
 
 function showFile(file) {
   shown.file = file;
-  const { name, lines = [], stops, skips } = shown.code.files[file] ?? {};
-  const [binds, cannot] = [new Set(stops), new Set(skips)];
-  const rows = lines.map((text, index) => {
-    const kind = binds.has(index + 1) ? "stop" : cannot.has(index + 1) ? "skip" : "";
+  const { name, lines, stops, skips } = shown.code.files[file] ?? {};
+  const [binds, cannot, pressure] = [new Set(stops), new Set(skips), pressureByPlace(panes.asm.rows)];
+  const rows = (lines ?? []).map((text, index) => {
+    const [place, kind] = [`${file}:${index + 1}`, binds.has(index + 1) ? "stop" : cannot.has(index + 1) ? "skip" : ""];
     const title = kind === "skip" ? `No breakpoint can bind at ${name}:${index + 1}` : "";
-    return { text, kind, title, places: [`${file}:${index + 1}`] };
+    return { text, kind, title, places: [place], live: pressure.get(place) };
   });
-  panes.source.show(rows, shown.hues, "The capture has no source for this program.");
+  panes.source.show(rows, shown.hues, name ? `The text of ${name} is not at hand.` : "The capture has no source for this program.");
   const open = (other) => () => {
     showFile(other);
     highlightSource();
     panes.source.reveal(Math.max(0, panes.source.rows.findIndex((row) => shown.hues.has(row.places[0]))), 6);
   };
-  panes.source.showTabs(shown.code.files.map(({ name }, at) => ({ name, current: at === file, open: open(at) })));
+  panes.source.showTabs(shown.code.files.map(({ name }, at) => ({ name, current: at === file, open: open(at) })), "File");
 }
 
 /** The places that a kernel's code comes from, those of its own function first. */
@@ -83,26 +95,24 @@ function placesOf(kernel) {
   const places = new Set();
   for (const stage of Object.keys(shown.code.stages)) {
     for (const { lines } of functionsOf(stage, kernel)) {
-      for (const [, , trace] of lines) shown.code.traces[trace]?.places.toReversed().forEach((place) => places.add(place));
+      for (const [, , trace] of lines) placesAt(trace).toReversed().forEach((place) => places.add(place));
     }
   }
   return places;
 }
 
 function showKernel(build, kernel) {
-  if (build !== shown.build) shown.code = loadCode(build);
+  if (build !== shown.build) shown.code = JSON.parse(byId(`code-${builds.indexOf(build)}`).textContent);
   Object.assign(shown, { build, kernel, places: [] });
-  showOverview(build, kernel);
-
   const places = [...placesOf(kernel)].map(parsePlace);
   const sorted = places.toSorted((a, b) => a[0] - b[0] || a[1] - b[1]);
   shown.hues = new Map(sorted.map((place, rank) => [place.join(":"), HUES[rank % HUES.length]]));
+  panes.asm.show(listingRows("asm"), shown.hues, unavailable("asm", "There is no code to show."));
+  panes.asm.tabs.textContent = shown.code.stages.asm.remark ?? build.device;
+  byId("pressure").hidden = !panes.asm.rows.some((row) => row.live);
   const [file, line] = places[0] ?? [0, 1];
   showFile(file);
   panes.source.reveal(line - 1, 20);
-  showIr(shown.irStage);
-  showListing(panes.asm, "asm");
-  panes.asm.tabs.textContent = build.regenerated ? "derived: the real code may differ" : build.device;
 }
 
 function highlightSource() {
@@ -119,52 +129,91 @@ function select(places, from) {
   panes.asm.highlight(place);
   for (const pane of Object.values(panes)) if (pane !== from) pane.revealMatch();
   byId("status").replaceChildren(...(place ? describe(place) : ["Choose a line in any pane to see it in the others."]));
+  for (const link of byId("views").children) link.href = address({ view: link.dataset.view });
 }
 
 function describe(place) {
-  const link = (kernel, text) => element("a", { href: linkTo(shown.build, kernel, placeName(place)) }, text);
+  const link = (kernel, text) => element("a", { href: address({ kernel, pass: 1 }) }, text);
   const name = link(shown.kernel, placeName(place));
   const [file, line] = parsePlace(place);
   const skipped = shown.code.files[file].skips.includes(line) ? " No breakpoint can bind here." : "";
-  if (shown.hues.has(place)) {
-    const made = (pane) => pane.matches.filter((index) => pane.rows[index].kind === "code").length;
-    const sides = [[panes.ir, "IR instruction"], [panes.asm, "machine instruction"]].filter(([pane]) => pane.rows.length);
-    return [name, ` became ${sides.map(([pane, noun]) => count(made(pane), noun)).join(" and ")}.${skipped}`];
-  }
-  const others = shown.build.kernels.filter((kernel) => placesOf(kernel).has(place));
-  if (!others.length) return [name, ` became no code.${skipped}`];
-  return [name, " is not part of this kernel, but of", ...others.flatMap((kernel) => [" ", link(kernel, kernel.name)])];
+  // A stage says something of a line only if it is there, and has lines.
+  const stages = [[irStages()[0], "IR"], ["asm", "machine"]].map(([stage, noun]) => {
+    const code = functionsOf(stage, shown.kernel).flatMap(({ lines }) => lines).filter(([, isLabel]) => !isLabel);
+    return { noun, isKnown: code.some(([, , trace]) => trace >= 0), made: code.filter(([, , trace]) => placesAt(trace).includes(place)).length };
+  });
+  const [known, unknown] = [true, false].map((wanted) => stages.filter(({ isKnown }) => isKnown === wanted));
+  const gap = unknown.length ? ` There is no ${unknown.map(({ noun }) => noun).join(" or ")} code with lines to look it up in.` : "";
+  if (!known.length) return [name, `.${gap}`];
+  const others = shown.hues.has(place) ? [] : shown.build.kernels.filter((kernel) => placesOf(kernel).has(place));
+  if (others.length) return [name, " is not part of this kernel, but of", ...others.flatMap((kernel) => [" ", link(kernel, kernel.name)])];
+  if (!shown.hues.has(place) && !gap) return [name, ` became no code.${skipped}`];
+  return [name, ` became ${known.map(({ made, noun }) => count(made, `${noun} instruction`)).join(" and ")}.${gap}${skipped}`];
 }
 
-function onChoose(pane, row) {
+/** The link to what is shown, with some of it changed. */
+const address = (changes) => linkTo({ ...shown, line: shown.places[0] && placeName(shown.places[0]), ...changes });
+
+function go(changes) {
+  location.hash = address(changes);
+}
+
+/** A walk through the lines with the keys is one step of the browser's history. */
+let isWalking = false;
+
+function onChoose(pane, row, byKey) {
   select(row.places, pane);
-  history.replaceState(null, "", linkTo(shown.build, shown.kernel, row.places[0] && placeName(row.places[0])));
+  byId("notice").hidden = true;
+  if (address() !== location.hash) history[byKey && isWalking ? "replaceState" : "pushState"](null, "", address());
+  isWalking = byKey;
+}
+
+/** The place that a link calls "blur.cl:14", if there is one. */
+function findLine(line) {
+  const [, name, number] = line.match(/^(.*):([1-9]\d*)$/s) ?? [];
+  const file = shown.code.files.findIndex((file) => file.name === name && Number(number) <= (file.lines?.length ?? Infinity));
+  return file < 0 ? null : `${file}:${number}`;
 }
 
 function followLink() {
-  const { build, kernel, line } = linked();
-  if (build !== shown.build || kernel !== shown.kernel) showKernel(build, kernel);
-  const [, name, number] = line?.match(/^(.*):([1-9]\d*)$/s) ?? [];
-  const file = shown.code.files.findIndex((file) => file.name === name && Number(number) <= file.lines.length);
-  select(file < 0 ? [] : [`${file}:${number}`]);
+  const { build, kernel, line, view, pass, missing } = linked();
+  const lacking = missing ? [missing] : [];
+  isWalking = false;
+  byId("kernel").hidden = !(byId("table").hidden = build && view !== "kernels");
+  if (byId("kernel").hidden) {
+    showTable();
+  } else {
+    const isOther = build !== shown.build || kernel !== shown.kernel;
+    if (isOther) showKernel(build, kernel);
+    showOverview(build, kernel);
+    if (!Object.hasOwn(VIEWS, view)) lacking.push(`view ${view}`);
+    if (isOther || view !== shown.view || pass !== shown.pass) showView(Object.hasOwn(VIEWS, view) ? view : "ir", pass);
+    const place = line && findLine(line);
+    if (line && !place) lacking.push(`line ${line}`);
+    select(place ? [place] : []);
+  }
+  byId("notice").hidden = !lacking.length;
+  byId("notice").textContent = `This report has no ${lacking.join(" and no ")}.`;
 }
 
 document.addEventListener("keydown", (event) => {
   if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
   const step = (direction) => () => [panes.ir, panes.asm].forEach((pane) => pane.stepMatch(direction));
-  const action = {
-    "/": () => byId("search").focus(),
+  const inPanes = {
     1: () => panes.source.list.focus(),
     2: () => panes.ir.list.focus(),
     3: () => panes.asm.list.focus(),
+    f: () => (panes[event.target.closest("section")?.id] ?? panes.source).finder.select(),
     n: step(1),
     p: step(-1),
-    Escape: () => onChoose(null, { places: [] }),
-  }[event.key];
+    Escape: () => onChoose(null, { places: [] }, false),
+  };
+  const action = { "/": () => byId("search").select(), ...(byId("kernel").hidden ? {} : inPanes) }[event.key];
   if (!action) return;
   event.preventDefault();
   action();
 });
 
+byId("views").append(...Object.entries(VIEWS).map(([view, { title }]) => element("a", { "data-view": view }, title)));
 addEventListener("hashchange", followLink);
 followLink();

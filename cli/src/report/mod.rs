@@ -2,7 +2,9 @@
 //!
 //! Nothing of the capture is written as HTML. It goes in as JSON, and the scripts put it on the page as text.
 
-mod data;
+mod code;
+mod overview;
+mod passes;
 pub mod trace;
 
 use anyhow::Result;
@@ -15,13 +17,24 @@ use crate::listing::View;
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
 const TEXT_SCRIPT: &str = include_str!("text.js");
-const SCRIPTS: &[&str] = &[TEXT_SCRIPT, include_str!("pane.js"), include_str!("overview.js"), include_str!("main.js")];
+const SCRIPTS: &[&str] = &[
+    TEXT_SCRIPT,
+    include_str!("pane.js"),
+    include_str!("overview.js"),
+    include_str!("table.js"),
+    include_str!("rows.js"),
+    include_str!("main.js"),
+];
 
 pub fn page(capture: &Capture, builds: &[&Build]) -> Result<String> {
     // Each build has an element of its own, which the page parses only when one of its kernels is chosen.
     let described = builds.par_iter().enumerate().map(|(index, build)| {
-        let (overview, code) = data::describe(&View::new(capture, build))?;
-        Ok((overview, json_element(&format!("code-{index}"), &code)?))
+        let view = View::new(capture, build);
+        let mut elements = json_element(&format!("code-{index}"), &code::describe(&view)?)?;
+        if let Some(passes) = passes::describe(&view)? {
+            elements += &json_element(&format!("passes-{index}"), &passes)?;
+        }
+        Ok((overview::describe(&view)?, elements))
     });
     let (overviews, code): (Vec<_>, String) = described.collect::<Result<Vec<_>>>()?.into_iter().unzip();
     let data = json_element("builds", &overviews)? + &code;

@@ -9,22 +9,26 @@ const LEVELS = {
   unchecked: "Not checked",
 };
 
-/** The link to a kernel, and to a line such as "blur.cl:14". */
-function linkTo(build, kernel, line) {
+/** The link to a kernel, and to a line such as "blur.cl:14", a view of the middle pane and a pass. */
+function linkTo({ build, kernel, line, view, pass }) {
   const parts = builds.length > 1 ? { program: build.program, device: build.device } : {};
   if (kernel) parts.kernel = kernel.name;
   if (line) parts.line = line;
+  if (view && view !== "ir") parts.view = view;
+  if (view === "passes" && pass !== 1) parts.pass = pass;
   return `#${new URLSearchParams(parts).toString().replaceAll("%3A", ":")}`;
 }
 
-/** The build, the kernel and the line that the page's address names. What it leaves out is the first there is. */
+/** What the page's address names. What it leaves out is the first there is, and what is not there is `missing`. */
 function linked() {
   const wanted = new URLSearchParams(location.hash.slice(1));
   const fits = (key, value) => !wanted.has(key) || wanted.get(key) === value;
   const kernelOf = (build) => build.kernels.find((kernel) => fits("kernel", kernel.name));
   const fitting = builds.filter((build) => fits("program", build.program) && fits("device", build.device));
-  const build = fitting.find(kernelOf) ?? fitting[0] ?? builds[0];
-  return { build, kernel: kernelOf(build) ?? build.kernels[0], line: wanted.get("line") };
+  const build = fitting.find(kernelOf) ?? (wanted.has("kernel") ? undefined : fitting[0]);
+  const named = ["kernel", "program", "device"].filter((key) => wanted.has(key)).map((key) => `${key} ${wanted.get(key)}`);
+  if (!build) return { missing: named.join(" of ") };
+  return { build, kernel: kernelOf(build), line: wanted.get("line"), view: wanted.get("view") ?? "ir", pass: Number(wanted.get("pass") ?? 1) };
 }
 
 /** For each build its group, and its links. A build without kernels has one link, to its log. */
@@ -33,7 +37,7 @@ const picker = builds.map((build) => {
   const links = (build.kernels.length ? build.kernels : [undefined]).map((kernel) => {
     const level = kernel?.level ?? (build.built ? "unchecked" : "none");
     const name = kernel?.name ?? (build.built ? "no kernels" : build.status);
-    const link = element("a", { href: linkTo(build, kernel), class: level, title: `${name}\n${LEVELS[level]}` }, name);
+    const link = element("a", { href: linkTo({ build, kernel }), class: level, title: `${name}\n${LEVELS[level]}` }, name);
     group.append(link);
     return { link, kernel, words: `${name} ${build.program} ${build.device}`.toLowerCase() };
   });
@@ -53,7 +57,13 @@ byId("search").addEventListener("input", (event) => {
 });
 
 document.querySelector("nav").addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && event.target === byId("search")) visibleLinks()[0]?.click();
+  if (event.key === "Enter" && event.target === byId("search") && visibleLinks().length) {
+    location.hash = visibleLinks()[0].hash;
+    followLink();
+    // The keys now go to the code.
+    event.preventDefault();
+    panes.source.list.focus();
+  }
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (!step) return;
   event.preventDefault();
@@ -67,7 +77,8 @@ byId("theme").addEventListener("click", () => {
   dataset.theme = isDark ? "light" : "dark";
 });
 
-function showOverview(build, kernel) {
+function markCurrent(build, kernel) {
+  byId("all").ariaCurrent = build ? null : "true";
   // Tab stops at the current kernel only. The arrow keys reach the others.
   for (const entry of picker) {
     for (const { link, kernel: its } of entry.links) {
@@ -77,6 +88,10 @@ function showOverview(build, kernel) {
       if (isCurrent) link.scrollIntoView({ block: "nearest" });
     }
   }
+}
+
+function showOverview(build, kernel) {
+  markCurrent(build, kernel);
   const name = kernel?.name ?? build.program;
   document.title = `${name} · ${build.device} · ocldbg report`;
   byId("title").textContent = name;
@@ -91,7 +106,8 @@ function showOverview(build, kernel) {
   showPipeline(build, kernel);
   const figure = ({ title, meaning, value }) =>
     element("div", { title: meaning }, element("dt", {}, title), element("dd", {}, value));
-  byId("resources").replaceChildren(...(kernel?.figures ?? []).map(figure));
+  const limits = kernel?.limits ? [{ title: "Limited by", meaning: "What keeps it from one more wave", value: kernel.limits }] : [];
+  byId("resources").replaceChildren(...[...(kernel?.figures ?? []), ...limits].map(figure));
   byId("caveat").textContent = kernel?.figures.length ? build.caveat : "";
   showFindings(build);
 }

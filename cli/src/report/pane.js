@@ -1,6 +1,6 @@
 // A scrolling list of code rows, any of which can be chosen by mouse or keyboard.
 //
-// A row is {text, places, kind, title, inlined}. `places` are "FILE:LINE" keys, with FILE an index: first the line
+// A row is {text, places, kind, title, inlined, live}. `places` are "FILE:LINE" keys, with FILE an index: first the line
 // that the row came from, then the calls through which that line was inlined.
 
 /** All rows are this many pixels high, so a row's position is known without laying the page out. */
@@ -8,8 +8,16 @@ const ROW = 19;
 /** The browser skips chunks of this many rows while they are out of view. */
 const CHUNK = 128;
 /** How many characters of tabs fit above a pane. */
-const TABS_WIDTH = 32;
+const TABS_WIDTH = 24;
 document.documentElement.style.setProperty("--row", `${ROW}px`);
+
+/** A bar as long as the share of the kernel's peak that is live, with the number of vector registers on it. */
+function gauge(live) {
+  if (!live) return element("i");
+  const title = `${live.vector} vector and ${live.scalar} scalar registers live${live.spills ? "; spills or reloads" : ""}`;
+  const tone = live.spills ? "error" : live.share >= 1 ? "warning" : "note";
+  return element("i", { class: tone, title, "data-live": live.vector, style: `--share: ${Math.round(100 * live.share)}%` });
+}
 
 class Pane {
   rows = [];
@@ -17,25 +25,60 @@ class Pane {
   /** The indexes of the highlighted rows, and of the row that the keyboard moves from. */
   matches = [];
   cursor = -1;
+  /** The indexes of the rows that hold what is being searched for. */
+  found = [];
 
-  /** `onChoose` gets the pane and the row. */
+  /** `onChoose` gets the pane, the row, and whether a key chose it. */
   constructor(id, language, onChoose) {
     Object.assign(this, { id, language, onChoose });
     this.list = byId(id).querySelector(".rows");
     this.tabs = byId(id).querySelector(".tabs");
     this.list.addEventListener("click", (event) => {
       const index = this.nodes.indexOf(event.target.closest(".row"));
-      if (index >= 0) this.choose(index);
+      if (index >= 0) this.choose(index, false);
     });
     this.list.addEventListener("keydown", (event) => this.onKey(event));
+
+    this.finder = element("input", { type: "search", placeholder: "Find", "aria-label": "Find in this pane", spellcheck: "false" });
+    this.tally = element("output");
+    byId(id).querySelector(".bar").append(this.tally, this.finder);
+    this.finder.addEventListener("input", () => {
+      this.find();
+      this.stepFound(1, this.cursor - 1);
+    });
+    this.finder.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") this.stepFound(event.shiftKey ? -1 : 1, this.cursor);
+      else if (event.key === "Escape") this.list.focus();
+      else return;
+      event.preventDefault();
+    });
+  }
+
+  /** Marks the rows that hold the text of the search box, in either case. */
+  find() {
+    const wanted = this.finder.value.toLowerCase();
+    for (const index of this.found) this.nodes[index]?.classList.remove("found");
+    this.found = wanted ? [...this.rows.keys()].filter((index) => this.rows[index].text.toLowerCase().includes(wanted)) : [];
+    for (const index of this.found) this.nodes[index].classList.add("found");
+    this.tally.value = wanted ? `${this.found.length} found` : "";
+  }
+
+  /** Chooses the next or the previous row that was found, from the row `from`. */
+  stepFound(direction, from) {
+    const next = this.found.find((index) => index > from) ?? this.found[0];
+    const index = direction > 0 ? next : (this.found.findLast((index) => index < from) ?? this.found.at(-1));
+    if (index === undefined) return;
+    this.tally.value = `${this.found.indexOf(index) + 1} of ${this.found.length}`;
+    this.reveal(index, 1);
+    this.choose(index, true);
   }
 
   /** `tabs` are {name, current, open}. Those that would not fit side by side become a menu. */
-  showTabs(tabs) {
+  showTabs(tabs, label) {
     const hadFocus = this.tabs.contains(document.activeElement);
     if (tabs.map(({ name }) => name).join("   ").length > TABS_WIDTH) {
       const options = tabs.map(({ name, current }) => new Option(name, name, current, current));
-      const menu = element("select", { "aria-label": "File" }, ...options);
+      const menu = element("select", { "aria-label": label }, ...options);
       menu.addEventListener("change", () => tabs[menu.selectedIndex].open());
       this.tabs.replaceChildren(menu);
     } else {
@@ -47,9 +90,9 @@ class Pane {
   }
 
   /** `hues` maps a place to its colour. `lack` stands in for the rows if there are none. */
-  show(rows, hues, lack) {
+  show(rows, hues, lack, language = this.language) {
     const state = {};
-    this.rows = rows;
+    Object.assign(this, { rows, language, hasPressure: rows.some((row) => row.live) });
     this.nodes = rows.map((row, index) => this.node(row, index, hues, state));
     this.matches = [];
     this.setCursor(-1);
@@ -57,10 +100,18 @@ class Pane {
     this.list.replaceChildren(...(rows.length ? [] : [element("p", {}, lack)]));
     for (let start = 0; start < rows.length; start += CHUNK) {
       const nodes = this.nodes.slice(start, start + CHUNK);
-      const style = `width: ${width + 12}ch; height: ${nodes.length * ROW}px`;
+      const style = `width: ${width + 18}ch; height: ${nodes.length * ROW}px`;
       this.list.append(element("div", { class: "chunk", style }, ...nodes));
     }
+    this.list.style.removeProperty("padding-left");
     this.list.scrollTo(0, 0);
+    this.find();
+  }
+
+  /** Makes room for a drawing at the left of the rows. */
+  showMargin({ drawing, width }) {
+    this.list.style.paddingLeft = `${width}px`;
+    this.list.append(drawing);
   }
 
   node(row, index, hues, state) {
@@ -73,8 +124,9 @@ class Pane {
       node.classList.add("tinted");
       node.style.setProperty("--hue", hues.get(place));
     }
-    if (row.kind === "heading") node.append(row.text);
-    else appendCode(node, row.text, this.language, state);
+    if (this.hasPressure && row.kind !== "heading") node.append(gauge(row.live));
+    if (/^(heading|remark)/.test(row.kind)) node.append(row.text);
+    else appendCode(node, row.text, this.language, this.id === "source" ? state : {});
     return node;
   }
 
@@ -126,9 +178,9 @@ class Pane {
     this.list.setAttribute("aria-activedescendant", this.nodes[index]?.id ?? "");
   }
 
-  choose(index) {
+  choose(index, byKey) {
     this.setCursor(index);
-    this.onChoose(this, this.rows[index]);
+    this.onChoose(this, this.rows[index], byKey);
   }
 
   onKey(event) {
@@ -137,9 +189,9 @@ class Pane {
     const steps = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity, Enter: 0 };
     if (!(event.key in steps) || event.altKey || !this.rows.length) return;
     event.preventDefault();
-    const wanted = this.cursor < 0 ? Math.ceil(scrollTop / ROW) : this.cursor + steps[event.key];
+    const wanted = this.cursor < 0 && isFinite(steps[event.key]) ? Math.ceil(scrollTop / ROW) : this.cursor + steps[event.key];
     const index = Math.max(0, Math.min(this.rows.length - 1, wanted));
     this.list.scrollTop = Math.min(index * ROW, Math.max(scrollTop, (index + 1) * ROW - clientHeight));
-    this.choose(index);
+    this.choose(index, true);
   }
 }

@@ -40,6 +40,7 @@ pub struct Keys {
     pub keep_opt: bool,
     release: Option<Spanned<bool>>,
     pub force: bool,
+    pub passes: bool,
     pub jobs: Option<NonZeroUsize>,
     pub timeout: Option<NonZeroU64>,
     pub format: Option<Format>,

@@ -19,6 +19,8 @@ pub(crate) const SESSION: &str = "debug";
 pub struct Capture {
     pub(super) dir: PathBuf,
     pub(super) manifest: Manifest,
+    /// The binary that it was unpacked from.
+    pub(super) binary: Option<PathBuf>,
 }
 
 impl Capture {
@@ -30,11 +32,23 @@ impl Capture {
         }
         let manifest: Manifest = document::read(dir, &RelPath::confine(MANIFEST))?;
         match &manifest.moving {
-            Some(Moving { from, .. }) => {
-                Ok(Self { dir: dir.join(from.as_path()), manifest: document::read(dir, &from.join(MANIFEST))? })
-            }
-            None => Ok(Self { dir: dir.to_owned(), manifest }),
+            Some(Moving { from, .. }) => Ok(Self {
+                dir: dir.join(from.as_path()),
+                manifest: document::read(dir, &from.join(MANIFEST))?,
+                binary: None,
+            }),
+            None => Ok(Self { dir: dir.to_owned(), manifest, binary: None }),
         }
+    }
+
+    /// The builds of a binary, whose files have been unpacked into `dir`. It has no manifest there.
+    pub(crate) fn of_binary(binary: &Path, dir: PathBuf, builds: Vec<Build>) -> Self {
+        Self { dir, manifest: Manifest::new(builds), binary: Some(binary.into()) }
+    }
+
+    /// The binary that it was unpacked from, if it is no folder of the user's.
+    pub fn binary(&self) -> Option<&Path> {
+        self.binary.as_deref()
     }
 
     /// Whether `dir` has a manifest written by any release of ocldbg, even one that is damaged further on.
@@ -94,8 +108,10 @@ pub struct SourceCopies<'a> {
 impl<'a> SourceCopies<'a> {
     /// The copy of the file that DWARF or a compiler message calls `name`: the one whose path shares the longest end.
     pub fn find(&self, name: &Path) -> Option<&'a RelPath> {
-        let mirror = Path::new(&self.build.program).join(SOURCES);
-        let tail = |copy: &'a RelPath| copy.as_path().strip_prefix(&mirror).unwrap_or(copy.as_path());
+        let tail = |copy: &'a RelPath| {
+            let mut parts = copy.as_path().iter();
+            if parts.nth(1).is_some_and(|part| part == SOURCES) { parts.as_path() } else { copy.as_path() }
+        };
         if let Some(layout) = self.build.recipe.as_ref().map(|recipe| &recipe.layout).filter(|it| !it.is_empty()) {
             let real = layout.resolve(name);
             if let Some(copy) = self.build.sources.iter().find(|copy| layout.resolve(tail(copy)) == real) {

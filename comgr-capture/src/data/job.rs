@@ -27,6 +27,8 @@ pub(crate) struct Job {
     /// The compiler's working directory. By default a private one.
     pub directory: Option<PathBuf>,
     pub signatures: Signatures,
+    /// The options that make the compiler print its passes, if it is to.
+    pub pass_options: &'static str,
 }
 
 impl Job {
@@ -39,6 +41,7 @@ impl Job {
             environment: environment.clone(),
             directory: None,
             signatures: Signatures::None,
+            pass_options: "",
         }
     }
 }

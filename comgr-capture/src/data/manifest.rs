@@ -18,7 +18,7 @@ use super::problem::Problem;
 use super::recipe::Recipe;
 use super::signature::Signature;
 use super::source::layout::Tree;
-use super::stage::{FileFormat, OtherStage, Stage, StageFile};
+use super::stage::{FileFormat, OtherStage, PASSES, Stage, StageFile};
 
 /// In each program's folder: the copies of its sources, each under its full path.
 pub(crate) const SOURCES: &str = "sources";
@@ -31,6 +31,12 @@ pub(crate) struct Manifest {
     pub builds: Vec<Build>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub moving: Option<Moving>,
+}
+
+impl Manifest {
+    pub fn new(builds: Vec<Build>) -> Self {
+        Self { format: Self::VERSION, tool: concat!("ocldbg ", env!("CARGO_PKG_VERSION")).into(), builds, moving: None }
+    }
 }
 
 /// Marks the manifest of a capture whose files are not yet in their places.
@@ -241,6 +247,11 @@ impl Build {
     /// The files of one stage that have the given format.
     pub fn files(&self, stage: Stage, format: FileFormat) -> impl Iterator<Item = &StageFile> {
         self.stages.iter().filter(move |file| file.stage == stage && file.format == format && file.path.is_some())
+    }
+
+    /// The entry for the IR after each pass, if that was asked for. Without a path, its `why` has the reason.
+    pub fn passes(&self) -> Option<&OtherStage> {
+        self.other_stages.iter().find(|entry| entry.stage == PASSES)
     }
 
     /// The files that hold the finished code: the program binary or, where there is none, the `binary` stage.

@@ -157,6 +157,9 @@ pub enum Origin {
 /// The name of the [`OtherStage`] that is SPIR-V.
 pub(crate) const SPIRV: &str = "spirv";
 
+/// The name of the [`OtherStage`] that has the IR after each pass.
+pub(crate) const PASSES: &str = "passes";
+
 /// An entry that is no [`StageFile`]: a stage that only one runtime has, or one that a later release wrote.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -8,7 +8,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use tempfile::TempDir;
 
 use super::capture::{Capture, GENERATED, MANIFEST, SESSION};
-use super::document::{self, Document};
+use super::document;
 use super::error::{IoContext, Result};
 use super::folder::{self, RelPath};
 use super::launch::file::Launch;
@@ -87,15 +87,14 @@ impl Writer {
 
     /// Writes the manifest, and leaves the destination as it is for now.
     pub fn complete(self, builds: Vec<Build>) -> Result<StagedCapture> {
-        let tool = concat!("ocldbg ", env!("CARGO_PKG_VERSION")).to_owned();
-        let manifest = Manifest { format: Manifest::VERSION, tool, builds, moving: None };
+        let manifest = Manifest::new(builds);
         let dir = self.staging().to_owned();
         // A program that `run` watches may have emptied the folder.
         let whole = |_| {
             manifest.builds.iter().flat_map(Build::paths).try_for_each(|path| folder::locate(&dir, &path).map(drop))
         };
         match document::write(&dir, &RelPath::confine(MANIFEST), &manifest).and_then(whole) {
-            Ok(()) => Ok(StagedCapture { writer: self, capture: Capture { dir, manifest } }),
+            Ok(()) => Ok(StagedCapture { writer: self, capture: Capture { dir, manifest, binary: None } }),
             Err(error) => Err(handover::rescue(&self.staging.keep(), &error)),
         }
     }

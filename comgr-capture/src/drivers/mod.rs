@@ -5,3 +5,4 @@ pub mod prepare;
 pub mod replay;
 pub mod run;
 pub mod trace;
+pub mod unpack;

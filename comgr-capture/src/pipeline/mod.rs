@@ -10,6 +10,7 @@ pub mod executable;
 pub mod execute;
 pub mod inferior;
 pub mod probes;
+pub mod passes;
 mod request;
 pub mod reuse;
 mod same_code;

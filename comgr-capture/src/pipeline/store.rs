@@ -17,7 +17,7 @@ use crate::data::recipe::{Recipe, Unit};
 use crate::data::source::SourceFile;
 use crate::data::source::headers;
 use crate::data::source::layout::{self, Layout};
-use crate::data::stage::{FileFormat, Origin, OtherStage, SPIRV, Stage, StageFile};
+use crate::data::stage::{FileFormat, Origin, OtherStage, PASSES, SPIRV, Stage, StageFile};
 use crate::runtime::behaviour::{Harvested, OtherFile};
 use crate::worker::client::{Failure, Worker};
 
@@ -204,6 +204,19 @@ pub(crate) fn write_stages(dir: &Path, build: &mut Build, stages: Vec<Harvested>
         folder::write(dir, &path, &bytes)?;
         let origin = Origin::Captured { tool: tool.into() };
         build.stages.push(StageFile { stage, format, kernel, path: Some(path), origin });
+    }
+    Ok(())
+}
+
+/// Writes the IR after each pass, or why there is none.
+pub(crate) fn write_passes(dir: &Path, build: &mut Build, passes: Result<OtherFile, String>) -> Result<()> {
+    build.other_stages.retain(|entry| entry.stage != PASSES);
+    match passes {
+        Ok(file) => write_other_stage(dir, build, file)?,
+        Err(why) => {
+            let rest = [("origin".into(), "unavailable".into()), ("why".into(), why.into())].into_iter().collect();
+            build.other_stages.push(OtherStage { stage: PASSES.into(), path: None, rest });
+        }
     }
     Ok(())
 }

@@ -117,7 +117,11 @@ impl Capture {
             chosen.retain(|build| best.is_some() && build.device.fit(spec) == best);
         }
         if chosen.is_empty() {
-            return Err(Problem::NoSuchBuild { dir: self.dir().into(), choices: choices(self.builds()) }.into());
+            return Err(Problem::NoSuchBuild {
+                dir: self.binary().unwrap_or(self.dir()).into(),
+                choices: choices(self.builds()),
+            }
+            .into());
         }
         Ok(chosen)
     }
@@ -131,7 +135,11 @@ impl Capture {
         }
         match chosen[..] {
             [build] => Ok(build),
-            _ => Err(Problem::SeveralBuilds { dir: self.dir().into(), choices: choices(chosen) }.into()),
+            _ => Err(Problem::SeveralBuilds {
+                dir: self.binary().unwrap_or(self.dir()).into(),
+                choices: choices(chosen),
+            }
+            .into()),
         }
     }
 }

@@ -106,6 +106,8 @@ pub(crate) struct StageFacts {
     /// Why a successful build has no file for a stage, and the same for any stage that is not listed.
     pub gaps: &'static [(Stage, &'static str)],
     pub other_gaps: &'static str,
+    /// The options that make it print the IR after each pass, of which the first that it knows is used, or why none do.
+    pub passes: Result<&'static [&'static str], &'static str>,
     /// Whether assembly is to be generated from the linked IR, because it writes none.
     pub derives_assembly: bool,
     /// What the names of its folders in `TMPDIR` start with, if it leaves its stages there.
@@ -193,6 +195,7 @@ impl RuntimeFacts {
             link_options: "",
             gaps: &[],
             other_gaps: "this runtime does not expose it",
+            passes: Err("this runtime has no way to print the IR between its passes"),
             derives_assembly: false,
             temp_prefix: None,
             own_headers: &["/opencl-c"],

@@ -39,6 +39,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
             (Stage::Ir, "the runtime links its built-in functions in memory, and writes no IR afterwards"),
             (Stage::Binary, "the runtime loads the object itself, and links no shared library"),
         ],
+        passes: Err("Intel's CPU runtime takes no options for LLVM, and runs its passes without printing"),
         other_gaps: "the runtime wrote none",
         ..STANDARD.stages
     },

@@ -1,4 +1,4 @@
-//! Turns bitcode into text with a shared libLLVM: the one that the runtime loaded, else the newest on the system.
+//! Turns bitcode and machine code into text with a shared libLLVM: the one that the runtime loaded, else the newest on the system.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
@@ -40,15 +40,59 @@ pub(crate) fn loaded_libraries(prefix: &str) -> Vec<String> {
     paths
 }
 
-pub(super) fn derive(what: Derivation, bitcode: &[u8]) -> Result<Derived, String> {
+/// Those that the process has loaded, then the newest that is installed, each with its path.
+fn libraries() -> impl Iterator<Item = (ManuallyDrop<Library>, String)> {
     // SAFETY: libLLVM's symbols are versioned and stay local, and it is never unloaded. Should two releases still
     // clash, it is the worker that dies, and the stage is reported as unavailable.
     let open = |name: String| Some((ManuallyDrop::new(unsafe { Library::open(Some(&name), RTLD_LAZY) }.ok()?), name));
     let loaded = loaded_libraries("libLLVM").into_iter().filter(|path| !path.contains("SPIRV")).filter_map(open);
     let installed = VERSIONS.rev().flat_map(|v| [format!("libLLVM-{v}.so.1"), format!("libLLVM.so.{v}.1")]);
+    loaded.chain(installed.filter_map(open).take(1))
+}
 
+/// Gives the size and the text of the instruction that starts these bytes, which lie at this address.
+pub(crate) type Decode = Box<dyn FnMut(u64, &[u8]) -> Option<(usize, String)>>;
+
+/// `target` is the triple, the processor and the features.
+pub(super) fn disassembler(backend: &str, target: [&str; 3], found: impl FnOnce(String)) -> Result<Decode, String> {
+    type Instruction = unsafe extern "C" fn(Ref, *const u8, u64, u64, *mut u8, usize) -> usize;
+    let (llvm, name) = libraries().next().ok_or("no libLLVM is installed")?;
+    found(name);
+    let [triple, processor, features] = target.map(|text| CString::new(text).unwrap_or_default());
+    // SAFETY: each call has its signature from llvm-c, and the callbacks may be null. The library is never unloaded.
+    let (context, instruction) = unsafe {
+        initialise(&llvm, backend, &["TargetInfo", "TargetMC", "Disassembler"])?;
+        let context = c_call!(llvm, LLVMCreateDisasmCPUFeatures(
+            triple.as_ptr() => *const c_char, processor.as_ptr() => *const c_char, features.as_ptr() => *const c_char,
+            ptr::null_mut() => Ref, 0 => c_int, ptr::null_mut() => Ref, ptr::null_mut() => Ref) -> Ref);
+        (context, *llvm.get::<Instruction>(c"LLVMDisasmInstruction").map_err(|error| error.to_string())?)
+    };
+    if context.is_null() {
+        return Err("it has no disassembler for this target".into());
+    }
+    let mut text = [0; 512];
+    Ok(Box::new(move |address, bytes| {
+        // SAFETY: the context lives for good, and each buffer is given with its length. `bytes` are only read.
+        let size =
+            unsafe { instruction(context, bytes.as_ptr(), bytes.len() as u64, address, text.as_mut_ptr(), text.len()) };
+        Some((size, CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy().into()))
+    }))
+}
+
+/// # Safety
+/// `llvm` is a libLLVM.
+unsafe fn initialise(llvm: &Library, backend: &str, parts: &[&str]) -> Result<(), String> {
+    for part in parts {
+        let name = format!("LLVMInitialize{backend}{part}");
+        // SAFETY: these functions take nothing, and may be called again.
+        unsafe { llvm.get::<unsafe extern "C" fn()>(name.as_bytes()).map_err(|error| error.to_string())?() };
+    }
+    Ok(())
+}
+
+pub(super) fn derive(what: Derivation, bitcode: &[u8]) -> Result<Derived, String> {
     let mut refusal = "no libLLVM is installed to read the bitcode; install the newest libllvm package".to_owned();
-    for (llvm, path) in loaded.chain(installed.filter_map(open).take(1)) {
+    for (llvm, path) in libraries() {
         let name = path.rsplit('/').next().unwrap_or_default();
         let how = match what {
             Derivation::IrText => format!("printed from the .bc by {name}"),
@@ -97,10 +141,7 @@ unsafe fn assembly(llvm: &Library, module: Ref) -> Result<Vec<u8>, String> {
         (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
     // SAFETY: as in `convert`. The output buffer is copied before it is disposed of.
     unsafe {
-        for part in ["TargetInfo", "Target", "TargetMC", "AsmPrinter"] {
-            let name = format!("LLVMInitialize{backend}{part}");
-            llvm.get::<unsafe extern "C" fn()>(name.as_bytes()).map_err(|error| error.to_string())?();
-        }
+        initialise(llvm, backend, &["TargetInfo", "Target", "TargetMC", "AsmPrinter"])?;
         let triple = c_call!(llvm, LLVMGetTarget(module => Ref) -> *const c_char);
         if c_call!(llvm, LLVMGetTargetFromTriple(
             triple => *const c_char, &mut target => *mut Ref, &mut message => *mut *mut c_char) -> c_int)

@@ -12,6 +12,7 @@ mod pocl;
 mod rusticl;
 
 pub mod behaviour;
+pub mod decoder;
 pub mod devices;
 pub mod facts;
 mod llvm;

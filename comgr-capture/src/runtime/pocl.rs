@@ -54,6 +54,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         variables: &[("POCL_LEAVE_KERNEL_COMPILER_TEMP_FILES", "1")],
         gaps: &[(Stage::Preprocessed, "PoCL preprocesses only to hash the text, and keeps nothing")],
         other_gaps: "PoCL's program binary holds none",
+        passes: Err("PoCL refuses options for LLVM, and runs its passes without printing"),
         derives_assembly: true,
         own_headers: &["/pocl/include/"],
         ..STANDARD.stages

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use super::{janitor, load, role, serve};
+use super::{disassembler, janitor, load, role, serve};
 use crate::data::problem::Problem;
 
 /// Does a worker's job if this process was started as one, and gives the status to end with.
@@ -17,6 +17,7 @@ pub fn serve_if_worker() -> Option<ExitCode> {
         role::SERVE => serve::serve(argument.as_ref()),
         role::EXECUTE => serve::execute_once(argument.as_encoded_bytes()),
         role::LOAD => load::load_here(&argument),
+        role::DISASSEMBLE => disassembler::serve(argument.as_encoded_bytes()),
         role::CLEAR => janitor::clear_after_parent(),
         _ => return None,
     };

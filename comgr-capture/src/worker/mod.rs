@@ -8,6 +8,7 @@
 pub mod client;
 pub mod pool;
 // Both sides.
+pub mod disassembler;
 pub mod janitor;
 pub mod load;
 mod probe;

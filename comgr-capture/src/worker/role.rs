@@ -12,6 +12,8 @@ pub(crate) const SERVE: &str = "--internal-worker";
 pub(crate) const EXECUTE: &str = "--internal-launch";
 /// Loads a library and ends.
 pub(crate) const LOAD: &str = "--internal-load";
+/// Disassembles what it is sent.
+pub(crate) const DISASSEMBLE: &str = "--internal-disassembler";
 /// Waits for our end, and removes what we have left.
 pub(crate) const CLEAR: &str = "--internal-janitor";
 

@@ -3,7 +3,7 @@
 use object::read::elf::{Rel, Rela};
 use object::{Endian, Endianness, elf};
 
-use super::{Elf, Section, entries};
+use super::{Elf, Section, Symbol, entries};
 use crate::read_error::{ReadError, Result};
 
 pub struct Relocation {
@@ -24,7 +24,7 @@ enum Field {
     Irrelevant,
 }
 
-impl Elf<'_> {
+impl<'a> Elf<'a> {
     /// Each relocation section, with the index of the section that it applies to.
     pub fn relocation_tables(&self) -> impl Iterator<Item = (usize, &Section<'_>)> {
         let tables = self.sections.iter().filter(|table| matches!(table.kind, elf::SHT_REL | elf::SHT_RELA));
@@ -33,13 +33,21 @@ impl Elf<'_> {
 
     /// The addresses of a linked file's own symbols that the dynamic linker is asked to fill in somewhere.
     pub fn dynamic_references(&self) -> Result<Vec<u64>> {
+        self.dynamic_relocations(|_, symbol| symbol.section.map(|_| symbol.address))
+    }
+
+    /// The places in a linked file that the dynamic linker fills with a symbol's address, each with that symbol.
+    pub fn dynamic_slots(&self) -> Result<Vec<(u64, &[u8])>> {
+        self.dynamic_relocations(|slot, symbol| (!symbol.name.is_empty()).then_some((slot.offset, symbol.name)))
+    }
+
+    fn dynamic_relocations<T>(&self, pick: impl Fn(&Relocation, &Symbol<'a>) -> Option<T>) -> Result<Vec<T>> {
         let Some(table) = self.section_of_kind(elf::SHT_DYNSYM) else { return Ok(Vec::new()) };
-        let (symbols, mut addresses) = (self.symbols_of(table)?, Vec::new());
+        let (symbols, mut picked) = (self.symbols_of(table)?, Vec::new());
         for table in self.sections.iter().filter(|table| matches!(table.kind, elf::SHT_REL | elf::SHT_RELA)) {
-            let named = self.relocations(table)?.into_iter().filter_map(|relocation| symbols.get(relocation.symbol));
-            addresses.extend(named.filter(|symbol| symbol.section.is_some()).map(|symbol| symbol.address));
+            picked.extend(self.relocations(table)?.iter().filter_map(|it| pick(it, symbols.get(it.symbol)?)));
         }
-        Ok(addresses)
+        Ok(picked)
     }
 
     pub fn relocations(&self, table: &Section<'_>) -> Result<Vec<Relocation>> {

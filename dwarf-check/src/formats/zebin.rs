@@ -31,9 +31,7 @@ fn judge(mut elf: Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Ve
     if elf.section(".ze_info").is_none() {
         return Err(ReadError::damaged("this zebin has no .ze_info section"));
     }
-    // The debug sections refer to code through symbols that are named after its section but placed in their own.
-    let code = elf.sections.iter().enumerate().filter(|(_, section)| section.name.starts_with(b".text"));
-    elf.symbol_homes = code.map(|(index, section)| (section.name, index)).collect();
+    place_symbols(&mut elf);
     let mut symbols = elf.symbols()?;
     symbols.retain(|symbol| symbol.name != FUNCTION_HOLDER && symbol.name != b"_entry");
     // Each kernel has a section to itself, `.text.NAME`.
@@ -42,4 +40,10 @@ fn judge(mut elf: Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Ve
     let kernels = kernels.map(|(name, section)| KernelEntry::new(name, section.address)).collect();
     CodeObject { elf: &elf, target: "intel-gpu".into(), toolchain: &TOOLCHAIN, kernels, functions: functions(&symbols) }
         .judge(input, checker)
+}
+
+/// The debug sections refer to code through symbols that are named after its section but placed in their own.
+pub fn place_symbols(elf: &mut Elf<'_>) {
+    let code = elf.sections.iter().enumerate().filter(|(_, section)| section.name.starts_with(b".text"));
+    elf.symbol_homes = code.map(|(index, section)| (section.name, index)).collect();
 }

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::{Resources, kernel_of};
 
-/// The keys of a kernel's figures. All but the last are fields of [`Resources`].
-pub const FIGURES: [&str; 9] =
-    ["vgprs", "sgprs", "agprs", "vgpr_spills", "sgpr_spills", "lds", "scratch", "wave_size", "code_size"];
+/// The keys of a kernel's figures. All but `code_size` are fields of [`Resources`].
+pub const FIGURES: [&str; 10] =
+    ["vgprs", "sgprs", "agprs", "vgpr_spills", "sgpr_spills", "lds", "scratch", "wave_size", "code_size", "occupancy"];
 
 /// The figures of one kernel.
 #[derive(Clone, Debug, Default)]
@@ -47,7 +47,8 @@ pub fn figures<'a>(
             values[2] = r.agprs;
             values
         });
-        let values = FIGURES.into_iter().zip(values.into_iter().chain([code_size]));
+        let occupancy = own.and_then(|own| Some(own.occupancy.as_ref()?.waves));
+        let values = FIGURES.into_iter().zip(values.into_iter().chain([code_size, occupancy]));
         Figures {
             values: values.filter_map(|(key, value)| Some((key, value?))).collect(),
             dynamic_stack: own.is_some_and(|own| own.dynamic_stack),

@@ -14,21 +14,32 @@
 //! ```
 
 mod figures;
+mod image;
+mod interface;
 mod lines;
+mod occupancy;
 mod resources;
 
 use std::ops::Range;
 
 pub use figures::{FIGURES, Figures, figures};
+pub use image::Datum;
+pub use interface::Interface;
 pub use lines::{Frame, Row};
+pub use occupancy::{Limit, Limiter, Occupancy};
 pub(crate) use resources::Notes;
 pub use resources::Resources;
 
-use crate::calls;
 use crate::code_object::functions;
 use crate::elf::Elf;
 use crate::evidence::Functions;
+use crate::formats::zebin;
 use crate::read_error::ReadError;
+pub use crate::sources::is_toolchain_file;
+use crate::{calls, targets};
+
+/// What the name of a kernel's body starts with, where a compiler makes the kernel itself a stub that calls it.
+pub const BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
 
 /// Why a code object could not be read.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -47,12 +58,29 @@ pub struct Function {
     pub calls: Vec<usize>,
 }
 
+/// The instruction set of a code object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Architecture {
+    /// An AMD GPU, such as `gfx942`.
+    Amd(String),
+    /// x86-64.
+    X86_64,
+    /// 64-bit Arm.
+    AArch64,
+    /// Any other, by what it is called.
+    Other(String),
+}
+
 /// An ELF code object, ready for questions.
 ///
 /// Addresses are those of its symbols. In a relocatable object they count from the start of its code.
 pub struct CodeMap {
     functions: Vec<Function>,
+    architecture: Architecture,
+    image: image::Image,
     notes: Notes,
+    interfaces: Vec<Interface>,
     lines: lines::Lines,
 }
 
@@ -63,7 +91,18 @@ impl CodeMap {
     }
 
     fn read(bytes: &[u8]) -> Result<Self, ReadError> {
-        let elf = Elf::parse(bytes)?;
+        let mut elf = Elf::parse(bytes)?;
+        let architecture = match elf.machine {
+            object::elf::EM_AMDGPU => targets::processor(elf.flags & 0xff)
+                .map_or_else(|| Architecture::Other(format!("amdgcn-{:#x}", elf.flags & 0xff)), Architecture::Amd),
+            object::elf::EM_X86_64 => Architecture::X86_64,
+            object::elf::EM_AARCH64 => Architecture::AArch64,
+            zebin::EM_INTELGT => {
+                zebin::place_symbols(&mut elf);
+                Architecture::Other("Intel's GPUs".into())
+            }
+            machine => Architecture::Other(format!("ELF machine {}", machine.0)),
+        };
         let code = elf.sections.iter().filter(|section| section.executable && elf.relocatable);
         let base = code.map(|section| section.address).min().unwrap_or(0);
         let found = Functions::new(functions(&elf.symbols()?));
@@ -72,8 +111,48 @@ impl CodeMap {
             code: function.code.start.saturating_sub(base)..function.code.end.saturating_sub(base),
             calls,
         });
-        let lines = lines::Lines::read(&elf, bytes.len(), base)?;
-        Ok(Self { functions: functions.collect(), notes: Notes::read(&elf)?, lines })
+        let functions: Vec<_> = functions.collect();
+        Ok(Self {
+            architecture,
+            image: image::Image::read(&elf, base, &functions)?,
+            functions,
+            notes: Notes::read(&elf)?,
+            interfaces: resources::interfaces(&elf)?,
+            lines: lines::Lines::read(&elf, bytes.len(), base)?,
+        })
+    }
+
+    /// What its instructions are for.
+    pub fn architecture(&self) -> &Architecture {
+        &self.architecture
+    }
+
+    /// The instructions at these addresses, if one section holds them all.
+    pub fn bytes(&self, code: Range<u64>) -> Option<&[u8]> {
+        self.image.code(code)
+    }
+
+    /// Its symbols of data, then its sections of data.
+    pub fn data(&self) -> &[Datum] {
+        &self.image.data
+    }
+
+    /// The function, the data or else the section at `address`, and the offset in it.
+    pub fn locate(&self, address: u64) -> Option<(&str, u64)> {
+        let function = self.function_at(address).map(|index| &self.functions[index]);
+        function.map(|it| (it.name.as_str(), address - it.code.start)).or_else(|| self.image.locate(address))
+    }
+
+    /// The symbol whose address a linker has yet to put into the instruction at `code`, and the offset from it.
+    pub fn relocation(&self, code: Range<u64>) -> Option<(&str, u64)> {
+        let (_, (name, offset)) =
+            self.image.relocations.range(code.start..).next().filter(|(at, _)| **at < code.end)?;
+        Some((name, *offset))
+    }
+
+    /// How each kernel is to be launched. Only AMD code objects say.
+    pub fn interfaces(&self) -> &[Interface] {
+        &self.interfaces
     }
 
     /// Every function, in address order.
@@ -159,7 +238,8 @@ pub fn elf_kind(head: &[u8]) -> Option<ElfKind> {
 /// ```
 pub fn producer(bytes: &[u8]) -> Option<String> {
     let elf = Elf::parse(bytes).ok()?;
-    let sections = [".comment", ".debug_str"].into_iter().filter_map(|name| elf.section(name));
+    // A linked file's `.comment` also names the compilers of its libraries.
+    let sections = [".debug_str", ".comment"].into_iter().filter_map(|name| elf.section(name));
     let mut strings = sections.flat_map(|section| section.data.split(|&byte| byte == 0)).map(String::from_utf8_lossy);
     strings.find(|text| text.contains("clang ") || text.contains(" Compiler ")).map(Into::into)
 }
@@ -179,7 +259,7 @@ pub fn kernel_of(symbol: &str, is_kernel: impl Fn(&str) -> bool) -> Option<&str>
     let scalar = symbol.strip_prefix("_ZGV").and_then(|rest| rest.split_once('_')).map_or(symbol, |(_, name)| name);
     let pocl = symbol.strip_prefix("_pocl_kernel_");
     let launched = |suffix| pocl.and_then(|name| name.strip_suffix(suffix));
-    let body = scalar.strip_prefix("__clang_ocl_kern_imp_");
+    let body = scalar.strip_prefix(BODY_PREFIX);
     let names = [Some(scalar), body, pocl, launched("_workgroup"), launched("_workgroup_fast")];
     names.into_iter().flatten().find(|name| is_kernel(name))
 }

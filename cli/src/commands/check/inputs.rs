@@ -11,10 +11,10 @@ use comgr_capture::{Build, Capture};
 use dwarf_check::{Object, Report, SkipReason, Sources};
 use rayon::prelude::*;
 
-use super::disk::{self, Disk, Nowhere};
 use super::policy::Policy;
 use super::walk::{self, Item, name_of};
 use super::{compiler_log, rule};
+use crate::disk::{self, Disk, Nowhere};
 use crate::findings::{Checked, Results, Skip};
 use crate::listing::facts;
 

@@ -1,14 +1,15 @@
 //! What differs between two builds.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, bail};
-use comgr_capture::{Build, Stage};
-use kernel_listing::compare::{self, Change, stable_name};
-use kernel_listing::{Item, Kind, Listing, Program};
+use comgr_capture::{Build, Stage, Status};
+use kernel_listing::Program;
 use serde::Serialize;
 
-use super::STAGES;
+use super::code::{Code, CodeChange, Growth};
+use super::ranking::Cost;
+use super::{STAGES, attributes};
 use crate::listing::View;
 use crate::listing::facts::{self, Kernel, MEASURES};
 
@@ -16,9 +17,9 @@ use crate::listing::facts::{self, Kernel, MEASURES};
 pub struct Scope<'a> {
     pub kernel: Option<&'a str>,
     pub stage: Option<Stage>,
-    /// Whether the hunks of library code are wanted.
-    pub library: bool,
-    /// Whether any hunks are.
+    /// Whether library code and other registers are to be shown too.
+    pub all: bool,
+    /// Whether any hunks are wanted.
     pub hunks: bool,
 }
 
@@ -34,6 +35,8 @@ pub struct Comparison {
     /// The source files that differ. That alone is no difference: a comment may have changed.
     pub sources: Vec<String>,
     pub kernels: Vec<KernelChange>,
+    /// The source lines that have become more instructions, the most first.
+    pub grown: Vec<Growth>,
 }
 
 /// Something with one value on each side, or none.
@@ -48,6 +51,7 @@ pub struct Setting {
 pub struct KernelChange {
     pub name: String,
     pub state: State,
+    pub cost: Cost,
     pub figures: Vec<Setting>,
     pub code: Vec<CodeChange>,
 }
@@ -61,42 +65,37 @@ pub enum State {
     OnlyInB,
 }
 
-/// A function or a piece of data that differs.
-#[derive(Clone, Serialize)]
-pub struct CodeChange {
-    pub name: String,
-    pub state: State,
-    pub library: bool,
-    /// Whether it is a constant, a variable or a type, and not a function.
-    pub data: bool,
-    pub removed: usize,
-    pub added: usize,
-    /// The earlier kernel that uses it too, and has its hunks.
-    pub see: Option<String>,
-    pub hunks: Vec<Hunk>,
+impl State {
+    /// That of something which is not the same.
+    pub fn of<T>(pair: [Option<T>; 2]) -> Self {
+        match pair {
+            [_, None] => Self::OnlyInA,
+            [None, _] => Self::OnlyInB,
+            _ => Self::Changed,
+        }
+    }
 }
 
-#[derive(Clone, Serialize)]
-pub struct Hunk {
-    /// The source line of the first change that has one.
-    pub source: Option<String>,
-    /// Each starts with `-`, `+` or a space.
-    pub lines: Vec<String>,
+/// The stage of each side that is compared, or why there is none.
+fn stages(views @ [a, b]: [&View<'_>; 2], asked: Option<Stage>) -> Result<[Stage; 2], String> {
+    // The same source says nothing of the code, unless no code came of it.
+    let is_built = a.build.status.is_success() && b.build.status.is_success();
+    let mut shared = STAGES.iter().copied().filter(|&stage| !is_built || stage > Stage::Preprocessed);
+    let shared = asked.or_else(|| shared.find(|&stage| a.has(stage) && b.has(stage)));
+    let loaded = views.map(View::final_stage);
+    let stages = shared.map(|stage| [stage; 2]).or((a.has(loaded[0]) && b.has(loaded[1])).then_some(loaded));
+    let stages = stages.ok_or("the captures have no IR or assembly in common")?;
+    match views.iter().zip(stages).find_map(|(view, stage)| view.lack_of_disassembler(stage)) {
+        Some(why) => Err(format!("the captures have no IR or assembly in common, and {why}")),
+        None => Ok(stages),
+    }
 }
 
 impl Comparison {
-    pub fn new(a: &View<'_>, b: &View<'_>, scope: &Scope<'_>) -> Result<Self> {
-        // The same source says nothing of the code, unless no code came of it.
-        let is_built = a.build.status.is_success() && b.build.status.is_success();
-        let mut stages = STAGES.iter().copied().filter(|&stage| !is_built || stage > Stage::Preprocessed);
-        let stage = scope.stage.or_else(|| stages.find(|&stage| a.has(stage) && b.has(stage)));
-        let listings = stage.map(|stage| anyhow::Ok([a.listing(stage)?, b.listing(stage)?])).transpose()?;
-        let mut code = stage.zip(listings.as_ref()).map(|(stage, listings)| Code {
-            stage,
-            views: [a, b],
-            listings,
-            seen: HashMap::new(),
-        });
+    pub fn new<'v>(a: &'v View<'v>, b: &'v View<'v>, scope: &Scope<'_>) -> Result<Self> {
+        let stages = stages([a, b], scope.stage);
+        let listings = stages.as_ref().ok().map(|stages| anyhow::Ok([a.listing(stages[0])?, b.listing(stages[1])?]));
+        let (listings, stage) = (listings.transpose()?, stages.as_ref().ok().map(|stages| stages[1]));
         let left = facts::kernels(a, a.capture.check(a.build)?.as_ref());
         let right = facts::kernels(b, b.capture.check(b.build)?.as_ref());
         if a.is_damaged() || b.is_damaged() {
@@ -109,26 +108,55 @@ impl Comparison {
                 sides.entry(kernel.name).or_default()[side] = Some(kernel);
             }
         }
-        let mut kernels = Vec::new();
-        for (name, pair) in sides {
-            let mut change =
-                KernelChange { name: name.into(), state: state(pair), figures: Vec::new(), code: Vec::new() };
+        let shared: Vec<_> =
+            sides.iter().filter(|(_, pair)| State::of(**pair) == State::Changed).map(|(name, _)| *name).collect();
+        let code = stage
+            .zip(listings.as_ref())
+            .map(|(stage, listings)| Code::new(stage, [a, b], listings, &shared))
+            .transpose()?;
+        let mut changes = code.as_ref().map(|code| code.changes(scope)).unwrap_or_default();
+        let has_instructions = stage > Some(Stage::Preprocessed);
+        let mut attributes = attributes::of([a, b], &shared)?;
+        let mut kernel = |(name, pair): (&str, [Option<&Kernel<'_>>; 2])| {
+            let (code, sizes) = changes.remove(name).map_or((Vec::new(), None), |(code, sizes)| (code, Some(sizes)));
+            let mut change = KernelChange {
+                name: name.into(),
+                state: State::of(pair),
+                cost: Cost::default(),
+                figures: Vec::new(),
+                code,
+            };
             if let [Some(a), Some(b)] = pair {
-                change.figures = differing(figures(a), figures(b));
-                change.code = code.as_mut().map(|code| code.changes(name, scope)).transpose()?.unwrap_or_default();
+                let [of_a, of_b] = attributes.each_mut().map(|side| side.remove(name).unwrap_or_default());
+                change.figures = differing([of_a, figures(a)].concat(), [of_b, figures(b)].concat());
+                let sum = |keys: &[&str]| {
+                    let [a, b] = [a, b].map(|kernel| {
+                        keys.iter()
+                            .map(|key| kernel.resources.get(key))
+                            .try_fold(0, |sum, it| Some(it?.saturating_add(sum)))
+                    });
+                    Some([a?, b?])
+                };
+                let instructions = sizes.filter(|_| has_instructions).map(|sizes| sizes.map(|size| size as u64));
+                change.cost =
+                    Cost { occupancy: sum(&["occupancy"]), spills: sum(&["vgpr_spills", "sgpr_spills"]), instructions };
                 if change.figures.is_empty() && change.code.is_empty() {
                     change.state = State::Same;
                 }
             }
-            kernels.push(change);
-        }
+            change
+        };
+        let kernels = sides.into_iter().map(&mut kernel).collect();
 
-        let not_compared = (stage.is_none() && !same_binary(a, b)?).then(|| {
-            format!("the code of {} was not compared: the captures have no IR or assembly in common", a.title())
-        });
-        let mut settings = differing(settings(a.build), settings(b.build));
+        let not_compared = match stages {
+            Err(why) if !same_binary(a, b)? => Some(format!("the code of {} was not compared: {why}", a.title())),
+            _ => None,
+        };
+        let knows_builds = [a, b].iter().all(|view| view.build.status != Status::NotRebuilt);
+        let mut settings = differing(settings(a.build, knows_builds), settings(b.build, knows_builds));
         settings.extend(printf_formats(a, b));
-        Ok(Self { a: a.title(), b: b.title(), stage, not_compared, settings, sources: sources(a, b), kernels })
+        let grown = code.filter(|_| has_instructions).map(|code| code.growth()).unwrap_or_default();
+        Ok(Self { a: a.title(), b: b.title(), stage, not_compared, settings, sources: sources(a, b), kernels, grown })
     }
 
     pub fn differs(&self) -> bool {
@@ -138,20 +166,12 @@ impl Comparison {
     }
 }
 
-fn state<T>(pair: [Option<T>; 2]) -> State {
-    match pair {
-        [_, None] => State::OnlyInA,
-        [None, _] => State::OnlyInB,
-        _ => State::Changed,
-    }
-}
-
 fn same_binary(a: &View<'_>, b: &View<'_>) -> Result<bool> {
     let [a, b] = [a, b].map(|view| view.build.program_binary.as_ref().map(|path| view.capture.read(path)).transpose());
     Ok(a? == b?)
 }
 
-type Values = Vec<(String, String)>;
+pub type Values = Vec<(String, String)>;
 
 /// In the order of `a`, then what only `b` has.
 fn differing(a: Values, b: Values) -> Vec<Setting> {
@@ -164,7 +184,12 @@ fn differing(a: Values, b: Values) -> Vec<Setting> {
     all.filter(|setting| setting.a != setting.b).collect()
 }
 
-fn settings(build: &Build) -> Values {
+/// A program that came as a binary does not say how it was built, so beside one little can be compared.
+fn settings(build: &Build, knows_builds: bool) -> Values {
+    if !knows_builds {
+        let known = [("device", Some(&build.device.id)), ("compiler", build.compiler.as_ref())];
+        return known.into_iter().filter_map(|(name, value)| Some((name.into(), value?.clone()))).collect();
+    }
     let fixed = [
         ("status", build.status.to_string()),
         ("device", build.device.id.clone()),
@@ -204,92 +229,13 @@ fn printf_formats(a: &View<'_>, b: &View<'_>) -> Option<Setting> {
 fn sources(a: &View<'_>, b: &View<'_>) -> Vec<String> {
     let [a, b] = [a, b].map(|view| {
         let lines = |file| view.sources.text(file).lines().map(|(_, line)| line).collect::<Vec<_>>();
-        view.sources.names().iter().enumerate().map(|(file, name)| (name, lines(file))).collect::<BTreeSet<_>>()
+        let files = view.sources.names().iter().enumerate().filter(|(file, _)| view.sources.has_text(*file));
+        files.map(|(file, name)| (name, lines(file))).collect::<BTreeSet<_>>()
     });
-    let names: BTreeSet<_> = a.symmetric_difference(&b).map(|(name, _)| (*name).clone()).collect();
+    let names: BTreeSet<_> = a
+        .symmetric_difference(&b)
+        .filter(|_| !a.is_empty() && !b.is_empty())
+        .map(|(name, _)| (*name).clone())
+        .collect();
     names.into_iter().collect()
-}
-
-/// One stage of both builds.
-struct Code<'c> {
-    stage: Stage,
-    views: [&'c View<'c>; 2],
-    listings: &'c [Listing; 2],
-    /// What came of each pair of definitions that has been compared, without the hunks.
-    seen: HashMap<[Option<usize>; 2], Option<CodeChange>>,
-}
-
-impl<'c> Code<'c> {
-    /// The definitions that a kernel uses on either side, each beside its counterpart.
-    fn pairs(&self, kernel: &str) -> Result<Vec<[Option<Item<'c>>; 2]>> {
-        let sides = [0, 1].map(|side| self.listings[side].kernel(kernel, self.views[side]));
-        let names = sides.each_ref().map(|items| items.iter().map(|item| item.name).collect::<HashSet<_>>());
-        let (mut pairs, mut slots) = (Vec::new(), HashMap::new());
-        for (side, (items, view)) in sides.into_iter().zip(self.views).enumerate() {
-            if items.is_empty() {
-                let stage = self.stage;
-                bail!("the {stage} of {} does not define {kernel}; try another --stage", view.title());
-            }
-            let mut times = HashMap::new();
-            for item in items {
-                // Runtimes have their own names for a kernel's functions, and each function has its own constants.
-                let kernel = view.kernel_of(item.name).filter(|_| !names[1 - side].contains(item.name));
-                let name = kernel.map_or_else(|| stable_name(item.name), String::from);
-                let time = *times.entry(name.clone()).and_modify(|time| *time += 1).or_insert(0);
-                let slot = *slots.entry((name, time)).or_insert(pairs.len());
-                pairs.resize(pairs.len().max(slot + 1), [None, None]);
-                pairs[slot][side] = Some(item);
-            }
-        }
-        Ok(pairs)
-    }
-
-    fn changes(&mut self, kernel: &str, scope: &Scope<'_>) -> Result<Vec<CodeChange>> {
-        let mut changes = Vec::new();
-        for pair in self.pairs(kernel)? {
-            let ids = pair.map(|item| item.map(|item| item.id));
-            if let Some(earlier) = self.seen.get(&ids) {
-                changes.extend(earlier.clone());
-                continue;
-            }
-            let change = self.change(pair, scope);
-            let reference = |change: &CodeChange| CodeChange {
-                see: (!change.hunks.is_empty()).then(|| kernel.into()),
-                hunks: Vec::new(),
-                ..change.clone()
-            };
-            self.seen.insert(ids, change.as_ref().map(reference));
-            changes.extend(change);
-        }
-        Ok(changes)
-    }
-
-    fn change(&self, pair @ [a, b]: [Option<Item<'c>>; 2], scope: &Scope<'_>) -> Option<CodeChange> {
-        let hunks = Some(compare::hunks(&self.listings[0], a, b)).filter(|hunks| !hunks.is_empty())?;
-        let count = |sign| hunks.iter().flatten().filter(|change| change.0 == sign).count();
-        let library = pair.iter().flatten().all(|item| !item.is_users);
-        let shown = hunks.iter().filter(|_| scope.hunks && (scope.library || !library) && a.is_some() && b.is_some());
-        Some(CodeChange {
-            name: b.or(a)?.name.into(),
-            state: state(pair),
-            library,
-            data: !b.or(a)?.is_function,
-            removed: count('-'),
-            added: count('+'),
-            see: None,
-            hunks: shown.map(|hunk| self.hunk(hunk)).collect(),
-        })
-    }
-
-    fn hunk(&self, changes: &[Change<'_>]) -> Hunk {
-        let source = ['+', '-'].into_iter().zip(self.views.iter().rev()).find_map(|(sign, view)| {
-            let mut changed = changes.iter().filter(|change| change.0 == sign);
-            let place = changed.find_map(|(_, line)| line.trace.as_ref())?.place;
-            Some(format!("{}  {}", view.sources.label(place), view.sources.line(place).trim()))
-        });
-        let line = |(sign, line): &Change<'_>| {
-            format!("{sign}{}{}", if line.kind == Kind::Label { " " } else { "   " }, line.text)
-        };
-        Hunk { source, lines: changes.iter().map(line).collect() }
-    }
 }

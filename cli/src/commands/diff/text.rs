@@ -1,18 +1,14 @@
-//! Differences as text: all settings and figures first, then the code.
+//! Differences as text: what changed most, then all settings and figures, then the code.
 
 use std::fmt::Write;
 use std::path::Path;
 
-use anstyle::{AnsiColor, Style};
-
-use super::Differences;
-use super::builds::{CodeChange, Comparison, KernelChange, Setting, State};
+use super::builds::{Comparison, KernelChange, Setting, State};
+use super::code::CodeChange;
+use super::{Differences, ranking};
 use crate::findings::names;
-use crate::listing::render::{PLACE, code};
+use crate::listing::render::{self, ADDED as B, PLACE, REMOVED as A, code};
 use crate::output::{self, FAINT, STRONG, WARNING, clean, count};
-
-const A: Style = AnsiColor::Red.on_default();
-const B: Style = AnsiColor::Green.on_default();
 
 /// Values longer than this go on lines of their own.
 const SHORT: usize = 24;
@@ -23,6 +19,7 @@ pub fn render(differences: &Differences, a: &Path, b: &Path) -> String {
         let (a, b) = (a.to_string_lossy(), b.to_string_lossy());
         _ = writeln!(text, "{A}--- A: {}{A:#}\n{B}+++ B: {}{B:#}\n", clean(&a), clean(&b));
     }
+    text += &ranking::text(&differences.builds);
     for (side, builds) in [("A", &differences.only_in_a), ("B", &differences.only_in_b)] {
         builds.iter().for_each(|build| _ = writeln!(text, "{STRONG}{}{STRONG:#}: only in {side}\n", clean(build)));
     }
@@ -30,7 +27,7 @@ pub fn render(differences: &Differences, a: &Path, b: &Path) -> String {
     {
         summary(&mut text, build);
     }
-    for kernel in differences.builds.iter().flat_map(|build| &build.kernels) {
+    for (_, kernel) in ranking::kernels(&differences.builds) {
         kernel
             .code
             .iter()
@@ -62,7 +59,7 @@ fn summary(text: &mut String, build: &Comparison) {
     if let Some(why) = &build.not_compared {
         _ = writeln!(text, "  {WARNING}{}{WARNING:#}", clean(why));
     }
-    for kernel in build.kernels.iter().filter(|kernel| kernel.state != State::Same) {
+    for (_, kernel) in ranking::kernels(std::slice::from_ref(build)) {
         let only = only(kernel.state).map(|side| format!(": {side}")).unwrap_or_default();
         _ = writeln!(text, "\n{STRONG}kernel {}{STRONG:#}{only}", clean(&kernel.name));
         let mut rows: Vec<_> = kernel.figures.iter().flat_map(setting).collect();
@@ -71,7 +68,7 @@ fn summary(text: &mut String, build: &Comparison) {
             match (change.library, change.data) {
                 (true, _) => library.push(change.name.clone()),
                 (false, true) => data.push(change.name.clone()),
-                (false, false) => rows.push(vec![format!("  {}", clean(&change.name)), extent(change)]),
+                (false, false) => rows.push(vec![format!("  {}", name(change)), extent(change)]),
             }
         }
         for (what, changed) in [("data", data), ("library code", library)].iter().filter(|(_, all)| !all.is_empty()) {
@@ -99,26 +96,28 @@ fn setting(setting: &Setting) -> Vec<Vec<String>> {
     vec![vec![name, format!("{A}- {a}{A:#}")], vec![String::new(), format!("{B}+ {b}{B:#}")]]
 }
 
+fn name(change: &CodeChange) -> String {
+    format!("{}{}", clean(&change.name), if change.stub { " (entry stub)" } else { "" })
+}
+
 fn extent(change: &CodeChange) -> String {
-    let see = change.see.as_ref().map(|kernel| format!(", shown for {}", clean(kernel))).unwrap_or_default();
-    let lines = format!("{A}-{}{A:#} {B}+{}{B:#} lines{see}", change.removed, change.added);
-    only(change.state).map_or(lines, String::from)
+    let CodeChange { removed, added, renamed, .. } = change;
+    let parts = [
+        (removed + added > 0).then(|| format!("{A}-{removed}{A:#} {B}+{added}{B:#} lines")),
+        (*renamed > 0).then(|| format!("other registers in {renamed}")),
+        (removed + added + renamed == 0).then(|| "uses what has changed".into()),
+        change.see.as_ref().map(|kernel| format!("see {}", clean(kernel))),
+    ];
+    only(change.state).map_or(Vec::from_iter(parts.into_iter().flatten()).join(", "), String::from)
 }
 
 fn hunks(text: &mut String, kernel: &KernelChange, change: &CodeChange) {
     let user = if change.name == kernel.name { "kernel".into() } else { format!("of kernel {}", clean(&kernel.name)) };
-    _ = writeln!(text, "{STRONG}{}{STRONG:#}  {FAINT}{user}{FAINT:#}", clean(&change.name));
+    _ = writeln!(text, "{STRONG}{}{STRONG:#}  {FAINT}{user}{FAINT:#}", name(change));
     for hunk in &change.hunks {
         let source = hunk.source.as_ref().map(|source| format!(" {}", code(source))).unwrap_or_default();
         _ = writeln!(text, "{PLACE}@@{source}{PLACE:#}");
-        for line in &hunk.lines {
-            let style = match line.as_bytes().first() {
-                Some(b'-') => A,
-                Some(b'+') => B,
-                _ => Style::new(),
-            };
-            _ = writeln!(text, "{style}{}{style:#}", code(line));
-        }
+        hunk.lines.iter().for_each(|line| *text += &render::change(line));
     }
     text.push('\n');
 }

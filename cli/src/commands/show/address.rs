@@ -12,12 +12,10 @@ use dwarf_check::inspect::{Frame, Function};
 use kernel_listing::{Code, Line, Listing, Program};
 use serde_json::{Value, json};
 
-use super::Args;
-use crate::args::Format;
+use super::{Format, Request};
 use crate::listing::View;
 use crate::listing::render::{self, PLACE, Printer, SOURCE};
-use crate::outcome::Outcome;
-use crate::output::{self, FAINT, STRONG, clean, shell_word};
+use crate::output::{FAINT, STRONG, clean, shell_word};
 
 /// An address as the user gave it.
 #[derive(Clone)]
@@ -56,21 +54,18 @@ struct Found<'c> {
     frames: Vec<Frame>,
 }
 
-pub fn show(args: &Args, view: &View<'_>, kernel: Option<&str>) -> Result<Outcome> {
-    let mut objects = view.code(if args.stage == Some(Stage::Object) { Stage::Object } else { view.final_stage() })?;
+pub fn show(request: &Request<'_>, stage: Stage) -> Result<()> {
+    let &Request { args, view, kernel, .. } = request;
+    let mut objects = view.code(if stage == Stage::Object { Stage::Object } else { view.final_stage() })?;
     objects.retain(|code| kernel.is_none() || code.kernel.is_none() || code.kernel.as_deref() == kernel);
     let found = args.addresses.iter().map(|address| find(address, &objects, view)).collect::<Result<Vec<_>>>()?;
     if args.format == Format::Json {
-        let addresses: Vec<_> = found.iter().map(Found::json).collect();
-        let (program, device) = (&view.build.program, &view.build.device.id);
-        output::json(&json!({ "format": 1, "program": program, "device": device, "addresses": addresses }))?;
-    } else {
-        let asm = args.stage.filter(|&stage| stage == Stage::Asm).map(|stage| view.listing(stage)).transpose()?;
-        let text =
-            |found: &Found<'_>| found.text(view) + &asm.as_ref().map(|asm| found.row(asm, view)).unwrap_or_default();
-        args.pager.print(&found.iter().map(text).collect::<Vec<_>>().join("\n"))?;
+        return request.json(json!({ "addresses": Vec::from_iter(found.iter().map(Found::json)) }));
     }
-    Ok(Outcome::Success)
+    let listed = if view.has(Stage::Asm) { Stage::Asm } else { view.final_stage() };
+    let asm = (stage == Stage::Asm).then(|| view.listing(listed)).transpose()?;
+    let text = |found: &Found<'_>| found.text(view) + &asm.as_ref().map(|asm| found.row(asm, view)).unwrap_or_default();
+    Ok(args.pager.print(&found.iter().map(text).collect::<Vec<_>>().join("\n"))?)
 }
 
 fn find<'c>(wanted: &Address, objects: &'c [Rc<Code>], view: &View<'_>) -> Result<Found<'c>> {

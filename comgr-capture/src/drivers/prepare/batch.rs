@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::thread;
 
@@ -14,6 +15,7 @@ use crate::data::job::{Environment, Job, Signatures};
 use crate::data::level::DebugLevel;
 use crate::data::manifest::{Build, Status};
 use crate::pipeline::reuse::{self, Toolchain};
+use crate::pipeline::{passes, store};
 use crate::worker::client::Worker;
 use crate::worker::pool;
 
@@ -23,6 +25,7 @@ pub(super) struct Batch<'a> {
     pub level: DebugLevel,
     pub keep_opt: bool,
     pub signatures: Signatures,
+    pub passes: bool,
     pub jobs: Option<NonZeroUsize>,
     /// Without it, nothing is reused or fit to be.
     pub toolchain: Option<&'a Toolchain>,
@@ -51,6 +54,7 @@ impl Batch<'_> {
         for (order, (input, device)) in pairs.enumerate() {
             let toolchain = self.toolchain.filter(|_| !input.is_uncertain);
             let inputs = toolchain.and_then(|toolchain| toolchain.inputs(&self.job(input, device)));
+            let inputs = inputs.map(|inputs| if self.passes { inputs + "+passes" } else { inputs });
             let earlier = inputs.as_ref().and_then(|inputs| sealed.get(&(&input.stored.name, inputs)).copied());
             let task = Task { order, input, device, inputs };
             match earlier.filter(|build| build.device == *device).zip(self.earlier) {
@@ -97,9 +101,21 @@ impl Batch<'_> {
     fn build(&self, task: Task<'_>, worker: &mut Worker, has_spare_core: bool) -> Result<Build> {
         let job = self.job(task.input, task.device);
         let mut helper = has_spare_core.then(|| Worker::new(&Environment::default(), &worker.patience)).transpose()?;
-        let captured = task.input.stored.build(self.dir, &job, worker, helper.as_mut())?;
-        let inputs = task.inputs.filter(|_| !captured.had_surprises);
-        let mut build = Build { keep_opt: self.keep_opt, ..captured.complete(self.dir, worker)? };
+        let patience = worker.patience.clone();
+        let record = || passes::record(&job, &patience);
+        let (mut build, is_reusable) = thread::scope(|scope| {
+            let beside = (self.passes && has_spare_core).then(|| scope.spawn(record));
+            let captured = task.input.stored.build(self.dir, &job, worker, helper.as_mut())?;
+            let mut is_reusable = !captured.had_surprises;
+            let mut build = Build { keep_opt: self.keep_opt, ..captured.complete(self.dir, worker)? };
+            if self.passes {
+                let passes = beside.map_or_else(record, |it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))?;
+                is_reusable &= passes.is_ok() || job.device.facts().stages.passes.is_err();
+                store::write_passes(self.dir, &mut build, passes)?;
+            }
+            Ok::<_, Error>((build, is_reusable))
+        })?;
+        let inputs = task.inputs.filter(|_| is_reusable);
 
         // The compiler reads the originals, and the copies were taken before.
         let edited = job.program.files.iter().find(|file| !std::fs::read(&file.name).is_ok_and(|now| now == file.text));

@@ -108,6 +108,7 @@ impl Builder {
             level: if plan.release { DebugLevel::LineTables } else { self.level },
             keep_opt: self.keep_opt || plan.release,
             signatures,
+            passes: plan.passes,
             jobs: plan.jobs,
             // A manifest holds no signatures.
             toolchain: self.toolchain.as_ref().filter(|_| signatures == Signatures::None),

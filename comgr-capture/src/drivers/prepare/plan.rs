@@ -34,6 +34,8 @@ pub struct Plan {
     pub release: bool,
     /// Whether to build even what the earlier capture holds unchanged.
     pub force: bool,
+    /// Whether to keep the IR after each pass of the compiler too, which takes a second build.
+    pub passes: bool,
 }
 
 impl Plan {

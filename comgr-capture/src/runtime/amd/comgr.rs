@@ -1,12 +1,12 @@
-//! Turns bitcode into text with COMGR itself, so that no LLVM tool is needed and the versions always match.
+//! Turns bitcode and machine code into text with COMGR itself, so that no LLVM tool is needed and the versions always match.
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
 
 use libloading::os::unix::{Library, RTLD_NOW};
 
-use crate::runtime::llvm::{Derived, c_call, loaded_libraries};
+use crate::runtime::llvm::{Decode, Derived, c_call, loaded_libraries};
 
 /// COMGR passes every object as a struct of one 64-bit handle, which the C ABI treats as the integer itself.
 type Handle = u64;
@@ -26,8 +26,9 @@ macro_rules! comgr {
 
 /// The copy that the runtime has loaded, else the system's.
 fn open() -> Result<Library, String> {
-    let names =
-        loaded_libraries("libamd_comgr").into_iter().chain(["libamd_comgr.so.3".into(), "libamd_comgr.so.2".into()]);
+    let rocm = std::env::var("ROCM_PATH").unwrap_or("/opt/rocm".into()) + "/lib/";
+    let installed = ["", &rocm].map(|dir| [3, 2].map(|major| format!("{dir}libamd_comgr.so.{major}")));
+    let names = loaded_libraries("libamd_comgr").into_iter().chain(installed.into_iter().flatten());
     // SAFETY: COMGR's initialisers ask nothing of the process, and the worker expects a compiler to be loaded.
     let mut opened = names.filter_map(|name| unsafe { Library::open(Some(name), RTLD_NOW) }.ok());
     opened.next().ok_or_else(|| "libamd_comgr could not be loaded".into())
@@ -84,4 +85,51 @@ pub(super) fn ir_text(bitcode: &[u8], target: &str) -> Result<Derived, String> {
         text
     };
     Ok(Derived { text, how: format!("printed from the .bc by COMGR {major}.{minor}") })
+}
+
+/// What the callbacks of one call of the disassembler share.
+struct Decoding<'a> {
+    address: u64,
+    bytes: &'a [u8],
+    text: String,
+}
+
+unsafe extern "C" fn read_memory(from: u64, to: *mut u8, size: u64, decoding: *mut Decoding<'_>) -> u64 {
+    // SAFETY: COMGR hands back the pointer that it was given, and `to` has room for `size` bytes.
+    unsafe {
+        let Decoding { address, bytes, .. } = *decoding;
+        let rest = bytes.get(from.wrapping_sub(address) as usize..).unwrap_or_default();
+        let size = rest.len().min(size as usize);
+        ptr::copy_nonoverlapping(rest.as_ptr(), to, size);
+        size as u64
+    }
+}
+
+unsafe extern "C" fn print_instruction(text: *const c_char, decoding: *mut Decoding<'_>) {
+    // SAFETY: as above, and `text` is a C string.
+    unsafe { (*decoding).text = CStr::from_ptr(text).to_string_lossy().into() }
+}
+
+extern "C" fn print_address(_address: u64, _decoding: *mut c_void) {}
+
+pub(in crate::runtime) fn disassembler(processor: &str, found: impl FnOnce(String)) -> Result<Decode, String> {
+    type Instruction = unsafe extern "C" fn(Handle, u64, *mut Decoding<'_>, *mut u64) -> c_int;
+    let (comgr, (major, minor)) = (std::mem::ManuallyDrop::new(open()?), version()?);
+    found(format!("COMGR {major}.{minor}"));
+    let isa = CString::new(format!("amdgcn-amd-amdhsa--{processor}")).map_err(|error| error.to_string())?;
+    let mut info: Handle = 0;
+    // SAFETY: the calls and the callbacks have their signatures from amd_comgr.h. The library is never unloaded.
+    let instruction = unsafe {
+        comgr!(comgr, amd_comgr_create_disassembly_info(
+            isa.as_ptr() => *const c_char, read_memory as *const c_void => *const c_void,
+            print_instruction as *const c_void => *const c_void, print_address as *const c_void => *const c_void,
+            &mut info => *mut Handle));
+        *comgr.get::<Instruction>(c"amd_comgr_disassemble_instruction").map_err(|error| error.to_string())?
+    };
+    Ok(Box::new(move |address, bytes| {
+        let (mut decoding, mut size) = (Decoding { address, bytes, text: String::new() }, 0);
+        // SAFETY: `info` lives for good, and the callbacks run only during the call.
+        let status = unsafe { instruction(info, address, &mut decoding, &mut size) };
+        (status == 0).then_some((size as usize, decoding.text))
+    }))
 }

@@ -1,10 +1,10 @@
 //! AMD's ROCm OpenCL runtime, which compiles through COMGR.
 
-mod comgr;
+pub(super) mod comgr;
 mod installation;
 mod temps;
 
-use super::behaviour::{Behaviour, BuildOutput, Content, Harvested, Load};
+use super::behaviour::{Behaviour, BuildOutput, Content, Harvested, Load, OtherFile};
 use super::facts::{
     Debugging, Installation, InstallationFault, LogFacts, OptionFacts, OptionsVariable, Platform, RuntimeFacts,
     StageFacts, Targets, TwinFacts, VariableFacts,
@@ -16,7 +16,7 @@ use crate::data::level::DebugLevel;
 use crate::data::observation::{LoadedLibrary, Observation};
 use crate::data::protocol::Derivation;
 use crate::data::scratch::Scratch;
-use crate::data::stage::Stage;
+use crate::data::stage::{PASSES, Stage};
 
 const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 const CL_CONTEXT_OFFLINE_DEVICES_AMD: isize = 0x403F;
@@ -80,6 +80,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         options: "-dump-flags=66 -dump-prefix={dumps}/amd",
         // A link refuses those.
         link_options: "-save-temps-all",
+        passes: Ok(&["-Wb,-print-changed -Wb,-print-inst-debug-locs", "-Wb,-print-changed"]),
         temp_prefix: Some("comgr-"),
         other_gaps: "COMGR left no such file in its temp folders",
         ..STANDARD.stages
@@ -131,6 +132,12 @@ impl Behaviour for Amd {
             found.push(Harvested::new(Stage::Binary, "clGetProgramInfo", output.binary));
         }
         found
+    }
+
+    fn harvest_others(&self, output: &BuildOutput<'_>) -> Vec<OtherFile> {
+        let archive = kernel_listing::passes::pack(output.printed).ok().flatten();
+        let tool = "LLVM, in a second build";
+        Vec::from_iter(archive.map(|bytes| OtherFile { stage: PASSES, extension: "zst", tool, kernel: None, bytes }))
     }
 
     fn harvest_all(&self, scratch: &Scratch) -> Vec<(Vec<Harvested>, Vec<u8>)> {
