@@ -1,5 +1,6 @@
 //! Recording launches on PoCL, and replaying, sanitising and debugging them elsewhere.
 
+mod recorder;
 mod references;
 mod sanitiser;
 mod structs;
@@ -133,8 +134,10 @@ fn what_cannot_be_recorded_is_named() {
     sandbox
         .run(On::Intel, "run --record increment -- ./launches svm")
         .success()
-        .says("values is not recorded: it is an SVM");
-    sandbox.run(On::Intel, "replay ocldbg-out").exits(2).says("SVM pointer");
+        .says("values is not recorded: it points to the host's own memory")
+        .never("Recorded");
+    sandbox.run(On::Intel, "replay ocldbg-out").exits(2).says("--arg values=VALUE");
+    sandbox.run(On::Intel, "replay ocldbg-out --arg values=iota").success().prints("1, 2, 3");
     sandbox.run(On::Intel, "run --record mixed:2 -- ./launches mixed").exits(2).says("never happened").says("mixed: 1");
     sandbox.run(On::Intel, "run --record mixed -- ./launches mixed").success();
     sandbox.run(On::Intel, "replay ocldbg-out").exits(2).says("increment.launch.json").says("mixed.launch.json");

@@ -5,6 +5,8 @@ mod differential;
 mod loaders;
 mod mesa;
 mod ranks;
+mod replace;
+mod searches;
 mod twins;
 
 use std::io::Write;

@@ -35,6 +35,11 @@ pub fn of(problem: &Problem) -> String {
             container, a server, a set-user-id program, or a child whose environment it clears. If it has OpenCL linked \
             in statically, try --variables-only"
             .into(),
+        Problem::NothingToReplace { is_linked: false, programs, .. } if programs.is_empty() => {
+            format!("--replace: {problem}; `ocldbg run -- PROGRAM` makes one")
+        }
+        Problem::NothingToReplace { programs, .. } => format!("--replace: {problem}; the capture has: {}", programs.join(", ")),
+        Problem::SameText { .. } => format!("--replace: {problem}"),
         Problem::NothingChosen => "no program that was built names a kernel that --only chooses".into(),
         Problem::NoSuchOutput { .. } => format!("--expect {problem}"),
         Problem::NoClang => then("install it with `sudo apt install clang`"),

@@ -7,7 +7,7 @@ use std::ptr;
 pub type Handle = *mut c_void;
 pub type Status = i32;
 pub type Notify = Option<unsafe extern "C" fn(Handle, *mut c_void)>;
-pub type EventNotify = unsafe extern "C" fn(Handle, Status, *mut c_void);
+pub type EventNotify = Option<unsafe extern "C" fn(Handle, Status, *mut c_void)>;
 
 pub const SUCCESS: Status = 0;
 pub const INVALID_VALUE: Status = -30;
@@ -29,8 +29,35 @@ impl Missing for Handle {
     const MISSING: Self = ptr::null_mut();
 }
 
-/// Calls `$then` with two lists of signatures from `CL/cl.h`: the calls that we intercept, each with its hook, and
-/// those that we only make.
+/// An argument or a result, as a register holds it.
+pub trait Word {
+    fn word(self) -> usize;
+}
+
+macro_rules! words {
+    ($(<$($generic:ident)?> $type:ty, |$value:ident| $word:expr;)*) => {$(
+        impl<$($generic)?> Word for $type {
+            fn word(self) -> usize {
+                let $value = self;
+                $word
+            }
+        }
+    )*};
+}
+
+words! {
+    <> usize, |value| value;
+    <> u32, |value| value as usize;
+    <> u64, |value| value as usize;
+    <> Status, |value| value as usize;
+    <T> *const T, |pointer| pointer as usize;
+    <T> *mut T, |pointer| pointer as usize;
+    <> Notify, |function| function.map_or(0, |function| function as usize);
+    <> EventNotify, |function| function.map_or(0, |function| function as usize);
+}
+
+/// Calls `$then` with lists of signatures from `CL/cl.h`: the calls that we intercept, each with its hook, and those
+/// that we only make. `clSVMFree` gives nothing, and its callers look at nothing.
 macro_rules! with_functions {
     ($then:ident) => { $then! {
         always {
@@ -58,20 +85,26 @@ macro_rules! with_functions {
             107 clGetExtensionFunctionAddressForPlatform(platform: Handle, name: *const c_char) -> Handle = extensions::address_for_platform;
         }
         recording {
-            59 clEnqueueNDRangeKernel(queue: Handle, kernel: Handle, dimensions: u32, offset: *const usize, global: *const usize, local: *const usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status = record::range;
-            60 clEnqueueTask(queue: Handle, kernel: Handle, count: u32, waits: *const Handle, event: *mut Handle) -> Status = record::task;
-            42 clGetEventInfo(event: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = record::event_info;
-            45 clGetEventProfilingInfo(event: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = record::profiling_info;
+            59 clEnqueueNDRangeKernel(queue: Handle, kernel: Handle, dimensions: u32, offset: *const usize, global: *const usize, local: *const usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status = watch::range;
+            60 clEnqueueTask(queue: Handle, kernel: Handle, count: u32, waits: *const Handle, event: *mut Handle) -> Status = watch::task;
+            42 clGetEventInfo(event: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = events::info;
+            45 clGetEventProfilingInfo(event: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status = events::profiling_info;
+            43 clRetainEvent(event: Handle) -> Status = events::retain;
+            44 clReleaseEvent(event: Handle) -> Status = events::release;
+            81 clSetEventCallback(event: Handle, when: Status, notify: EventNotify, data: *mut c_void) -> Status = events::set_callback;
+            84 clCreateUserEvent(context: Handle, status: *mut Status) -> Handle = events::create_user;
+            85 clSetUserEventStatus(event: Handle, status: Status) -> Status = events::set_user;
+            126 clSVMAlloc(context: Handle, flags: u64, size: usize, alignment: u32) -> Handle = pointers::allocate;
+            127 clSVMFree(context: Handle, start: Handle) -> Status = pointers::free;
+            128 clEnqueueSVMFree(queue: Handle, length: u32, starts: *const Handle, function: Handle, data: Handle, count: u32, waits: *const Handle, event: *mut Handle) -> Status = pointers::enqueue_free;
+            135 clSetKernelExecInfo(kernel: Handle, name: u32, size: usize, value: *const c_void) -> Status = kernels::set_execution_info;
         }
         called {
             1 clGetPlatformInfo(platform: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             3 clGetDeviceInfo(device: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             8 clGetContextInfo(context: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
-            9 clCreateCommandQueue(context: Handle, device: Handle, properties: u64, status: *mut Status) -> Handle;
-            11 clReleaseCommandQueue(queue: Handle) -> Status;
             12 clGetCommandQueueInfo(queue: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             14 clCreateBuffer(context: Handle, flags: u64, size: usize, host: *mut c_void, status: *mut Status) -> Handle;
-            17 clRetainMemObject(memory: Handle) -> Status;
             18 clReleaseMemObject(memory: Handle) -> Status;
             20 clGetMemObjectInfo(memory: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             21 clGetImageInfo(image: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
@@ -79,32 +112,40 @@ macro_rules! with_functions {
             32 clGetProgramInfo(program: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             33 clGetProgramBuildInfo(program: Handle, device: Handle, name: u32, size: usize, value: *mut c_void, needed: *mut usize) -> Status;
             41 clWaitForEvents(count: u32, events: *const Handle) -> Status;
-            43 clRetainEvent(event: Handle) -> Status;
             46 clFlush(queue: Handle) -> Status;
-            44 clReleaseEvent(event: Handle) -> Status;
             48 clEnqueueReadBuffer(queue: Handle, buffer: Handle, blocking: u32, offset: usize, size: usize, host: *mut u8, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
             50 clEnqueueCopyBuffer(queue: Handle, from: Handle, to: Handle, from_offset: usize, to_offset: usize, size: usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
             54 clEnqueueCopyImageToBuffer(queue: Handle, from: Handle, to: Handle, origin: *const usize, region: *const usize, to_offset: usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
-            81 clSetEventCallback(event: Handle, status: Status, callback: EventNotify, data: *mut c_void) -> Status;
-            84 clCreateUserEvent(context: Handle, status: *mut Status) -> Handle;
-            85 clSetUserEventStatus(event: Handle, status: Status) -> Status;
-            102 clEnqueueFillBuffer(queue: Handle, buffer: Handle, pattern: *const u8, pattern_size: usize, offset: usize, size: usize, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
+            56 clEnqueueMapBuffer(queue: Handle, buffer: Handle, blocking: u32, flags: u64, offset: usize, size: usize, count: u32, waits: *const Handle, event: *mut Handle, status: *mut Status) -> Handle;
+            58 clEnqueueUnmapMemObject(queue: Handle, memory: Handle, start: Handle, count: u32, waits: *const Handle, event: *mut Handle) -> Status;
         }
     } };
 }
 pub(crate) use with_functions;
+
+macro_rules! names {
+    ($($index:literal $name:ident $arguments:tt -> $result:ty;)*) => {
+        const UNHOOKED: &[(usize, &str)] = &[$(($index, concat!(stringify!($name), "\0"))),*];
+    };
+}
+crate::errors::with_unhooked!(names);
 
 macro_rules! methods {
     ($($group:ident { $($index:literal $name:ident($($argument:ident: $type:ty),*) -> $result:ty $(= $hook:path)?;)* })*) => {
         impl Api {
             /// Fills a table by looking each function up by name.
             pub fn by_name(find: impl Fn(&CStr) -> usize) -> Self {
-                let functions = [$($(($index, concat!(stringify!($name), "\0")),)*)*];
+                let functions = [&[$($(($index, concat!(stringify!($name), "\0")),)*)*], UNHOOKED].concat();
                 let mut table = vec![0; functions.iter().map(|(index, _)| index + 1).max().unwrap_or(0)];
                 for (index, name) in functions {
                     table[index] = CStr::from_bytes_with_nul(name.as_bytes()).map_or(0, &find);
                 }
                 Self(table)
+            }
+
+            /// The function at a place of the table, or 0.
+            pub fn address(&self, index: usize) -> usize {
+                self.0.get(index).copied().unwrap_or(0)
             }
 
             $($(

@@ -52,7 +52,8 @@ pub enum Given {
     Bytes(Bytes),
     /// A size with no value: local memory, or a null buffer.
     Size(usize),
-    Svm,
+    /// An address in shared memory.
+    Pointer(usize),
 }
 
 #[derive(Clone)]
@@ -63,13 +64,22 @@ pub struct Kernel {
     references: usize,
     /// Kept only while recording, as is its count.
     pub arguments: BTreeMap<u32, Given>,
-    pub count: Option<Arc<Count>>,
+    pub count: Option<&'static Count>,
+    /// Whether the program has said that it follows pointers that are no arguments.
+    pub is_indirect: bool,
 }
 
 impl Kernel {
     pub fn new(program: Handle, original: Option<Handle>) -> Self {
         let original = original.map(|kernel| kernel as usize);
-        Self { program: program as usize, original, references: 1, arguments: BTreeMap::new(), count: None }
+        Self {
+            program: program as usize,
+            original,
+            references: 1,
+            arguments: BTreeMap::new(),
+            count: None,
+            is_indirect: false,
+        }
     }
 }
 

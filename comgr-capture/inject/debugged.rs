@@ -64,7 +64,6 @@ struct Entry {
 
 /// The address of the first [`Entry`].
 #[unsafe(no_mangle)]
-#[expect(non_upper_case_globals, reason = "a debugger asks for it by name")]
 static ocldbg_launches: AtomicU64 = AtomicU64::new(0);
 
 /// A debugger breaks here, to hear of the start and the end of the chosen launch.
@@ -185,7 +184,7 @@ pub unsafe fn launch(
         let place = if event.is_null() { &raw mut ours } else { event };
         let status = enqueue(place);
         let launch = Box::into_raw(Box::new((kernel, number))).cast();
-        if status != SUCCESS || api.clSetEventCallback(*place, CL_COMPLETE, on_end, launch) != SUCCESS {
+        if status != SUCCESS || api.clSetEventCallback(*place, CL_COMPLETE, Some(on_end), launch) != SUCCESS {
             on_end(null_mut(), status, launch);
         }
         if status == SUCCESS && event.is_null() {

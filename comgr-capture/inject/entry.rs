@@ -5,9 +5,9 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::{LazyLock, OnceLock};
 
-use crate::api::{Api, Handle, INVALID_VALUE, Notify, SUCCESS, Status, with_functions};
+use crate::api::{Api, EventNotify, Handle, INVALID_VALUE, Notify, SUCCESS, Status, Word, with_functions};
 use crate::protocol::RECORD_VARIABLE;
-use crate::{builds, debugged, extensions, kernels, loader, process, programs, query, record};
+use crate::{builds, debugged, errors, events, extensions, kernels, loader, pointers, process, programs, query, watch};
 
 const CL_LAYER_API_VERSION: u32 = 0x4240;
 const CL_LAYER_NAME: u32 = 0x4241;
@@ -46,12 +46,21 @@ macro_rules! entries {
         $(
             #[unsafe(no_mangle)]
             unsafe extern "C" fn $name($($argument: $type),*) -> $result {
+                unsafe extern "C" fn hooked($($argument: $type),*) -> $result {
+                    // SAFETY: a hook asks no more of its arguments than the call that it stands for.
+                    unsafe { $hook(loader::api(), $($argument),*) }
+                }
                 if !$active || TARGET.get().is_some() || INSIDE.replace(true) {
                     // SAFETY: the program's call, passed on as it came.
                     return unsafe { loader::api().$name($($argument),*) };
                 }
-                // SAFETY: a hook asks no more of its arguments than the call that it stands for.
-                let result = unsafe { $hook(loader::api(), $($argument),*) };
+                // SAFETY: the program's call, passed to its hook.
+                let result = unsafe {
+                    match errors::is_watched(stringify!($name)) {
+                        true => errors::check(loader::api(), stringify!($name), hooked as *const () as usize, &mut [$($argument.word()),*]),
+                        false => hooked($($argument),*),
+                    }
+                };
                 INSIDE.set(false);
                 result
             }
@@ -70,8 +79,13 @@ macro_rules! entries {
                     // SAFETY: as above. The loader has this function only from a table made after `TARGET`.
                     unsafe { $hook(TARGET.get().unwrap_unchecked(), $($argument),*) }
                 }
+                unsafe extern "C" fn checked($($argument: $type),*) -> $result {
+                    let (name, layered) = (stringify!($name), layered as *const () as usize);
+                    // SAFETY: as above.
+                    unsafe { errors::check(TARGET.get().unwrap_unchecked(), name, layered, &mut [$($argument.word()),*]) }
+                }
                 if let Some(entry) = table.get_mut($index).filter(|_| $active) {
-                    *entry = layered as *const () as usize;
+                    *entry = if errors::is_watched(stringify!($name)) { checked as *const () } else { layered as *const () } as usize;
                 }
             })*
         }
@@ -79,11 +93,54 @@ macro_rules! entries {
 }
 with_functions!(entries);
 
+/// The same for the calls that have no hook, and are only checked for errors.
+macro_rules! unhooked_entries {
+    ($($index:literal $name:ident($($argument:ident)*) -> $result:ty;)*) => {
+        $(
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $name($($argument: usize),*) -> $result {
+                let (api, words) = (loader::api(), &mut [$($argument),*]);
+                // SAFETY: the program's call, passed on as it came.
+                unsafe {
+                    match errors::is_watched(stringify!($name)) && TARGET.get().is_none() && !INSIDE.get() {
+                        true => errors::check(api, stringify!($name), api.address($index), words),
+                        false => errors::call(api.address($index), words),
+                    }
+                }
+            }
+        )*
+
+        fn unhooked_export(name: &[u8]) -> Option<(usize, usize)> {
+            $(if name == stringify!($name).as_bytes() {
+                return Some(($index, $name as *const () as usize));
+            })*
+            None
+        }
+
+        fn check_unhooked(table: &mut [usize]) {
+            $({
+                unsafe extern "C" fn checked($($argument: usize),*) -> $result {
+                    // SAFETY: the program's call. The loader has this function only from a table made after `TARGET`.
+                    unsafe {
+                        let api = TARGET.get().unwrap_unchecked();
+                        errors::check(api, stringify!($name), api.address($index), &mut [$($argument),*])
+                    }
+                }
+                if let Some(entry) = table.get_mut($index).filter(|_| errors::is_watched(stringify!($name))) {
+                    *entry = checked as *const () as usize;
+                }
+            })*
+        }
+    };
+}
+errors::with_unhooked!(unhooked_entries);
+
 /// Our export of an OpenCL function: its place in the dispatch table, and its address.
 #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only `dlsym` asks"))]
 pub fn export(name: &CStr) -> Option<(usize, usize)> {
     let name = name.to_bytes();
-    name.starts_with(b"cl").then(|| build_export(name).or_else(|| launch_export(name)))?
+    name.starts_with(b"cl")
+        .then(|| build_export(name).or_else(|| launch_export(name)).or_else(|| unhooked_export(name)))?
 }
 
 #[unsafe(no_mangle)]
@@ -136,6 +193,7 @@ unsafe fn start_layer(count: u32, target: *const usize, our_count: *mut u32, our
         let mut table = target.0.clone();
         hook_builds(&mut table);
         hook_launches(&mut table);
+        check_unhooked(&mut table);
         table
     });
     // SAFETY: the loader gives room for both answers.

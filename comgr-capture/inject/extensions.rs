@@ -1,11 +1,19 @@
-//! Extensions that reach a program's variables through its handle. A twin would have a second set of them.
+//! Functions of extensions, which come by their address and pass no layer.
+//!
+//! Some reach a program's variables through its handle, and a twin would have a second set of those. Others set a
+//! kernel's arguments, or launch it.
 
 use std::ffi::{c_char, c_void};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::api::{Api, Handle, Status};
 use crate::books::books;
-use crate::client::guard;
+use crate::client::{guard, tell};
+use crate::entry::RECORDING;
+use crate::kernels;
+use crate::launches::name_of;
+use crate::protocol::Request;
 use crate::query::c_bytes;
 
 /// Each takes the program second, and at most ten arguments, all of them integers or pointers.
@@ -56,27 +64,77 @@ unsafe extern "C" fn stand_in<const SLOT: usize>(
     }
 }
 
+/// The same for `clSetKernelArgMemPointerINTEL` and for `clCommandNDRangeKernelKHR`, with a slot for each platform.
+static REAL_SETTERS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
+static REAL_COMMANDS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
+static API: OnceLock<&Api> = OnceLock::new();
+
+type Setter = unsafe extern "C" fn(Handle, u32, *const c_void) -> Status;
+const SETTERS: [Setter; 4] = [set_pointer::<0>, set_pointer::<1>, set_pointer::<2>, set_pointer::<3>];
+
+unsafe extern "C" fn set_pointer<const SLOT: usize>(kernel: Handle, index: u32, pointer: *const c_void) -> Status {
+    // SAFETY: the slot was filled with such a function before this one was handed out. The call is the program's.
+    unsafe {
+        let real: Setter = std::mem::transmute(REAL_SETTERS[SLOT].load(Ordering::Acquire));
+        kernels::set_pointer(kernel, index, pointer, |kernel| real(kernel, index, pointer))
+    }
+}
+
+type W = usize;
+type Command = unsafe extern "C" fn(W, W, W, Handle, W, W, W, W, W, W, W, W) -> Status;
+const COMMANDS: [Command; 4] = [command::<0>, command::<1>, command::<2>, command::<3>];
+
+unsafe extern "C" fn command<const SLOT: usize>(
+    a: W,
+    b: W,
+    c: W,
+    kernel: Handle,
+    e: W,
+    f: W,
+    g: W,
+    h: W,
+    i: W,
+    j: W,
+    k: W,
+    l: W,
+) -> Status {
+    // SAFETY: as in `set_pointer`.
+    unsafe {
+        guard(|| tell(Request::Buffered(name_of(API.get()?, kernel)?)));
+        let real: Command = std::mem::transmute(REAL_COMMANDS[SLOT].load(Ordering::Acquire));
+        real(a, b, c, kernel, e, f, g, h, i, j, k, l)
+    }
+}
+
 /// # Safety
 /// `name` is null or a C string.
-unsafe fn watched(name: *const c_char, real: *mut c_void) -> *mut c_void {
+unsafe fn watched(api: &'static Api, name: *const c_char, real: *mut c_void) -> *mut c_void {
     // SAFETY: the caller's promise.
     let name = unsafe { c_bytes(name) };
-    if real.is_null() || !FUNCTIONS.iter().any(|known| known.as_bytes() == name) {
-        return real;
-    }
+    API.get_or_init(|| api);
     let holds_it = |slot: &AtomicUsize| {
         let taken = slot.compare_exchange(0, real as usize, Ordering::AcqRel, Ordering::Acquire);
         taken.is_ok() || taken == Err(real as usize)
     };
-    REAL.iter().position(holds_it).map_or(real, |slot| STAND_INS[slot] as *mut c_void)
+    let slot = |slots: &[AtomicUsize]| slots.iter().position(holds_it);
+    let ours = match name {
+        _ if real.is_null() => None,
+        b"clSetKernelArgMemPointerINTEL" if *RECORDING => slot(&REAL_SETTERS).map(|slot| SETTERS[slot] as *mut c_void),
+        b"clCommandNDRangeKernelKHR" if *RECORDING => slot(&REAL_COMMANDS).map(|slot| COMMANDS[slot] as *mut c_void),
+        _ if FUNCTIONS.iter().any(|known| known.as_bytes() == name) => {
+            slot(&REAL).map(|slot| STAND_INS[slot] as *mut c_void)
+        }
+        _ => None,
+    };
+    ours.unwrap_or(real)
 }
 
-pub unsafe fn address(api: &Api, name: *const c_char) -> Handle {
+pub unsafe fn address(api: &'static Api, name: *const c_char) -> Handle {
     // SAFETY: the program's call, as it came.
-    unsafe { watched(name, api.clGetExtensionFunctionAddress(name)) }
+    unsafe { watched(api, name, api.clGetExtensionFunctionAddress(name)) }
 }
 
-pub unsafe fn address_for_platform(api: &Api, platform: Handle, name: *const c_char) -> Handle {
+pub unsafe fn address_for_platform(api: &'static Api, platform: Handle, name: *const c_char) -> Handle {
     // SAFETY: the program's call, as it came.
-    unsafe { watched(name, api.clGetExtensionFunctionAddressForPlatform(platform, name)) }
+    unsafe { watched(api, name, api.clGetExtensionFunctionAddressForPlatform(platform, name)) }
 }

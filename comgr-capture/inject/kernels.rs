@@ -133,7 +133,27 @@ pub unsafe fn set_argument(api: &Api, kernel: Handle, index: u32, size: usize, v
 
 pub unsafe fn set_svm_argument(api: &Api, kernel: Handle, index: u32, pointer: *const c_void) -> Status {
     // SAFETY: the program's call.
-    set(kernel, index, |kernel| unsafe { api.clSetKernelArgSVMPointer(kernel, index, pointer) }, || Given::Svm)
+    set_pointer(kernel, index, pointer, |kernel| unsafe { api.clSetKernelArgSVMPointer(kernel, index, pointer) })
+}
+
+pub fn set_pointer(kernel: Handle, index: u32, pointer: *const c_void, call: impl Fn(Handle) -> Status) -> Status {
+    set(kernel, index, call, || Given::Pointer(pointer as usize))
+}
+
+pub unsafe fn set_execution_info(api: &Api, kernel: Handle, name: u32, size: usize, value: *const c_void) -> Status {
+    /// `CL_KERNEL_EXEC_INFO_SVM_PTRS`, `…SVM_FINE_GRAIN_SYSTEM`, and their kin for Intel's unified shared memory.
+    const INDIRECT: [u32; 6] = [0x11B6, 0x11B7, 0x4200, 0x4201, 0x4202, 0x4203];
+    // SAFETY: the program's call. After a success, `value` is null or has `size` bytes.
+    unsafe {
+        let status = api.clSetKernelExecInfo(kernel, name, size, value);
+        if status == SUCCESS
+            && INDIRECT.contains(&name)
+            && let Some(kernel) = books().kernel(kernel)
+        {
+            kernel.is_indirect |= crate::query::list(value.cast::<u8>(), size as u32).iter().any(|&byte| byte != 0);
+        }
+        status
+    }
 }
 
 /// Declares hooks that put a query to the program's own kernel.

@@ -15,13 +15,24 @@ mod loader;
 mod books;
 mod builds;
 mod debugged;
+mod errors;
+mod events;
 mod extensions;
 mod kernels;
 mod launches;
-mod memory;
+mod pointers;
 mod programs;
-mod record;
 mod twin;
+mod watch;
+// Recording and searching launches.
+mod chain;
+mod flight;
+mod floats;
+mod mapped;
+mod memory;
+mod record;
+mod search;
+mod subject;
 // The ways out: to OpenCL, and to ocldbg.
 mod api;
 mod client;

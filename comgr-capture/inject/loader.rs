@@ -53,13 +53,16 @@ fn private_loader() -> Option<*mut c_void> {
     Some(unsafe { dlopen(path.as_ptr(), RTLD_LAZY_NOLOAD) }).filter(|library| !library.is_null())
 }
 
-/// The loader's file.
-pub fn path() -> Option<Bytes> {
+/// The file that an address lies in, and where that is loaded.
+pub fn place(address: *const c_void) -> Option<(Bytes, usize)> {
     let mut place = Place(ptr::null(), [ptr::null(); 3]);
     // SAFETY: any address may be asked about, and after a success the name is a C string that lives with its library.
-    unsafe {
-        (dladdr(*api().0.first()? as *const c_void, &mut place) != 0).then(|| crate::query::c_bytes(place.0).into())
-    }
+    unsafe { (dladdr(address, &mut place) != 0).then(|| (crate::query::c_bytes(place.0).into(), place.1[0] as usize)) }
+}
+
+/// The loader's file.
+pub fn path() -> Option<Bytes> {
+    place(*api().0.first()? as *const c_void).map(|(file, _)| file)
 }
 
 #[cfg(not(target_arch = "x86_64"))]

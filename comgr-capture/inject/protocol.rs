@@ -7,7 +7,7 @@ use super::wire::{Bytes, Wire, wire};
 
 /// Names the folder that holds the socket.
 pub const FOLDER_VARIABLE: &str = "OCLDBG_INJECT_DIR";
-/// Set while launches are to be counted and recorded.
+/// Set while launches are to be counted. It holds the [`Wishes`].
 pub const RECORD_VARIABLE: &str = "OCLDBG_INJECT_RECORD";
 /// Set while a debugger may ask which launch is running. It is empty if the debugger is to attach later. In a session
 /// it is [`IN_TURN`], and then the `KERNEL:N` to stop in, if there is one.
@@ -17,6 +17,62 @@ pub const IN_TURN: &str = "in-turn";
 /// In that folder: 64-bit counters of launches, which every process maps.
 pub const COUNTERS_FILE: &str = "launches";
 pub const COUNTERS: usize = 4096;
+
+/// In that folder: a frame of [`Logged`] for each launch.
+pub const LOG_FILE: &str = "log";
+/// In that folder: the start of the names of the folders that hold a searched launch, and the file there that describes it.
+pub const FLIGHT_PREFIX: &str = "flight-";
+pub const SHEET_FILE: &str = "sheet";
+/// In a recording's folder: one byte, which is 0 or a [`Progress`].
+pub const PROGRESS_FILE: &str = "progress";
+
+/// What of a recording is whole.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Inputs = 1,
+    Outputs = 2,
+}
+
+/// The first byte of a [`SHEET_FILE`]. The frame of a [`Recording`] follows.
+#[derive(Clone, Copy)]
+pub enum Phase {
+    #[allow(dead_code, reason = "ocldbg takes it to be neither of the others")]
+    Idle = 0,
+    Running = 1,
+    /// It had its time, and the process was killed.
+    Hung = 2,
+}
+
+/// What is to be done with every launch or call, beside counting it.
+#[derive(Clone, Copy, Default)]
+pub struct Wishes {
+    pub log: bool,
+    pub nan: bool,
+    pub crash: bool,
+    pub error: bool,
+    /// The time that a launch may take.
+    pub hang: Option<Duration>,
+}
+
+#[allow(dead_code, reason = "each end uses its half")]
+impl Wishes {
+    pub fn text(&self) -> String {
+        let flags = [("log", self.log), ("nan", self.nan), ("crash", self.crash), ("error", self.error)];
+        let words = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(word, _)| word.to_owned());
+        let words = words.chain(self.hang.map(|limit| format!("hang={}", limit.as_millis())));
+        words.fold("count".into(), |text, word| format!("{text},{word}"))
+    }
+
+    pub fn parse(text: &str) -> Self {
+        let has = |wanted| text.split(',').any(|word| word == wanted);
+        let hang = text.split(',').find_map(|word| word.strip_prefix("hang=")?.parse().ok()).map(Duration::from_millis);
+        Self { log: has("log"), nan: has("nan"), crash: has("crash"), error: has("error"), hang }
+    }
+
+    pub fn searches_launches(&self) -> bool {
+        self.nan || self.crash || self.hang.is_some()
+    }
+}
 
 /// While it works on an answer, ocldbg sends an empty frame this often, to show that it has not stalled.
 pub const HEARTBEAT: Duration = Duration::from_millis(500);
@@ -44,12 +100,20 @@ wire! {
         Probe(Probe),
         /// A kernel of this name is launched for the first time in this process. Answered with [`Counter`].
         Count(String),
+        /// A kernel of one build is launched for the first time in this process. Answered with [`Known`].
+        Describe(Subject),
         /// A launch that is wanted is about to be made. Answered with an `Option` of [`Orders`].
-        Launching(Launching),
-        /// The inputs of a launch are on disk.
-        Inputs(Recording),
-        /// Its outputs are, or never will be.
-        Outputs(Conclusion),
+        Launching(Recording),
+        /// Its recording will not be completed.
+        Abandoned(Abandoned),
+        /// A kernel of this name goes into a command buffer, whose launches are not seen.
+        Buffered(String),
+        /// Some launches are not searched, and why.
+        Skipped(String),
+        /// A search has found a launch.
+        Found(Found),
+        /// A call has failed. Answered with an `Option` of [`Orders`] for the inputs of its launch.
+        Failed(Failure),
     }
 
     /// A call of `clBuildProgram`, `clCompileProgram` or `clLinkProgram`.
@@ -146,41 +210,83 @@ wire! {
     struct Counter {
         /// Its place in [`COUNTERS_FILE`], unless that is full.
         index: Option<usize>,
-        /// The launches to record, counted from 1.
-        wanted: Vec<usize>,
+        /// The launches to record.
+        wanted: Vec<Span>,
     }
 
-    struct Launching {
+    /// Launches, counted from 1. Both ends are among them.
+    struct Span {
+        first: usize,
+        last: usize,
+    }
+
+    struct Subject {
         kernel: String,
-        number: usize,
         /// The call that built the kernel's program for this device.
         call: Option<usize>,
         device: DeviceInfo,
+        /// The bytes of that program's program-scope variables and constants, if the runtime tells.
+        variables: Option<usize>,
+    }
+
+    struct Known {
+        /// The number by which the subject is known from now on.
+        id: usize,
+        /// Whether it is to be searched.
+        is_chosen: bool,
+        /// What each of the kernel's parameters takes, if ocldbg has built its program.
+        parameters: Option<Vec<Takes>>,
     }
 
     struct Orders {
         /// Where to record the launch.
         folder: Bytes,
-        /// What each of the kernel's parameters takes.
-        parameters: Vec<Takes>,
+        /// Whether to wait until it is recorded, where that is safe.
+        may_wait: bool,
     }
 
     enum Takes {
         Value(()),
-        Memory(()),
+        Memory(Pointee),
         Local(()),
         Sampler(()),
         /// What cannot be recorded, and why.
         Other(String),
     }
 
-    struct Recording {
-        folder: Bytes,
+    struct Pointee {
+        is_const: bool,
+        size: usize,
+        floats: Vec<Float>,
+    }
+
+    struct Float {
+        offset: usize,
+        size: usize,
+    }
+
+    struct Sizes {
         global: Vec<usize>,
         local: Option<Vec<usize>>,
         offset: Option<Vec<usize>>,
+    }
+
+    /// A launch in the list of all. It has no memories.
+    struct Logged {
+        subject: usize,
+        number: usize,
+        sizes: Sizes,
+        arguments: Vec<Value>,
+    }
+
+    struct Recording {
+        subject: usize,
+        number: usize,
+        sizes: Sizes,
         arguments: Vec<Value>,
         memories: Vec<Memory>,
+        /// Whether the program has said that the kernel follows pointers that are no arguments.
+        is_indirect: bool,
     }
 
     enum Value {
@@ -199,6 +305,8 @@ wire! {
         memory: usize,
         offset: usize,
         size: usize,
+        /// The image that lies over them.
+        image: Option<Image>,
     }
 
     struct Memory {
@@ -213,10 +321,67 @@ wire! {
         channel_order: usize,
         channel_type: usize,
         extent: Vec<usize>,
+        /// The bytes of a pixel, and of a row.
+        pixel: usize,
+        row_pitch: usize,
     }
 
-    struct Conclusion {
+    struct Abandoned {
         folder: Bytes,
+        /// Without one, the runtime refused the launch, and a later one takes its number.
         problem: Option<String>,
+    }
+
+    struct Found {
+        /// It holds the data files, which may be longer than their memories.
+        folder: Bytes,
+        recording: Recording,
+        symptom: Symptom,
+        /// Why they are not whole.
+        problem: Option<String>,
+    }
+
+    enum Symptom {
+        NotFinite(NotFinite),
+        /// The runtime says that the kernel failed.
+        Failed(()),
+    }
+
+    /// The first of `count` such floats in an argument, `offset` bytes into it.
+    struct NotFinite {
+        argument: usize,
+        offset: usize,
+        value: Bytes,
+        count: usize,
+    }
+
+    struct Failure {
+        function: String,
+        /// The error, without its sign.
+        status: usize,
+        /// The call's arguments. One that is shorter than a word may have anything in the rest.
+        words: Vec<usize>,
+        /// Innermost first.
+        callers: Vec<Caller>,
+        subject: Option<usize>,
+        /// The name of a kernel that could not be made.
+        name: Option<String>,
+        /// Those of the call's buffers.
+        sizes: Vec<usize>,
+        launch: Option<RefusedLaunch>,
+    }
+
+    /// A return address, and the file that is loaded at `base`.
+    struct Caller {
+        file: Bytes,
+        base: usize,
+        address: usize,
+    }
+
+    struct RefusedLaunch {
+        recording: Recording,
+        /// The arguments that were set.
+        set: Vec<usize>,
+        largest_group: usize,
     }
 }

@@ -6,6 +6,8 @@ use std::{ptr, slice};
 use crate::api::{Api, Handle, INVALID_VALUE, SUCCESS, Status};
 use crate::protocol::DeviceInfo;
 
+pub const CL_DEVICE_PLATFORM: u32 = 0x1031;
+
 /// Asks a `clGet…Info` function for the bytes of a value.
 ///
 /// The arguments before the last three follow the function's name. They must be valid, so it is used in `unsafe`.
@@ -93,7 +95,6 @@ pub unsafe fn device_info(api: &Api, device: Handle) -> Option<DeviceInfo> {
     const CL_DEVICE_TYPE: u32 = 0x1000;
     const CL_DEVICE_NAME: u32 = 0x102B;
     const CL_DRIVER_VERSION: u32 = 0x102D;
-    const CL_DEVICE_PLATFORM: u32 = 0x1031;
     const CL_DEVICE_TYPE_DEFAULT: usize = 1;
     const CL_DEVICE_TYPE_GPU: usize = 4;
 

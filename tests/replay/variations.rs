@@ -26,7 +26,7 @@ program.mirror(queue, (64,), (64,), *buffers, np.int32(0))
 queue.finish()
 ";
 
-fn pyopencl() -> PathBuf {
+pub fn pyopencl() -> PathBuf {
     "/usr/lib/python3/dist-packages/pyopencl".into()
 }
 

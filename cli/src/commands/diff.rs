@@ -141,7 +141,9 @@ fn pair<'a, 'b>(left: &mut Vec<&'a Build>, right: &mut Vec<&'b Build>) -> Vec<(&
         |a: &Build, b: &Build| a.program == b.program && (a.status != Status::NotRebuilt || shares_kernel(a, b));
     let belong_together = |round, a: &Build, b: &Build| match round {
         0 => a.device.id == b.device.id && is_named(a, b),
-        1 => a.device.id == b.device.id && [a, b].iter().any(|it| it.status == Status::NotRebuilt) && shares_kernel(a, b),
+        1 => {
+            a.device.id == b.device.id && [a, b].iter().any(|it| it.status == Status::NotRebuilt) && shares_kernel(a, b)
+        }
         _ => a.program == b.program,
     };
     for round in 0..3 {

@@ -8,6 +8,7 @@ mod diff;
 mod doctor;
 mod env;
 mod explain;
+mod launches;
 mod prepare;
 mod replay;
 mod report;
@@ -66,6 +67,7 @@ commands! {
     Debug => debug,
     Trace => trace,
     Replay => replay,
+    Launches => launches,
     Stages => stages,
     Show => show,
     Diff => diff,

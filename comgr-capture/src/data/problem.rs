@@ -58,6 +58,10 @@ pub enum Problem {
     NothingChosen,
     #[error("no build of the program's came as far as a whole program")]
     NothingCompleted,
+    #[error("{} is {}", name.display(), if *is_linked { "linked from several texts; name the file of one" } else { "no file, and no program with source in the earlier capture" })]
+    NothingToReplace { name: PathBuf, is_linked: bool, programs: Vec<String> },
+    #[error("{} is empty or has the text of {}; leave it as the program has it, and mend a copy", old.display(), new.display())]
+    SameText { old: PathBuf, new: PathBuf },
     #[error("no program was named")]
     NoCommand,
     #[error("no worker can be started, as this program did not call comgr_capture::serve_if_worker() first in main")]
@@ -163,6 +167,8 @@ impl From<Problem> for Error {
             | P::NoBuildSeen
             | P::NothingChosen
             | P::NothingCompleted
+            | P::NothingToReplace { .. }
+            | P::SameText { .. }
             | P::NoCommand
             | P::NoWorkerEntry => Self::Usage(text),
             P::NoSuchDevice { .. }

@@ -137,8 +137,6 @@ pub(crate) struct TwinFacts {
     pub source_swapper: Option<&'static str>,
     /// Its own folders in the user's cache.
     pub cache_folders: &'static [&'static str],
-    /// Why a launch on it cannot be recorded without harm to the application.
-    pub cannot_record: Option<&'static str>,
 }
 
 /// A failure of a build that the installation is to blame for, and not the user's code.
@@ -208,7 +206,6 @@ impl RuntimeFacts {
             dumping_options: &[],
             source_swapper: None,
             cache_folders: &[],
-            cannot_record: None,
         },
         debugging: None,
         behaviour: &Standard,

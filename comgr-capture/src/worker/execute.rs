@@ -18,7 +18,7 @@ use super::opencl::{OpenDevice, failed};
 use super::{limits, signature};
 use crate::data::folder::{self, RelPath};
 use crate::data::launch::file::{Argument, DataFile, Launch, Memory, Value};
-use crate::data::launch::image::ImageType;
+use crate::data::launch::image::{Image, ImageType};
 use crate::data::protocol::{Execute, PROBES_FILE, TIME_FILE};
 use crate::data::refusal::{Refusal, system};
 use crate::data::signature::Signature;
@@ -108,6 +108,19 @@ fn create_memory(open: &OpenDevice, dir: &Path, memory: &Memory) -> Result<cl_me
         // SAFETY: `host` has the size given, and is only copied from.
         return unsafe { memory::create_buffer(context, flags, memory.size, host) }.map_err(failed("clCreateBuffer"));
     };
+    // SAFETY: validation made the memory's size that of the image's pixels, and `host` is only copied from.
+    unsafe { create_image(open, image, flags, host, ptr::null_mut()) }
+}
+
+/// # Safety
+/// `host` is null, or holds the image's pixels. `buffer` is null, or a buffer with room for them.
+unsafe fn create_image(
+    open: &OpenDevice,
+    image: &Image,
+    flags: u64,
+    host: *mut c_void,
+    buffer: cl_mem,
+) -> Result<cl_mem, Refusal> {
     let [width, height, depth] = image.extent;
     let format = cl_image_format {
         image_channel_order: image.channel_order as _,
@@ -119,14 +132,14 @@ fn create_memory(open: &OpenDevice, dir: &Path, memory: &Memory) -> Result<cl_me
         image_height: height,
         image_depth: depth,
         image_array_size: if image.kind == ImageType::Image1dArray { height } else { depth },
-        image_row_pitch: 0,
+        image_row_pitch: image.row_pitch.filter(|_| image.kind != ImageType::Image1dBuffer).unwrap_or(0),
         image_slice_pitch: 0,
         num_mip_levels: 0,
         num_samples: 0,
-        buffer: ptr::null_mut(),
+        buffer,
     };
-    // SAFETY: validation made the memory's size that of the image's pixels, and `host` is only copied from.
-    let created = unsafe { memory::create_image(context, flags, &format, &description, host) };
+    // SAFETY: the caller's promise.
+    let created = unsafe { memory::create_image(open.context.get(), flags, &format, &description, host) };
     created.map_err(|code| Refusal::Image {
         device: open.device.to_string(),
         image: format!("{image:?}"),
@@ -169,14 +182,20 @@ fn set_argument(
     let bytes = match value {
         Value::Scalar { .. } | Value::Bytes { .. } | Value::Local { .. } => value.bytes().map_err(Refusal::System)?,
         Value::Null => handle(ptr::null_mut()),
-        Value::Image { memory } | Value::Buffer { memory, region: None } => handle(memories[memory]),
-        Value::Buffer { memory, region: Some(region) } => {
-            let region = [region.offset, region.size];
-            // SAFETY: two `size_t` are a `cl_buffer_region`, and validation kept it inside the buffer.
-            let created = unsafe {
-                memory::create_sub_buffer(memories[memory], 0, CL_BUFFER_CREATE_TYPE_REGION, region.as_ptr().cast())
-            };
-            handle(created.map_err(failed("clCreateSubBuffer"))?)
+        Value::Buffer { memory, .. } | Value::Image { memory, .. } => {
+            let mut object = memories[memory];
+            if let Some(region) = value.region().map(|region| [region.offset, region.size]) {
+                // SAFETY: two `size_t` are a `cl_buffer_region`, and validation kept it inside the buffer.
+                let created = unsafe {
+                    memory::create_sub_buffer(object, 0, CL_BUFFER_CREATE_TYPE_REGION, region.as_ptr().cast())
+                };
+                object = created.map_err(failed("clCreateSubBuffer"))?;
+            }
+            if let Value::Image { over: Some(image), .. } = value {
+                // SAFETY: validation kept the image inside the buffer, whose flags it takes.
+                object = unsafe { create_image(open, image, 0, ptr::null_mut(), object) }?;
+            }
+            handle(object)
         }
         &Value::Sampler { normalized, addressing, filter } => {
             let created =

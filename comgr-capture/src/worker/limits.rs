@@ -26,7 +26,9 @@ pub(super) fn check_device(open: &OpenDevice, launch: &Description) -> Result<()
     let mut local = 0u64;
     for argument in &launch.arguments {
         match argument.value {
-            Value::Buffer { region: Some(region), .. } if !region.offset.is_multiple_of(alignment) => {
+            Value::Buffer { region: Some(region), .. } | Value::Image { region: Some(region), .. }
+                if !region.offset.is_multiple_of(alignment) =>
+            {
                 return Err(Refusal::Misaligned {
                     device,
                     argument: argument.name.clone(),

@@ -29,6 +29,9 @@ pub(crate) struct Description {
     /// The device of the recording, for people.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub recorded_on: Option<String>,
+    /// What the launch reached beside its arguments, and the recording does not hold.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lacks: Vec<String>,
     pub global: Vec<usize>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub local: Option<Vec<usize>>,
@@ -74,8 +77,13 @@ pub(crate) enum Value {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         region: Option<Region>,
     },
+    /// A memory that is an image, or an image that lies `over` a buffer or a region of one.
     Image {
         memory: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        region: Option<Region>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        over: Option<Image>,
     },
     Null,
     Sampler {
@@ -174,13 +182,17 @@ impl Value {
     }
 
     pub fn memory_name(&self) -> Option<&String> {
-        if let Self::Buffer { memory, .. } | Self::Image { memory } = self { Some(memory) } else { None }
+        if let Self::Buffer { memory, .. } | Self::Image { memory, .. } = self { Some(memory) } else { None }
+    }
+
+    pub fn region(&self) -> Option<Region> {
+        if let Self::Buffer { region, .. } | Self::Image { region, .. } = self { *region } else { None }
     }
 
     /// The memory as this argument sees it, without its contents.
     pub fn memory(&self, memories: &BTreeMap<String, Memory>) -> Option<Memory> {
         let whole = memories.get(self.memory_name()?)?;
-        let size = if let Self::Buffer { region: Some(region), .. } = self { region.size } else { whole.size };
+        let size = self.region().map_or(whole.size, |region| region.size);
         Some(Memory { size, before: None, after: None, ..whole.clone() })
     }
 
@@ -350,18 +362,18 @@ impl Description {
             Some(memory) if memory.image.is_some() == image => Ok(memory),
             _ => Err(format!("\"memory\" has no {} named {name:?}", if image { "image" } else { "buffer" })),
         };
+        let Some(name) = value.memory_name() else { return value.bytes().map(drop) };
+        let is_image = matches!(value, Value::Image { over: None, .. });
+        let whole = memory(name, is_image)?.size;
+        let Region { offset, size } = value.region().unwrap_or(Region { offset: 0, size: whole });
+        if size == 0 || offset.saturating_add(size) > whole || is_image && size < whole {
+            return Err(format!("its region is empty, or ends beyond the {whole} bytes of {name:?}"));
+        }
         match value {
-            Value::Buffer { memory: name, region } => {
-                let size = memory(name, false)?.size;
-                match region {
-                    Some(region) if region.size == 0 || region.offset.saturating_add(region.size) > size => {
-                        Err(format!("its region is empty, or ends beyond the {size} bytes of {name:?}"))
-                    }
-                    _ => Ok(()),
-                }
+            Value::Image { over: Some(image), .. } if image.size().is_none_or(|needed| needed > size) => {
+                Err(format!("its image is larger than the {size} bytes that it lies over"))
             }
-            Value::Image { memory: name } => memory(name, true).map(drop),
-            value => value.bytes().map(drop),
+            _ => Ok(()),
         }
     }
 }

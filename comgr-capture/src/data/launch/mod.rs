@@ -3,6 +3,7 @@
 pub mod data_files;
 pub mod file;
 pub mod image;
+pub mod list;
 pub mod npy;
 pub mod request;
 mod table;

@@ -120,7 +120,11 @@ impl Given {
         }
         let is_image = memory.image.is_some();
         memories.insert(key.clone(), memory);
-        Ok(if is_image { Value::Image { memory: key } } else { Value::Buffer { memory: key, region: None } })
+        Ok(if is_image {
+            Value::Image { memory: key, region: None, over: None }
+        } else {
+            Value::Buffer { memory: key, region: None }
+        })
     }
 }
 
@@ -170,6 +174,7 @@ impl LaunchRequest {
             format: Description::VERSION,
             kernel,
             recorded_on: None,
+            lacks: Vec::new(),
             global,
             local,
             offset: None,
@@ -246,7 +251,7 @@ fn new_image(parameter: &Parameter, global: &[usize]) -> Result<Image, ArgumentP
         other => return Err(ArgumentProblem::NeedsRecording(other.into())),
     };
     let extent = std::array::from_fn(|axis| *global.get(axis).filter(|_| axis < dimensions).unwrap_or(&1));
-    Ok(Image { kind, channel_order: ChannelOrder::Rgba, channel_type: ChannelType::Float, extent })
+    Ok(Image { kind, channel_order: ChannelOrder::Rgba, channel_type: ChannelType::Float, extent, row_pitch: None })
 }
 
 fn by_value(parameter: &Parameter, value: Option<&Spec>) -> Result<Vec<u8>, ArgumentProblem> {

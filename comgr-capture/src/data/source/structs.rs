@@ -1,4 +1,5 @@
-//! Finds the names of a struct's members in source text, so that the compiler can be asked where each of them lies.
+//! Finds the names of a struct's members in source text, so that the compiler can be asked where each of them lies,
+//! and tells whether the text has program-scope variables.
 //!
 //! Macros are not expanded. A struct that may have members which cannot be seen here is not found.
 
@@ -111,6 +112,37 @@ impl Structs {
         }
     }
 
+    /// Whether the text seems to declare a variable that outlives a launch.
+    pub fn has_variables(&self) -> bool {
+        let words: Vec<_> = self.words.iter().map(String::as_str).filter(|word| !word.starts_with('#')).collect();
+        let is_variable = |statement: &[&str]| {
+            let is_other = |word: &&str| {
+                ["typedef", "sampler_t", "using"].contains(word) || word.to_lowercase().contains("constant")
+            };
+            let is_named = statement.contains(&"=")
+                || !matches!(statement, [] | [_] | ["struct" | "union" | "enum", _] | [.., ")" | "}"]);
+            is_named && !statement.iter().any(is_other)
+        };
+        let (mut statement, mut depth) = (Vec::new(), 0);
+        for (at, &word) in words.iter().enumerate() {
+            if depth > 0
+                && word == "static"
+                && is_variable(words[at..].split(|word| *word == ";").next().unwrap_or_default())
+            {
+                return true;
+            }
+            let was_outside = depth <= 0;
+            depth += depth_change(word);
+            match word {
+                ";" if was_outside && is_variable(&std::mem::take(&mut statement)) => return true,
+                "}" if depth == 0 && statement.ends_with(&[")", "{"]) => statement.clear(),
+                _ if word != ";" && (was_outside || depth == 0) => statement.push(word),
+                _ => {}
+            }
+        }
+        false
+    }
+
     /// What the struct of this name declares. Nothing, if that cannot be told.
     pub fn members(&self, name: &str) -> Vec<Declared> {
         let mut room = MAX_MEMBERS;
@@ -199,6 +231,19 @@ mod tests {
             Declared::Member { name, rank, members } => format!("{name}{}({})", "[]".repeat(*rank), outline(members)),
         };
         declared.iter().map(one).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn variables_are_told_from_constants_types_and_functions() {
+        let has = |text: &str| Structs::of([text.as_bytes()].into_iter()).has_variables();
+        let others = "constant int a[2] = {1, 2}; struct s; struct s { int x; }; enum { A = 1 }; typedef int T;
+            const sampler_t how = 1; static int f(int x); KERNEL(8) k(int n) { int own = n; }";
+        assert!(!has(others));
+        for variable in
+            ["int n;", "global float t[2] = {1, 2};", "struct { int x; } one;", "void g() { static global int n; }"]
+        {
+            assert!(has(&format!("{others}\n{variable}")), "{variable}");
+        }
     }
 
     #[test]

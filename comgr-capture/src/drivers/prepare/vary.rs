@@ -28,7 +28,8 @@ impl Builder {
         device: &Device,
         is_doubtful: bool,
     ) -> Result<(Launch, Vec<String>)> {
-        let mut notes = Vec::new();
+        let mut notes: Vec<_> =
+            launch.description.lacks.iter().map(|gap| format!("the launch may not run as it did: {gap}")).collect();
         if variation.changes_inputs() && launch.description.memory.values().any(|memory| memory.after.is_some()) {
             notes.push("the inputs are not those of the recording, so its outputs are no reference".to_owned());
         }

@@ -53,17 +53,18 @@ pub(super) fn all(launch: &Launch, signature: &Signature, folder: &Arc<Scratch>)
     let range: Vec<_> = launch.global().iter().copied().zip(offsets).collect();
     let (mut outputs, mut seen) = (Vec::new(), BTreeSet::new());
     for (parameter, argument) in description.paired(signature)? {
-        let (key, region) = match &argument.value {
-            Value::Buffer { memory, region } => (memory, *region),
-            Value::Image { memory } => (memory, None),
-            _ => continue,
-        };
+        let Some(key) = argument.value.memory_name() else { continue };
         let memory = &description.memory[key];
-        let region = region.unwrap_or(Region { offset: 0, size: memory.size });
+        let region = argument.value.region().unwrap_or(Region { offset: 0, size: memory.size });
+        let image = if let Value::Image { over: Some(over), .. } = &argument.value {
+            Some(over)
+        } else {
+            memory.image.as_ref()
+        };
         if !seen.insert((key, region.offset, region.size)) {
             continue;
         }
-        let datatype = memory.image.as_ref().map_or(parameter.datatype(), |image| DataType::Element(image.pixel()));
+        let datatype = image.map_or(parameter.datatype(), |image| DataType::Element(image.pixel()));
         let fits = region.size.is_multiple_of(datatype.size()) && !matches!(datatype, DataType::Opaque(_));
         let known = fits.then_some(datatype);
         let sides = |extent: [usize; 3]| extent.into_iter().rev().skip_while(|&side| side == 1).collect();
@@ -73,7 +74,9 @@ pub(super) fn all(launch: &Launch, signature: &Signature, folder: &Arc<Scratch>)
             name: argument.name.clone(),
             stride: parameter.size.filter(|_| known.is_none()).unwrap_or(1).max(1),
             datatype: known.unwrap_or(DataType::Element(Element::BYTE)),
-            shape: memory.image.as_ref().map(|image| sides(image.extent)),
+            shape: image
+                .filter(|image| image.extent.iter().product::<usize>() * image.pixel().size() == region.size)
+                .map(|image| sides(image.extent)),
             size: region.size,
             actual: data(dir.join(description.memory.keys().take_while(|other| *other != key).count().to_string())),
             reference: recorded.map(data),

@@ -74,13 +74,17 @@ impl Catalogue {
     }
 
     pub fn warn(&self, text: String) {
-        self.observer.lock().expect("no observer panics")(Event::Warning(text));
+        self.tell(Event::Warning(text));
+    }
+
+    pub fn tell(&self, event: Event<'_>) {
+        self.observer.lock().expect("no observer panics")(event);
     }
 
     /// Checks a build, and tells the observer.
     pub fn announce(&self, build: &Build) -> Result<()> {
         let report = SourceCopies { dir: &self.staging, build }.check()?;
-        self.observer.lock().expect("no observer panics")(Event::Built { build, report });
+        self.tell(Event::Built { build, report });
         Ok(())
     }
 

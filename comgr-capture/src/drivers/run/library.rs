@@ -68,14 +68,12 @@ pub(super) fn variables(plan: &RunPlan, folder: &Path) -> Result<Variables> {
         variables.insert(name.into(), theirs.map_or(ours.into(), |theirs| format!("{theirs}:{ours}")));
     }
     variables.insert(FOLDER_VARIABLE.into(), folder.display().to_string());
-    if !plan.record.is_empty() {
-        variables.insert(RECORD_VARIABLE.into(), "1".into());
-    }
     if plan.debuggable {
         let chosen = plan.stop_launch.as_ref().map(|(kernel, number)| format!(" {kernel}:{number}"));
         let orders = if plan.in_turn { IN_TURN.to_owned() + &chosen.unwrap_or_default() } else { String::new() };
         variables.insert(DEBUG_VARIABLE.into(), orders);
     }
+    variables.extend(plan.wishes().map(|wishes| (RECORD_VARIABLE.into(), wishes.text())));
     Ok(variables)
 }
 

@@ -4,18 +4,24 @@
 //! as it is. [`twins`] gives the same text to the pipeline, in a worker with the program's environment, and hands the
 //! result back only when someone will debug it.
 
+mod album;
 mod caches;
 mod catalogue;
+mod causes;
 mod copies;
 mod environment;
 mod foreign;
 mod library;
+mod log;
 mod matching;
 mod naming;
 #[path = "../../../inject/protocol.rs"]
 mod protocol;
 mod recorder;
+mod replace;
+mod searches;
 mod server;
+mod subjects;
 mod twins;
 mod unit;
 mod variables_only;
@@ -27,8 +33,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use catalogue::Catalogue;
+use protocol::{LOG_FILE, Wishes};
 use recorder::Recorder;
 pub use recorder::{RecordSpec, Recorded};
+pub use replace::Replacement;
+use replace::Replacer;
+use searches::Searches;
+pub use searches::{Finding, Search};
 use server::{Server, Services};
 use twins::Twins;
 use variables_only::VariablesOnly;
@@ -58,7 +69,8 @@ pub struct RunPlan {
     pub keep_opt: bool,
     /// Whether the twins are the code that ships, as for [`Plan::release`](crate::Plan::release).
     pub release: bool,
-    /// Kernel names, in which `*` stands for anything. If there are any, other programs get no twin.
+    /// Kernel names, in which `*` stands for anything. If there are any, other programs get no twin, and other
+    /// kernels are not searched.
     pub only: Vec<String>,
     /// The launches to record.
     pub record: Vec<RecordSpec>,
@@ -72,6 +84,35 @@ pub struct RunPlan {
     pub stop_launch: Option<(String, u64)>,
     /// Whether the program's own builds are changed through the runtimes' variables, with no library and no twins.
     pub variables_only: bool,
+    /// What to look for.
+    pub searches: Vec<Search>,
+    /// Whether the capture is to [list every launch](crate::Launches).
+    pub lists_launches: bool,
+    /// Text that the program is to run in place of its own.
+    pub replacements: Vec<Replacement>,
+}
+
+impl RunPlan {
+    /// What the library is to do with launches. `None` if it need not see them.
+    fn wishes(&self) -> Option<Wishes> {
+        let has = |search| self.searches.contains(&search);
+        let hang =
+            self.searches.iter().find_map(|search| if let Search::Hang(limit) = search { Some(*limit) } else { None });
+        let wishes = Wishes {
+            log: self.lists_launches,
+            nan: has(Search::NotFinite),
+            crash: has(Search::Crash),
+            error: has(Search::Error),
+            hang,
+        };
+        (self.lists_launches || !self.searches.is_empty() || !self.record.is_empty()).then_some(wishes)
+    }
+
+    /// Matches any of these kernel names as a word.
+    fn pattern<'a>(names: impl Iterator<Item = &'a String>) -> Option<regex_lite::Regex> {
+        let patterns: Vec<_> = names.map(|name| regex_lite::escape(name).replace(r"\*", r"\w*")).collect();
+        regex_lite::Regex::new(&format!(r"\b(?:{})\b", patterns.join("|"))).ok()
+    }
 }
 
 /// Something that happened in the program. It waits until the observer returns.
@@ -87,6 +128,8 @@ pub enum Event<'a> {
     },
     /// Something could not be captured.
     Warning(String),
+    /// A search has found something. Its launch is still to be recorded.
+    Found(&'a Finding),
 }
 
 /// How a debugger finds sources while the program runs, and the capture is not yet in its place.
@@ -131,6 +174,18 @@ pub struct Finished {
     pub recorded: Vec<Recorded>,
     /// What the user should know.
     pub warnings: Vec<String>,
+    /// What the searches have found.
+    pub findings: Vec<Finding>,
+    /// What they could not look at, and why. Each was reported as a warning too.
+    pub unsearched: Vec<String>,
+    /// How many launches there were, if they were counted.
+    pub launches: u64,
+    /// The last searched launch of a process that died with none running.
+    pub last_launch: Option<String>,
+    /// The programs that ran with a replacement.
+    pub replaced: Vec<String>,
+    /// Why a replacement was not made.
+    pub not_replaced: Vec<String>,
 }
 
 /// A capture that is waiting for a program. The caller starts [`Run::inferior`], and calls [`Run::finish`] after it.
@@ -180,10 +235,14 @@ impl Run {
             Way::Variables(way, writer)
         } else {
             inferior.variables = library::variables(&plan, scratch.path())?;
-            let recorder = Recorder::new(&plan.record, scratch.path())?;
+            let recorder = Recorder::new(&plan.record, plan.wishes().is_some(), writer.staging(), scratch.path())?;
+            let (searches, log) = (Searches::new(&plan.searches, scratch.path(), dir), scratch.path().join(LOG_FILE));
+            std::fs::write(&log, "").context("write", &log)?;
+            let replacer = Replacer::new(&plan.replacements, writer.earlier())?;
             let catalogue = Catalogue::new(writer, &source_map.directory, Box::new(observer));
-            let twins = Twins::new(&plan, catalogue, patience);
-            Way::Library(Server::start(scratch.path(), Services { twins, recorder, caches: caches::Caches::new() })?)
+            let twins = Twins::new(&plan, catalogue, replacer, patience);
+            let (caches, subjects) = (caches::Caches::new(), subjects::Subjects::default());
+            Way::Library(Server::start(scratch.path(), Services { twins, recorder, searches, subjects, caches, log })?)
         };
         if plan.debuggable {
             source_map.publish(scratch.path())?;
@@ -214,21 +273,36 @@ impl Run {
         let Self { way, inferior, plan, dir, patience, janitor, .. } = self;
         // The signal that ends the program must not end the work on what it has built.
         let unhurried = Patience { timeout: patience.timeout, ..Patience::default() };
-        let (mut recorded, mut warnings, mut has_seen_builds) = (Vec::new(), Vec::new(), false);
+        let mut has_seen_builds = false;
+        let mut finished = Finished {
+            capture: Err(String::new()),
+            recorded: Vec::new(),
+            warnings: Vec::new(),
+            findings: Vec::new(),
+            unsearched: Vec::new(),
+            launches: 0,
+            last_launch: None,
+            replaced: Vec::new(),
+            not_replaced: Vec::new(),
+        };
         let (writer, builds) = match way {
             Way::Variables(way, mut writer) => {
-                let builds = way.harvest(&mut writer, &unhurried, &mut warnings)?;
+                let builds = way.harvest(&mut writer, &unhurried, &mut finished.warnings)?;
                 (writer, builds)
             }
             Way::Library(server) => {
-                let Services { twins, recorder, .. } = server.stop(|| plan.debuggable || patience.stopped());
-                has_seen_builds = twins.has_seen_calls();
-                let catalogue = twins.finish(&mut warnings);
-                recorded = recorder.finish(catalogue.staging(), &dir)?;
-                catalogue.into_builds()
+                let services = server.stop(|| plan.debuggable || patience.stopped());
+                has_seen_builds = services.twins.has_seen_calls();
+                finished.recorded = services.recorder.finish(&dir);
+                finished.launches = services.recorder.counts().iter().map(|(_, count)| count).sum();
+                (finished.findings, finished.unsearched, finished.last_launch) = services.conclude();
+                if plan.lists_launches {
+                    log::write_list(&services.log, &services.subjects, services.twins.staging())?;
+                }
+                services.twins.finish(&mut finished).into_builds()
             }
         };
-        let capture = if builds.is_empty() {
+        finished.capture = if builds.is_empty() {
             drop(writer);
             let problem = match has_seen_builds {
                 true if !plan.only.is_empty() => Problem::NothingChosen,
@@ -241,7 +315,7 @@ impl Run {
             Ok(writer.finish(builds)?)
         };
         drop((inferior, janitor));
-        Ok(Finished { capture, recorded, warnings })
+        Ok(finished)
     }
 }
 

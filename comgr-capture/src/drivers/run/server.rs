@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
@@ -12,8 +12,10 @@ use std::time::{Duration, Instant};
 
 use super::caches::Caches;
 use super::environment::path;
-use super::protocol::{HEARTBEAT, Request, socket_path};
+use super::protocol::{self, HEARTBEAT, Known, Request, socket_path};
 use super::recorder::Recorder;
+use super::searches::Searches;
+use super::subjects::{Subject, Subjects, has_variables};
 use super::twins::Twins;
 use super::wire::{Wire, frame, read_frame};
 use crate::data::error::{IoContext, Result};
@@ -26,7 +28,35 @@ const POLL: Duration = Duration::from_millis(50);
 pub(super) struct Services {
     pub twins: Twins,
     pub recorder: Recorder,
+    pub searches: Searches,
+    pub subjects: Subjects,
     pub caches: Caches,
+    /// The file in which the library logs launches.
+    pub log: PathBuf,
+}
+
+impl Services {
+    fn describe(&self, described: protocol::Subject) -> Known {
+        let ((device, build), kernel) = (self.twins.subject(&described), described.kernel);
+        let is_chosen = self.twins.chooses(&kernel);
+        let has_variables =
+            build.as_ref().is_some_and(|build| has_variables(self.twins.staging(), build, described.variables));
+        let subject = Subject { kernel, device, build, has_variables };
+        if let Some(why) = subject.signature().err().filter(|_| is_chosen && self.searches.need_source()) {
+            self.unsearched(format!("{} is not searched: {why}", subject.kernel));
+        }
+        self.subjects.add(subject, is_chosen)
+    }
+
+    fn buffered(&self, kernel: &str) {
+        let (is_new, is_wanted) = self.recorder.buffered(kernel);
+        let text = format!("{kernel} goes into a command buffer, whose launches are not counted, searched or recorded");
+        if self.searches.are_of_launches() && self.twins.chooses(kernel) {
+            self.unsearched(text);
+        } else if is_new && (is_wanted || self.twins.lists_launches()) {
+            self.twins.catalogue().warn(text);
+        }
+    }
 }
 
 pub(super) struct Server {
@@ -141,7 +171,8 @@ impl Write for &Exchange<'_> {
     }
 }
 
-fn serve(exchange: &Exchange<'_>, Services { twins, recorder, caches }: &Services) -> Option<()> {
+fn serve(exchange: &Exchange<'_>, services: &Services) -> Option<()> {
+    let Services { twins, recorder, subjects, caches, .. } = services;
     exchange.socket.set_read_timeout(Some(POLL)).and(exchange.socket.set_write_timeout(Some(POLL))).ok()?;
     let answer = match exchange.receive()? {
         // What is left to do needs no waiting program.
@@ -156,11 +187,16 @@ fn serve(exchange: &Exchange<'_>, Services { twins, recorder, caches }: &Service
         Request::Declined(declined) => frame(&twins.declined(declined)),
         Request::Probe(probe) => frame(&caches.hides(&path(&probe.path), &path(&probe.inside), probe.opens)),
         Request::Count(kernel) => frame(&recorder.counter(&kernel)),
-        Request::Launching(launching) => {
-            frame(&recorder.launching(&launching, twins.subject(&launching), twins.staging()))
+        Request::Describe(subject) => frame(&services.describe(subject)),
+        Request::Abandoned(abandoned) => frame(&recorder.abandoned(abandoned)),
+        Request::Buffered(kernel) => frame(&services.buffered(&kernel)),
+        Request::Skipped(why) => frame(&services.unsearched(format!("some launches are not searched: {why}"))),
+        Request::Launching(recording) => {
+            let subject = subjects.get(recording.subject)?;
+            return exchange.answer_slowly(|| (recorder.launching(subject, recording, twins.catalogue()), Some(())));
         }
-        Request::Inputs(recording) => frame(&recorder.inputs(recording)),
-        Request::Outputs(conclusion) => frame(&recorder.outputs(conclusion)),
+        Request::Found(found) => return exchange.answer_slowly(|| ((), services.found(found))),
+        Request::Failed(failure) => return exchange.answer_slowly(|| (services.failed(failure), Some(()))),
     };
     exchange.send(&answer);
     Some(())

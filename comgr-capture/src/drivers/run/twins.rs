@@ -1,18 +1,19 @@
 //! Builds the twin of each of the program's builds.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::thread;
 
-use super::RunPlan;
 use super::catalogue::{Catalogue, Order};
 use super::environment::Surroundings;
 use super::foreign::{self, Foreign};
 use super::matching::Finder;
-use super::protocol::{self, Binaries, Call, Declined, Input, Launching, Outcome};
+use super::protocol::{self, Binaries, Call, Declined, Input, Outcome};
+use super::replace::{self, Replacer};
 use super::unit::{Context, SeenProgram, SeenUnit};
+use super::{Finished, RunPlan};
 use crate::data::device::Device;
 use crate::data::error::{Error, Result};
 use crate::data::folder;
@@ -34,6 +35,8 @@ enum Made {
     /// An object or a library, which is captured only as part of what it is linked into.
     Part(Vec<Arc<SeenUnit>>),
     Twin(Arc<Build>),
+    /// A build of the user's mended text, which the program is to run.
+    Mended(Arc<Build>),
     /// A program that cannot be built again, and why.
     Foreign(Foreign),
     /// It failed, was refused, or was not chosen.
@@ -72,6 +75,9 @@ pub(super) struct Twins {
     /// The digests of the binaries that have been kept.
     kept: Mutex<BTreeSet<(usize, u32)>>,
     warnings: Mutex<Vec<String>>,
+    replacer: Replacer,
+    /// By its program's name, whether a replacement was made, or why not.
+    replaced: Mutex<BTreeMap<String, Result<(), String>>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -79,7 +85,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Twins {
-    pub fn new(plan: &RunPlan, catalogue: Catalogue, patience: &Patience) -> Self {
+    pub fn new(plan: &RunPlan, catalogue: Catalogue, replacer: Replacer, patience: &Patience) -> Self {
         Self {
             finder: Finder::new(plan.source_dirs.clone()),
             plan: plan.clone(),
@@ -91,6 +97,8 @@ impl Twins {
             by_digest: Mutex::default(),
             kept: Mutex::default(),
             warnings: Mutex::default(),
+            replacer,
+            replaced: Mutex::default(),
         }
     }
 
@@ -100,6 +108,20 @@ impl Twins {
 
     pub fn staging(&self) -> &Path {
         self.catalogue.staging()
+    }
+
+    pub fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
+    }
+
+    /// Whether the plan's filter lets a kernel through.
+    pub fn chooses(&self, kernel: &str) -> bool {
+        self.plan.only.is_empty()
+            || RunPlan::pattern(self.plan.only.iter()).is_some_and(|pattern| pattern.is_match(kernel))
+    }
+
+    pub fn lists_launches(&self) -> bool {
+        self.plan.lists_launches
     }
 
     pub fn has_seen_calls(&self) -> bool {
@@ -134,7 +156,9 @@ impl Twins {
         let tracer = call.process.tracer.as_deref().unwrap_or_default();
         let serves = self.plan.debuggable || DEBUGGERS.iter().any(|name| tracer.contains(name));
         let served = made.iter().map(|made| match made {
-            Made::Twin(build) if serves => self.to_serve(build),
+            // A build with no debug options would serve nobody.
+            Made::Twin(build) if serves && build.debug_level != Some(DebugLevel::Plain) => self.to_serve(build),
+            Made::Mended(build) => self.to_serve(build),
             _ => None,
         });
         let wants_binaries = made.iter().any(|made| matches!(made, Made::Foreign(_))) && self.plan.only.is_empty();
@@ -213,7 +237,26 @@ impl Twins {
         if !seen.units.iter().any(|unit| unit.names_any(&self.plan)) {
             return Ok(Made::Nothing);
         }
-        self.twin(&seen, &context, device, order, own, unfinished)
+        let twin =
+            |seen: &SeenProgram, is_mended| self.twin(seen, &context, (device, is_mended), order, own, unfinished);
+        let Some(build) = twin(&seen, false)? else { return Ok(Made::Nothing) };
+        let Some(mended) = self.replacer.apply(&seen, &context)?.filter(|_| build.status == Status::Built) else {
+            return Ok(Made::Twin(build));
+        };
+        let mended = match mended {
+            Ok(seen) => twin(&seen, true)?.ok_or("its build was cut short".to_owned()),
+            Err(why) => Err(why),
+        };
+        let mended = mended.and_then(|mended| replace::compare(&build, &mended).map(|()| mended));
+        self.note_replacement(&build.program, mended.as_ref().map(drop).map_err(String::clone));
+        Ok(mended.map_or(Made::Twin(build), Made::Mended))
+    }
+
+    fn note_replacement(&self, program: &str, outcome: Result<(), String>) {
+        let outcome = outcome.map_err(|why| format!("{program} is not replaced, and runs as it is: {why}"));
+        if lock(&self.replaced).insert(program.into(), outcome.clone()).as_ref() != Some(&outcome) {
+            outcome.unwrap_or_else(|refusal| self.catalogue.warn(refusal));
+        }
     }
 
     /// The units that these calls have compiled for `device`, if all of them were compiled from source.
@@ -233,22 +276,25 @@ impl Twins {
         &self,
         seen: &SeenProgram,
         context: &Context<'_>,
-        device: &Device,
+        (device, is_mended): (&Device, bool),
         order: Order,
         own: OwnCall<'_>,
         unfinished: &Mutex<Unfinished>,
-    ) -> Result<Made> {
-        let level = if self.plan.release { DebugLevel::LineTables } else { DebugLevel::asked_for(self.plan.keep_opt) };
+    ) -> Result<Option<Arc<Build>>> {
+        // Mended text is tried as the program would build it, unless someone will step through it.
+        let keeps_opt = self.plan.keep_opt || is_mended && !self.plan.debuggable;
+        let level = if self.plan.release { DebugLevel::LineTables } else { DebugLevel::asked_for(keeps_opt) };
+        let needs_signatures = self.plan.wishes().is_some() || !self.replacer.is_empty();
         let mut job = Job {
             prelude: self.plan.prelude.clone(),
             directory: seen.directory.clone(),
-            signatures: if self.plan.record.is_empty() { Signatures::None } else { Signatures::Declared },
+            signatures: if needs_signatures { Signatures::Resolved } else { Signatures::None },
             ..Job::new(seen.program(context.runtime), device, level, &context.surroundings.environment)
         };
         let cell = lock(&self.by_digest).entry(job.digest()).or_default().clone();
         let mut known = lock(&cell);
         if let Some(build) = &*known {
-            return Ok(Made::Twin(build.clone()));
+            return Ok(Some(build.clone()));
         }
 
         let mut worker = self.pool.take(&job.environment, &self.compiling)?;
@@ -265,11 +311,11 @@ impl Twins {
         }
         let mut compiled = match (compiled, own()) {
             (Err(Error::Interrupted), _) | (_, Ending::Known(Outcome { refused: true, .. })) => {
-                return Ok(Made::Nothing);
+                return Ok(None);
             }
             (compiled, _) => compiled?,
         };
-        if let Ending::Known(outcome) = own() {
+        if let (Ending::Known(outcome), false) = (own(), is_mended) {
             match (&outcome.failures[order.1], compiled.status) {
                 (Some(log), Status::Built) => (compiled.status, compiled.log) = (Status::Failed, log.clone()),
                 (None, status) if status != Status::Built => self.catalogue.warn(format!(
@@ -279,18 +325,19 @@ impl Twins {
             }
         }
 
+        let name = if is_mended { format!("{name}-new") } else { name };
         let program = self.catalogue.program(job.program.digest(), device, &name, seen)?;
         let captured = program.capture(self.staging(), &job, compiled)?;
         self.catalogue.announce(&captured.build)?;
         let build = known.insert(Arc::new(captured.build.clone())).clone();
-        lock(unfinished).push((order, captured, job.environment));
-        Ok(Made::Twin(build))
+        lock(unfinished).push((if is_mended { (order.0, !order.1) } else { order }, captured, job.environment));
+        Ok(Some(build))
     }
 
-    /// A build with no debug options would serve nobody.
     fn to_serve(&self, build: &Build) -> Option<protocol::Twin> {
-        let is_useful = build.status == Status::Built && build.debug_level != Some(DebugLevel::Plain);
-        let binary = folder::read(self.staging(), build.program_binary.as_ref().filter(|_| is_useful)?).ok()?;
+        let binary =
+            folder::read(self.staging(), build.program_binary.as_ref().filter(|_| build.status == Status::Built)?)
+                .ok()?;
         Some(protocol::Twin { binary: binary.into(), options: build.load_options().into() })
     }
 
@@ -316,6 +363,9 @@ impl Twins {
 
     pub fn declined(&self, Declined { call, why }: Declined) {
         let made = lock(&self.calls).get(&call).cloned().unwrap_or_default();
+        if let Some((_, Made::Mended(build))) = made.first() {
+            return self.note_replacement(build.program.trim_end_matches("-new"), Err(why));
+        }
         let name =
             made.iter().find_map(|(_, made)| if let Made::Twin(build) = made { Some(&*build.program) } else { None });
         let name = name.unwrap_or("a program");
@@ -323,11 +373,11 @@ impl Twins {
             .warn(format!("the program runs its own kernels of {name}, as the debug build will not do: {why}"));
     }
 
-    /// The device of a launch, and the twin of its kernel's program.
-    pub fn subject(&self, launching: &Launching) -> (Device, Option<Arc<Build>>) {
-        let device = self.catalogue.device(&launching.device);
-        let made = launching.call.and_then(|call| self.made(call, &device));
-        (device, if let Some(Made::Twin(build)) = made { Some(build) } else { None })
+    /// The device of a kernel, and the twin of its program.
+    pub fn subject(&self, subject: &protocol::Subject) -> (Device, Option<Arc<Build>>) {
+        let device = self.catalogue.device(&subject.device);
+        let made = subject.call.and_then(|call| self.made(call, &device));
+        (device, if let Some(Made::Twin(build) | Made::Mended(build)) = made { Some(build) } else { None })
     }
 
     /// Derives the stages that are left, and enters each build in the catalogue.
@@ -342,9 +392,16 @@ impl Twins {
         }
     }
 
-    pub fn finish(self, warnings: &mut Vec<String>) -> Catalogue {
-        warnings.extend(self.finder.warning());
-        warnings.append(&mut lock(&self.warnings));
+    pub fn finish(self, finished: &mut Finished) -> Catalogue {
+        finished.warnings.extend(self.finder.warning());
+        finished.warnings.append(&mut lock(&self.warnings));
+        for (program, outcome) in std::mem::take(&mut *lock(&self.replaced)) {
+            match outcome {
+                Ok(()) => finished.replaced.push(program),
+                Err(why) => finished.not_replaced.push(why),
+            }
+        }
+        finished.not_replaced.extend(self.replacer.unused());
         self.catalogue
     }
 }

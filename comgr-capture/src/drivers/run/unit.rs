@@ -20,6 +20,7 @@ use crate::pipeline::store;
 use crate::runtime::facts::RuntimeFacts;
 
 /// One of the program's calls, and what names its texts.
+#[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
     pub runtime: &'static RuntimeFacts,
     pub surroundings: &'a Surroundings,
@@ -109,12 +110,11 @@ impl SeenUnit {
 
     /// Whether it passes the plan's filter.
     pub fn names_any(&self, plan: &RunPlan) -> bool {
-        let names = plan.only.iter().chain(plan.record.iter().map(|spec| &spec.kernel));
-        let patterns: Vec<_> = names.map(|name| regex_lite::escape(name).replace(r"\*", r"\w*")).collect();
-        let mut texts = self.files().map(|file| &file.text);
-        plan.only.is_empty()
-            || regex_lite::Regex::new(&format!(r"\b(?:{})\b", patterns.join("|")))
-                .is_ok_and(|pattern| texts.any(|text| pattern.is_match(&String::from_utf8_lossy(text))))
+        let Some(pattern) = RunPlan::pattern(plan.only.iter().chain(plan.record.iter().map(|spec| &spec.kernel)))
+        else {
+            return false;
+        };
+        plan.only.is_empty() || self.files().any(|file| pattern.is_match(&String::from_utf8_lossy(&file.text)))
     }
 
     /// Whether compiling it again now, in `cwd`, would read the headers that the program's own call read.
@@ -123,7 +123,7 @@ impl SeenUnit {
     }
 
     /// The same unit, with copies of its headers under `dir`. `None` if an absolute name would get past the copies.
-    fn with_copies(&self, dir: &Path) -> Result<Option<Self>> {
+    pub fn with_copies(&self, dir: &Path) -> Result<Option<Self>> {
         let is_absolute = |line: c::Directive| line.name == "include" && line.operand.get(1) == Some(&b'/');
         if self.files().any(|file| c::directives(&file.text).any(is_absolute)) {
             return Ok(None);

@@ -109,7 +109,6 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         dumping_options: &["-save-temps", "-dump-"],
         source_swapper: Some("OCL_STUB_PROGRAMS"),
         cache_folders: &["comgr"],
-        cannot_record: None,
     },
     debugging: Some(Debugging {
         caveats: &[(u32::MAX, "ROCgdb reports __local variables at address 0, so their values are wrong")],

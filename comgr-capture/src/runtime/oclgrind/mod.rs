@@ -3,7 +3,7 @@
 pub mod sanitizer;
 
 use super::behaviour::{Behaviour, BuildOutput, Content, Harvested};
-use super::facts::{Installation, OptionFacts, Platform, RuntimeFacts, StageFacts, TwinFacts};
+use super::facts::{Installation, OptionFacts, Platform, RuntimeFacts, StageFacts};
 use crate::data::level::DebugLevel;
 use crate::data::stage::Stage;
 
@@ -24,13 +24,6 @@ pub(crate) static FACTS: RuntimeFacts = RuntimeFacts {
         ..STANDARD.options
     },
     stages: StageFacts { other_gaps: "Oclgrind keeps only the front end's IR, which it interprets", ..STANDARD.stages },
-    twins: TwinFacts {
-        cannot_record: Some(
-            "Oclgrind runs commands on the program's own thread, which saving them could hang. Record it on another \
-             runtime, and replay it on Oclgrind",
-        ),
-        ..RuntimeFacts::STANDARD.twins
-    },
     behaviour: &Oclgrind,
     ..STANDARD
 };

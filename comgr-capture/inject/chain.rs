@@ -1,0 +1,61 @@
+//! Commands of ours in the program's own queue, each waiting for the one before, so that any kind of queue keeps their
+//! order.
+
+use std::ptr::{null, null_mut};
+
+use crate::api::{Api, Handle, SUCCESS, Status};
+
+/// Enqueues a command, given a wait list and the place for its event.
+pub trait Enqueue: Fn(u32, *const Handle, *mut Handle) -> Status {}
+impl<F: Fn(u32, *const Handle, *mut Handle) -> Status> Enqueue for F {}
+
+pub fn succeeded(status: Status, call: &str) -> Result<(), String> {
+    if status == SUCCESS { Ok(()) } else { Err(format!("{call} failed with {status}")) }
+}
+
+pub struct Chain<'a> {
+    pub api: &'static Api,
+    pub queue: Handle,
+    /// What the first command waits for.
+    first: &'a [Handle],
+    /// The event of the latest, which we hold.
+    last: Option<Handle>,
+}
+
+impl<'a> Chain<'a> {
+    pub fn new(api: &'static Api, queue: Handle, first: &'a [Handle]) -> Self {
+        Self { api, queue, first, last: None }
+    }
+
+    fn waits(&self) -> &[Handle] {
+        if self.last.is_some() { self.last.as_slice() } else { self.first }
+    }
+
+    pub fn then(&mut self, enqueue: impl Enqueue) -> Status {
+        let (mut event, waits) = (null_mut(), self.waits());
+        let status = enqueue(waits.len() as u32, if waits.is_empty() { null() } else { waits.as_ptr() }, &mut event);
+        if status == SUCCESS {
+            drop(Self { last: self.last.replace(event), ..*self });
+        }
+        status
+    }
+
+    /// Blocks until every command has ended.
+    pub fn wait(&self) -> Status {
+        // SAFETY: the event is one that we hold.
+        self.last.map_or(SUCCESS, |event| unsafe { self.api.clWaitForEvents(1, &event) })
+    }
+
+    /// A reference of the caller's own to the latest command's event.
+    pub fn event(&self) -> Handle {
+        // SAFETY: as above.
+        self.last.inspect(|&event| _ = unsafe { self.api.clRetainEvent(event) }).unwrap_or(null_mut())
+    }
+}
+
+impl Drop for Chain<'_> {
+    fn drop(&mut self) {
+        // SAFETY: we hold the reference that the enqueueing gave.
+        _ = self.last.map(|event| unsafe { self.api.clReleaseEvent(event) });
+    }
+}
