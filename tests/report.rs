@@ -5,7 +5,7 @@ pub mod browser;
 use browser::Browser;
 use serde_json::{Value, json};
 
-use crate::support::{On, Sandbox, fixture};
+use crate::support::{Newer, On, Sandbox, fixture};
 use crate::views::{amd_blur, blur, view};
 
 fn open(sandbox: &Sandbox, fragment: &str) -> Browser {
@@ -210,6 +210,8 @@ fn the_table_the_registers_the_graph_and_the_passes_are_those_of_the_commands() 
         Vec::from_iter(value.as_array().unwrap().iter().map(|it| it[key].to_string().replace('"', "")))
     };
     let mut page = open(&sandbox, "");
+    // A release build was asked to have no variables.
+    assert!(page.texts("#findings summary").is_empty());
     page.click("#all");
     title_becomes(&mut page, "All kernels");
     page.click("#table th:nth-child(4) button");
@@ -267,13 +269,13 @@ fn the_table_the_registers_the_graph_and_the_passes_are_those_of_the_commands() 
         (800, "kernel=blur&line=blur.cl:14"),
         (1100, "kernel=spilled"),
     ] {
-        let metrics = json!({ "width": width, "height": 700, "deviceScaleFactor": 1, "mobile": width < 500 });
-        page.call("Emulation.setDeviceMetricsOverride", metrics);
+        page.resize(width, 700);
         page.eval(&format!("location.hash = '{fragment}'; new Promise(done => addEventListener('hashchange', done))"));
         let faults = "[document.documentElement, ...document.querySelectorAll('main, section, .bar, footer')]
             .filter(node => node.scrollWidth > node.clientWidth || node.matches('#kernel:not([hidden]) section') && Math.min(node.clientWidth, node.clientHeight) < 250)
             .map(node => node.id || node.className || node.tagName)";
         assert_eq!((page.eval(faults), page.eval("innerWidth")), (json!([]), json!(width)), "{fragment}");
+        assert!(fragment == "view=kernels" || page.sees("#status"), "{fragment}");
     }
     page.assert_quiet();
 }
@@ -282,16 +284,19 @@ fn the_table_the_registers_the_graph_and_the_passes_are_those_of_the_commands() 
 fn a_crashed_build_shows_its_ir_and_a_binary_its_disassembly() {
     need!(On::Amd, "chromium");
     let sandbox = Sandbox::with(&["image-read.cl"]);
-    sandbox.run(On::Amd, "prepare image-read.cl -d gfx942").exits(1);
-    let mut page = open(&sandbox, "line=image-read.cl:2");
-    assert!(page.texts("#ir .row").iter().any(|text| text.contains("read_imagef")));
-    assert!(
-        page.texts("#status")[0].contains("machine code with lines") && !page.texts("#status")[0].contains("no code")
-    );
-    let is_whole = "[...document.querySelectorAll('#pipeline .unavailable span')].map(node => node.scrollWidth <= node.clientWidth)";
-    assert_eq!(page.eval(&format!("[...new Set({is_whole})]")), json!([true]));
-    page.assert_quiet();
-    drop(page);
+    // Only LLVM 17 aborts on this kernel.
+    if Newer::amd().is_none() {
+        sandbox.run(On::Amd, "prepare image-read.cl -d gfx942").exits(1);
+        let mut page = open(&sandbox, "line=image-read.cl:2");
+        assert!(page.texts("#ir .row").iter().any(|text| text.contains("read_imagef")));
+        assert!(
+            page.texts("#status")[0].contains("machine code with lines")
+                && !page.texts("#status")[0].contains("no code")
+        );
+        let is_whole = "[...document.querySelectorAll('#pipeline .unavailable span')].map(node => node.scrollWidth <= node.clientWidth)";
+        assert_eq!(page.eval(&format!("[...new Set({is_whole})]")), json!([true]));
+        page.assert_quiet();
+    }
 
     sandbox.copy("format-1/amd/blur/gfx942/blur.program.bin", "blur.hsaco");
     sandbox.run(On::Nothing, "report blur.hsaco").success();

@@ -9,6 +9,7 @@ use dwarf_check::{Finding, Level, Severity};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::listing::facts;
 use crate::output::{self, BAD, FAINT, GOOD, STRONG, WARNING, clean, count, shell_word};
 
 /// How many findings of one build are spelled out.
@@ -64,11 +65,10 @@ impl<'a> Verdict<'a> {
             kernels.extend(
                 object.kernels.into_iter().map(|kernel| KernelLevel { name: kernel.name, level: kernel.level }),
             );
-            // Who keeps optimisation has asked for that one, and a step down says it in other words.
-            let expected = |finding: &Finding| match finding.code {
-                "variables-optimized-away" => build.is_optimised(),
-                "no-variables" => build.debug_level == Some(DebugLevel::LineTables),
-                _ => false,
+            // Who keeps optimisation has asked for the first, and a step down says it in other words.
+            let expected = |finding: &Finding| {
+                finding.code == "variables-optimized-away" && build.is_optimised()
+                    || facts::is_asked_for(finding, build)
             };
             findings.extend(object.findings.into_iter().filter(|finding| !expected(finding)));
         }

@@ -125,6 +125,12 @@ impl Browser {
         }
     }
 
+    /// A narrow window is a phone's.
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let metrics = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500 });
+        self.call("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
     /// Presses each key: a character, or a name such as `ArrowDown`.
     pub fn press(&mut self, keys: &[&str]) {
         for key in keys {

@@ -53,5 +53,18 @@ fn two_traces_are_stepped_through_from_the_keyboard() {
     page.click(".leading [data-line='8']");
     assert_eq!(page.texts(".now"), ["k.cl:8  pair = (3, 1)"; 2]);
     assert!(page.sees(".leading [aria-current]"));
+
+    // On a phone the controls, both sides' events and the current line's values are on the screen together.
+    page.resize(375, 700);
+    page.click("#controls [data-key=d]");
+    page.click(".side:not(.leading) .now");
+    assert_eq!(page.texts(".leading [aria-current] .values"), ["last = 12"]);
+    for part in ["#controls button", ".leading .now", ".side:not(.leading) .now", ".leading [aria-current] .values"] {
+        assert!(page.sees(part), "{part}");
+    }
+    let too_wide = "[...document.querySelectorAll('html, .listing')].some(node => node.scrollWidth > node.clientWidth)";
+    assert_eq!(page.eval(&format!("[{too_wide}, innerWidth, scrollY]")), serde_json::json!([false, 375, 0]));
+    page.eval("document.querySelector('#theme').click()");
+    assert_eq!(page.eval("getComputedStyle(document.body).colorScheme"), "dark");
     page.assert_quiet();
 }

@@ -158,7 +158,7 @@ impl Pipeline<'_> {
             let mut folders = self.stages.iter().filter_map(|step| step.file.path.as_ref()?.as_path().parent());
             let folder = folders.next().filter(|first| folders.all(|other| other == *first)).unwrap_or("".as_ref());
             let dir = capture.dir().join(folder);
-            _ = write!(text, "in {}\n\n{}", clean(&dir.to_string_lossy()), self.stage_table(folder));
+            _ = write!(text, "in {}\n\n{}", clean(&dir.to_string_lossy()), self.stage_table(capture, folder));
         }
         if let Some(log) = self.log.as_ref().filter(|log| !log.trim().is_empty()) {
             _ = writeln!(text, "\n{FAINT}Build log{FAINT:#}\n{}", output::lines(log.trim_end()));
@@ -173,7 +173,7 @@ impl Pipeline<'_> {
         text
     }
 
-    fn stage_table(&self, folder: &Path) -> String {
+    fn stage_table(&self, capture: &Capture, folder: &Path) -> String {
         let mut rows = vec![header(["Stage", "File", "    Size", "Origin", "Tool, or reason"])];
         let mut above = None;
         for step in &self.stages {
@@ -194,7 +194,9 @@ impl Pipeline<'_> {
             let file = path.map_or("-".into(), |path| path.strip_prefix(folder).unwrap_or(path).to_string_lossy());
             let [origin, tool, why] =
                 ["origin", "tool", "why"].map(|key| other.rest.get(key).and_then(|value| value.as_str()));
-            let cells = [&other.stage, &*file, "", origin.unwrap_or_default(), tool.or(why).unwrap_or_default()];
+            let size = other.path.as_ref().and_then(|path| capture.locate(path).ok()?.metadata().ok());
+            let size = format!("{:>8}", size.map_or("-".into(), |metadata| facts::size(metadata.len())));
+            let cells = [&other.stage, &*file, &size, origin.unwrap_or_default(), tool.or(why).unwrap_or_default()];
             rows.push(cells.map(|cell| clean(cell).into_owned()).into());
         }
         output::table(&rows)

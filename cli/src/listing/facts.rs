@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use comgr_capture::{Build, DebugLevel, Origin, PlainBuild, Stage, StageFile};
 use dwarf_check::inspect::{self, Figures, Limiter, Occupancy};
-use dwarf_check::{Level, Report};
+use dwarf_check::{Finding, Level, Report};
 use kernel_listing::Program;
 use serde::Serialize;
 
@@ -139,6 +139,11 @@ pub fn kernels<'a>(view: &View<'a>, verdict: Option<&Report>) -> Vec<Kernel<'a>>
 /// Whether we turned optimisation off for this build.
 pub fn is_unoptimised(build: &Build) -> bool {
     !build.is_optimised() && build.status == comgr_capture::Status::Built
+}
+
+/// Whether a finding says only that a build with line tables alone has nothing more.
+pub fn is_asked_for(finding: &Finding, build: &Build) -> bool {
+    matches!(finding.code, "no-variables" | "no-subprogram") && build.debug_level == Some(DebugLevel::LineTables)
 }
 
 /// What to bear in mind about the code and the figures of a build that is not, or may not be, the one that ships.

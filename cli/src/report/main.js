@@ -102,7 +102,7 @@ function placesOf(kernel) {
 }
 
 function showKernel(build, kernel) {
-  if (build !== shown.build) shown.code = JSON.parse(byId(`code-${builds.indexOf(build)}`).textContent);
+  if (build !== shown.build) shown.code = data(`code-${builds.indexOf(build)}`);
   Object.assign(shown, { build, kernel, places: [] });
   const places = [...placesOf(kernel)].map(parsePlace);
   const sorted = places.toSorted((a, b) => a[0] - b[0] || a[1] - b[1]);
@@ -196,8 +196,7 @@ function followLink() {
   byId("notice").textContent = `This report has no ${lacking.join(" and no ")}.`;
 }
 
-document.addEventListener("keydown", (event) => {
-  if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
+onKeys((event) => {
   const step = (direction) => () => [panes.ir, panes.asm].forEach((pane) => pane.stepMatch(direction));
   const inPanes = {
     1: () => panes.source.list.focus(),
@@ -208,10 +207,7 @@ document.addEventListener("keydown", (event) => {
     p: step(-1),
     Escape: () => onChoose(null, { places: [] }, false),
   };
-  const action = { "/": () => byId("search").select(), ...(byId("kernel").hidden ? {} : inPanes) }[event.key];
-  if (!action) return;
-  event.preventDefault();
-  action();
+  return { "/": () => byId("search").select(), ...(byId("kernel").hidden ? {} : inPanes) }[event.key];
 });
 
 byId("views").append(...Object.entries(VIEWS).map(([view, { title }]) => element("a", { "data-view": view }, title)));

@@ -1,6 +1,6 @@
 // The kernel picker, and the head of the page: verdict, pipeline, resources and findings.
 
-const builds = JSON.parse(byId("builds").textContent);
+const builds = data("builds");
 
 const LEVELS = {
   variables: "Debuggable: lines and variables",
@@ -71,11 +71,7 @@ document.querySelector("nav").addEventListener("keydown", (event) => {
   stops[stops.indexOf(event.target) + step]?.focus();
 });
 
-byId("theme").addEventListener("click", () => {
-  const { dataset } = document.documentElement;
-  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  dataset.theme = isDark ? "light" : "dark";
-});
+document.querySelector(".brand").append(themeSwitch());
 
 function markCurrent(build, kernel) {
   byId("all").ariaCurrent = build ? null : "true";
@@ -85,7 +81,7 @@ function markCurrent(build, kernel) {
       const isCurrent = entry.build === build && its === kernel;
       link.ariaCurrent = isCurrent ? "true" : null;
       link.tabIndex = isCurrent ? 0 : -1;
-      if (isCurrent) link.scrollIntoView({ block: "nearest" });
+      if (isCurrent) scrollWithin(byId("kernels"), link);
     }
   }
 }

@@ -16,7 +16,8 @@ pub fn describe(view: &View<'_>) -> Result<Value> {
         });
         json!({ "name": clean(kernel.name), "level": kernel.level, "limits": kernel.limits(), "figures": figures.collect::<Vec<_>>() })
     });
-    let findings = verdict.iter().flat_map(|verdict| verdict.findings()).map(|finding| {
+    let findings = verdict.iter().flat_map(|verdict| verdict.findings());
+    let findings = findings.filter(|finding| !facts::is_asked_for(finding, build)).map(|finding| {
         let (message, help) = (clean(&finding.message), clean(&finding.help));
         json!({ "code": finding.code, "severity": finding.severity, "message": message, "help": help })
     });

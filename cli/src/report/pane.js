@@ -82,9 +82,7 @@ class Pane {
       menu.addEventListener("change", () => tabs[menu.selectedIndex].open());
       this.tabs.replaceChildren(menu);
     } else {
-      const button = ({ name, current, open }) =>
-        Object.assign(element("button", { type: "button", "aria-pressed": current }, name), { onclick: open });
-      this.tabs.replaceChildren(...tabs.map(button));
+      this.tabs.replaceChildren(...tabs.map(({ name, current, open }) => button({ "aria-pressed": current }, open, name)));
     }
     if (hadFocus) this.tabs.querySelector("select, [aria-pressed=true]")?.focus();
   }

@@ -147,7 +147,7 @@ function drawEdges(edges, height) {
 
 /** The passes that changed the kernel or what it calls, numbered as `ocldbg show passes` has them. */
 function passesOfKernel() {
-  shown.code.passes ??= JSON.parse(byId(`passes-${builds.indexOf(shown.build)}`)?.textContent ?? '{"functions": [], "kernels": []}');
+  shown.code.passes ??= data(`passes-${builds.indexOf(shown.build)}`) ?? { functions: [], kernels: [] };
   const functions = new Map(shown.code.passes.functions);
   const roots = shown.code.passes.kernels[shown.build.kernels.indexOf(shown.kernel)] ?? functions.keys();
   const names = closure(roots, (name) => functions.get(name).calls.filter((callee) => functions.has(callee))).toSorted();

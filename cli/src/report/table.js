@@ -31,13 +31,12 @@ function compareRows(a, b) {
 
 function showTable() {
   const head = columns.map((column) => {
-    const button = element("button", { type: "button", title: column.meaning ?? "" }, column.title);
-    button.onclick = () => {
+    const sort = () => {
       sorting = { column, direction: sorting.column === column ? -sorting.direction : 1 };
       showTable();
       byId("table").querySelector("[aria-sort] button").focus();
     };
-    const cell = element("th", { scope: "col", class: column.weight ? "figure" : "" }, button);
+    const cell = element("th", { scope: "col", class: column.weight ? "figure" : "" }, button({ title: column.meaning ?? "" }, sort, column.title));
     const rises = (!column.weight || column.title === "Occupancy") === sorting.direction > 0;
     if (sorting.column === column) cell.ariaSort = rises ? "ascending" : "descending";
     return cell;

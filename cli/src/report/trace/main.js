@@ -1,7 +1,8 @@
 // The page of a trace: its messages, its controls, and one side or two.
 
-const trace = JSON.parse(byId("trace").textContent);
-byId("trace-title").textContent = trace.title;
+const trace = data("trace");
+byId("title").textContent = trace.title;
+byId("title").after(themeSwitch());
 document.title = `${trace.title}: ocldbg trace`;
 
 const message = (tone) => (text) => element("li", { class: tone }, text);
@@ -19,9 +20,10 @@ let leader = sides[0];
 function lead(side) {
   leader = side;
   const anchor = (one) => one.wrongStep ?? 0;
+  for (const other of sides) other.node.classList.toggle("leading", other === side);
   for (const other of sides) {
-    other.node.classList.toggle("leading", other === side);
-    if (other !== side) other.show(side.step - anchor(side) + anchor(other));
+    if (other === side) side.reveal();
+    else other.show(side.step - anchor(side) + anchor(other));
   }
 }
 
@@ -47,24 +49,15 @@ const COMMANDS = [
   ["s", "s", "Other side", () => lead(sides[1 - sides.indexOf(leader)]), sides.length > 1],
 ].filter(([, , , , isUseful = true]) => isUseful);
 
-for (const [key, name, label, act] of COMMANDS) {
-  const button = element("button", { type: "button", "data-key": key }, label, element("kbd", {}, name));
-  button.addEventListener("click", act);
-  byId("controls").append(button);
-}
+byId("controls").append(...COMMANDS.map(([key, name, label, act]) => button({ "data-key": key }, act, label, element("kbd", {}, name))));
 
-document.addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
-  const { target, key } = event;
-  const inList = target.closest?.(".state") && {
+onKeys(({ target, key }) => {
+  const inList = target.closest(".state") && {
     ArrowDown: () => target.nextSibling?.focus(),
     ArrowUp: () => target.previousSibling?.focus(),
     Enter: () => target.click(),
   }[key];
-  const act = inList || COMMANDS.find((command) => command[0] === key)?.[3];
-  if (!act) return;
-  event.preventDefault();
-  act();
+  return inList || COMMANDS.find((command) => command[0] === key)?.[3];
 });
 
 const firstFault = sides[0].events.findIndex(isFault);

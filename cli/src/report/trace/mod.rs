@@ -4,22 +4,27 @@ use anyhow::Result;
 use comgr_capture::trace::{self, Event, Traced};
 use serde_json::{Value, json};
 
+use super::shared::{Page, json_element};
 use crate::commands::trace::{Shown, describe, difference};
 
 /// A browser holds this many with ease.
 const MAX_EVENTS: usize = 200_000;
 
-const PAGE: &str = include_str!("page.html");
-const STYLE: &str = include_str!("style.css");
-const SCRIPTS: &[&str] =
-    &[super::TEXT_SCRIPT, include_str!("steps.js"), include_str!("side.js"), include_str!("main.js")];
+const PAGE: Page = Page {
+    body: include_str!("body.html"),
+    style: include_str!("style.css"),
+    scripts: &[include_str!("steps.js"), include_str!("side.js"), include_str!("main.js")],
+};
 
 pub fn page(shown: &Shown<'_>) -> Result<String> {
     let answer = shown.answer;
-    let findings = answer.traces.iter().flat_map(|trace| &trace.findings).map(|finding| {
+    let sides = shown.labels.iter().zip(&answer.traces);
+    let findings = sides.flat_map(|(label, trace)| trace.findings.iter().map(move |finding| (label, finding)));
+    let findings = findings.map(|(label, finding)| {
+        let side = if answer.traces.len() > 1 { format!(" on {label}") } else { String::new() };
         let place = finding.file.as_ref().zip(finding.line).zip(finding.work_item);
         let place = place.map(|((file, line), item)| format!(" ({file}:{line}, work-item {})", shown.id(item)));
-        format!("{}: {}{}", finding.code.name(), finding.message, place.unwrap_or_default())
+        format!("{}{side}: {}{}", finding.code.name(), finding.message, place.unwrap_or_default())
     });
     let divergence =
         answer.divergence.as_ref().map(|found| json!({ "text": difference(shown, found), "events": found.events }));
@@ -30,7 +35,7 @@ pub fn page(shown: &Shown<'_>) -> Result<String> {
         "divergence": divergence,
         "sides": shown.labels.iter().zip(&answer.traces).map(|(label, trace)| side(label, trace)).collect::<Vec<_>>(),
     });
-    Ok(super::assemble(PAGE, &[super::STYLE, STYLE], SCRIPTS, &super::json_element("trace", &data)?))
+    Ok(PAGE.with(&json_element("trace", &data)?))
 }
 
 fn side(label: &str, trace: &Traced) -> Value {

@@ -8,6 +8,7 @@ class Side {
     this.slider.addEventListener("input", () => this.jump(Number(this.slider.value)));
     this.counter = element("span", { class: "counter" });
     this.now = element("div", { class: "now", role: "status" });
+    this.now.addEventListener("click", () => moved(this));
     this.listing = element("div", { class: "listing", tabindex: 0, "aria-label": `Source, ${label}` });
     this.listing.addEventListener("click", ({ target }) => this.runTo(Number(target.closest("[data-line]")?.dataset.line)));
     const list = (name) => element("div", { class: name });
@@ -19,7 +20,7 @@ class Side {
       this.listing,
       element("div", { class: "state" },
         titled("Call stack", this.stack),
-        titled("Variables: choose one to go to its last write", this.variables),
+        titled("Variables", this.variables),
         titled("Memory written", this.memory)));
   }
 
@@ -70,25 +71,19 @@ class Side {
       this.rows[line - 1].lastChild.append(...said.flatMap((node, index) => (index ? [", ", node] : [node])));
       return this.rows[line - 1];
     });
-    const row = this.rows[event.line - 1];
-    row?.setAttribute("aria-current", "step");
-    if (row) this.reveal(row);
+    this.rows[event.line - 1]?.setAttribute("aria-current", "step");
     this.showState();
+    this.reveal();
   }
 
-  /** Scrolls the source alone, as the page may hold another side below it. */
-  reveal(row) {
-    const [box, frame] = [row, this.listing].map((node) => node.getBoundingClientRect());
-    if (box.top < frame.top || box.bottom > frame.bottom - 16) this.listing.scrollTop += box.top - frame.top - frame.height / 2;
+  reveal() {
+    const row = this.listing.querySelector("[aria-current]");
+    if (row) scrollWithin(this.listing, row);
   }
 
   showState() {
     const hadFocus = [this.stack, this.variables, this.memory].some((list) => list.contains(document.activeElement));
-    const link = (text, step, kind = "") => {
-      const button = element("button", { type: "button", class: kind }, text);
-      button.addEventListener("click", () => this.jump(step));
-      return button;
-    };
+    const link = (text, step, kind = "") => button({ class: kind, title: `Go to ${this.place(step)}` }, () => this.jump(step), text);
     const calls = callStack(this.events, this.step);
     const frame = (step, index) => link(`${this.events[calls[index]]?.name ?? "kernel"} at ${this.place(step)}`, step);
     this.stack.replaceChildren(...[this.step, ...calls].map(frame));

@@ -1,16 +1,4 @@
-// Puts text on the page. Whatever comes from the capture goes through here, and stays text.
-
-const byId = (id) => document.getElementById(id);
-
-/** An element with attributes and children. A child that is a string becomes a text node. */
-function element(tag, attributes = {}, ...children) {
-  const node = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-
-const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+// Colours a line of C, IR or assembly.
 
 const C_KEYWORDS =
   "(?:__)?(?:kernel|global|local|constant|private|read_only|write_only|read_write)|const|static|inline|volatile|" +
