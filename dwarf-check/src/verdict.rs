@@ -32,6 +32,8 @@ pub struct Toolchain {
     pub for_lines: &'static str,
     /// How to get variables too.
     pub for_variables: &'static str,
+    /// Why variables can lack a location all the same. Only for a compiler whose DWARF says whether it optimised.
+    pub if_unoptimised: Option<&'static str>,
 }
 
 /// Triton makes AMD code objects and PTX, and takes no compiler options.
@@ -39,6 +41,7 @@ pub static TRITON: Toolchain = Toolchain {
     for_lines: "unset TRITON_DISABLE_LINE_INFO, and have Triton compile the kernel again with TRITON_ALWAYS_COMPILE=1",
     for_variables: "have Triton compile the kernel again with LLVM_EXTRACT_DI_LOCAL_VARIABLES=1 and \
         TRITON_ALWAYS_COMPILE=1. It always optimises, so some variables may still have no location",
+    if_unoptimised: None,
 };
 
 /// A kernel's verdict, with the details that only the rules need.

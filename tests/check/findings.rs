@@ -179,3 +179,12 @@ fn every_code_is_explained_and_documented() {
     sandbox.run(On::Nothing, "explain no-dwraf").exits(2).says("did you mean no-dwarf?");
     assert_eq!(sandbox.run(On::Nothing, "explain stripped --format json").json()["rules"][0]["code"], "stripped");
 }
+
+#[test]
+fn a_local_array_without_a_location_is_not_blamed_on_optimisation() {
+    let sandbox = crate::support::Sandbox::with(&[]);
+    sandbox.copy("views/rocm-7.2/unoptimised.bin", "a.so");
+    let checked = super::check(&sandbox, "a.so --require variables").exits(1).never("build without optimisation");
+    checked.prints("even without optimisation, only 3 of 4 variables in `tally`").prints("`__local` array");
+    super::check(&sandbox, "a.so --require variables --ignore variables-optimized-away").success();
+}

@@ -24,12 +24,17 @@ static OPENCL: Toolchain = Toolchain {
     for_lines: "AMD's OpenCL runtime deletes -g from the options given to clBuildProgram. Set \
         AMD_OCL_BUILD_OPTIONS_APPEND=\"-g -O0\" before the program starts, or build with `ocldbg prepare`",
     for_variables: "build without optimisation: set AMD_OCL_BUILD_OPTIONS_APPEND=\"-g -O0\", or use `ocldbg prepare` \
-        without --keep-opt",
+        without --keep-opt or --release",
+    if_unoptimised: Some(
+        "no option changes that. ROCm 7 gives none to a `__local` array that a kernel declares, and the other \
+        variables can still be printed. Make the array a `local` argument, or use --ignore variables-optimized-away",
+    ),
 };
 
 static HIP: Toolchain = Toolchain {
     for_lines: "compile the device code with -g (or -gline-tables-only), and do not strip it",
     for_variables: "compile the device code with -g -O0",
+    if_unoptimised: None,
 };
 
 /// Code object version 2 marks kernels with this symbol type. Later ones give each a descriptor, `NAME.kd`.

@@ -16,8 +16,11 @@ pub static FORMAT: FormatReader = FormatReader {
     program_binary: None,
 };
 
-static TOOLCHAIN: Toolchain =
-    Toolchain { for_lines: "compile with -g, and do not strip the result", for_variables: "compile with -g -O0" };
+static TOOLCHAIN: Toolchain = Toolchain {
+    for_lines: "compile with -g, and do not strip the result",
+    for_variables: "compile with -g -O0",
+    if_unoptimised: None,
+};
 
 const KPACK_REFERENCE: &str = ".rocm_kpack_ref";
 

@@ -20,6 +20,7 @@ pub static FORMAT: FormatReader = FormatReader {
 static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "pass \"-g -cl-opt-disable\" to clBuildProgram, or build with `ocldbg prepare`",
     for_variables: "pass \"-g -cl-opt-disable\" to clBuildProgram, or use `ocldbg prepare` without --keep-opt",
+    if_unoptimised: None,
 };
 
 const TARGET: &str = "intel-cpu";

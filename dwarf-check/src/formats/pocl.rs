@@ -18,6 +18,7 @@ pub static FORMAT: FormatReader =
 static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "set POCL_EXTRA_BUILD_FLAGS=\"-g -cl-opt-disable\", or build with `ocldbg prepare`",
     for_variables: "set POCL_EXTRA_BUILD_FLAGS=\"-g -cl-opt-disable\", or use `ocldbg prepare` without --keep-opt",
+    if_unoptimised: None,
 };
 
 pub const MAGIC: &[u8] = b"poclbin\0";

@@ -21,6 +21,7 @@ pub static FORMAT: FormatReader = FormatReader { recognises, check, program_bina
 static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "pass -nv-line-info to clBuildProgram, -lineinfo to nvcc, or -g to clang",
     for_variables: "compile with nvcc -G, or with clang -g -O0",
+    if_unoptimised: None,
 };
 
 /// File numbers index a table, and compilers count them up from 1.

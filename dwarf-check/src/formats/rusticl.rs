@@ -14,6 +14,7 @@ static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "rusticl refuses -g, so what it builds from source has no lines. Debug the kernel on another runtime, \
         such as PoCL or Intel's CPU runtime",
     for_variables: "inspect variables on another runtime, such as PoCL or Intel's CPU runtime",
+    if_unoptimised: None,
 };
 
 const MAGIC: &[u8] = b"rusticl\0";

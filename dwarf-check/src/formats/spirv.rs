@@ -20,6 +20,7 @@ pub static FORMAT: FormatReader = FormatReader { recognises, check, program_bina
 static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "compile with clang -g before the translation to SPIR-V, and do not run spirv-opt --strip-debug on it",
     for_variables: "compile with clang -g -O0 before the translation to SPIR-V",
+    if_unoptimised: None,
 };
 
 pub const MAGIC: u32 = 0x0723_0203;

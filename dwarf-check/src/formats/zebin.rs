@@ -20,6 +20,7 @@ static TOOLCHAIN: Toolchain = Toolchain {
     for_lines: "pass -g to clBuildProgram, or -options -g to ocloc. If you did, build one kernel at a time: some \
         builds of Intel's compiler drop the DWARF of a program that has several",
     for_variables: "pass \"-g -cl-opt-disable\" to clBuildProgram, or to ocloc with -options",
+    if_unoptimised: None,
 };
 
 pub const EM_INTELGT: elf::Machine = elf::Machine(205);
