@@ -7,8 +7,9 @@
 //! if the values that they read come from instructions that match.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff, capture_diff_slices};
 
 use crate::registers::instruction;
 use crate::registers::set::COUNT;
@@ -121,12 +122,34 @@ fn renaming<'l>(old: &[Shape<'l>], new: &[Shape<'l>]) -> HashMap<&'l str, &'l st
     renaming
 }
 
-fn operations(old: &[&Line], new: &[&Line], dialect: Dialect, is_exact: bool) -> Vec<DiffOp> {
+/// The ways to line the two up. Without their registers many instructions look alike, so there is a second way for them,
+/// which starts from those that have kept their registers.
+fn alignments(old: &[&Line], new: &[&Line], dialect: Dialect, is_exact: bool) -> Vec<Vec<Stretch>> {
+    let named = |side: &[&Line]| {
+        let registers = |line: &&Line| instruction::named(instruction::code(&line.text)).map(|(_, set)| set).collect();
+        side.iter().map(registers).collect::<Vec<Vec<_>>>()
+    };
+    let registers = (dialect == Dialect::Amd && !is_exact).then(|| [old, new].map(named));
     let [old, new] = [old, new].map(|side| side.iter().map(|line| shape(line, dialect, is_exact)).collect::<Vec<_>>());
     let renaming = renaming(&old, &new);
     let old: Vec<(_, Vec<_>)> = old.iter().map(|s| (&s.blanked, s.names.iter().map(Some).collect())).collect();
     let new: Vec<_> = new.iter().map(|s| (&s.blanked, s.names.iter().map(|n| renaming.get(n)).collect())).collect();
-    capture_diff_slices(Algorithm::Myers, &old, &new)
+    let by_shape =
+        |from: Range<usize>, to: Range<usize>| stretches(capture_diff(Algorithm::Myers, &old, from, &new, to));
+    let by_registers = registers.map(|[ours, theirs]| {
+        let (old, new) = (Vec::from_iter(old.iter().zip(ours)), Vec::from_iter(new.iter().zip(theirs)));
+        let refine =
+            |(tag, from, to): Stretch| if tag == DiffTag::Replace { by_shape(from, to) } else { vec![(tag, from, to)] };
+        stretches(capture_diff_slices(Algorithm::Myers, &old, &new)).into_iter().flat_map(refine).collect()
+    });
+    [by_shape(0..old.len(), 0..new.len())].into_iter().chain(by_registers).collect()
+}
+
+/// Lines of the old and of the new side, and whether they are equal.
+type Stretch = (DiffTag, Range<usize>, Range<usize>);
+
+fn stretches(operations: Vec<DiffOp>) -> Vec<Stretch> {
+    operations.iter().map(DiffOp::as_tag_tuple).collect()
 }
 
 /// A line of IR without the names of its values.
@@ -187,21 +210,27 @@ impl<'l> Difference<'l> {
     }
 
     pub(crate) fn of_lines(old: &[&'l Line], new: &[&'l Line], dialect: Dialect, is_exact: bool) -> Self {
-        let mut difference = Self::default();
         if old.iter().map(|line| (&line.text, &line.encoding)).eq(new.iter().map(|line| (&line.text, &line.encoding))) {
-            return difference;
+            return Self::default();
         }
         let follows_values = dialect == Dialect::Amd && !is_exact;
+        let all =
+            alignments(old, new, dialect, is_exact).into_iter().map(|way| Self::along(old, new, way, follows_values));
+        all.min_by_key(|difference| difference.lines.len()).unwrap_or_default()
+    }
+
+    fn along(old: &[&'l Line], new: &[&'l Line], alignment: Vec<Stretch>, follows_values: bool) -> Self {
+        let mut difference = Self::default();
         let mut values = [(); 2].map(|()| Values((0..COUNT).map(Origin::Entry).collect()));
-        for op in operations(old, new, dialect, is_exact) {
-            if op.tag() != DiffTag::Equal {
-                for (side, sign, lines) in [(0, '-', &old[op.old_range()]), (1, '+', &new[op.new_range()])] {
+        for (tag, from, to) in alignment {
+            if tag != DiffTag::Equal {
+                for (side, sign, lines) in [(0, '-', &old[from]), (1, '+', &new[to])] {
                     difference.lines.extend(lines.iter().map(|&line| (sign, line)));
                     lines.iter().filter(|_| follows_values).for_each(|line| _ = values[side].step(line, None));
                 }
                 continue;
             }
-            for (pair, (&a, &b)) in op.old_range().zip(old[op.old_range()].iter().zip(&new[op.new_range()])) {
+            for (pair, (&a, &b)) in from.clone().zip(old[from].iter().zip(&new[to])) {
                 if follows_values {
                     let mut origins = values[0].step(a, Some(pair)).into_iter().zip(values[1].step(b, Some(pair)));
                     if origins.any(|(a, b)| a != b && a != Origin::Change && b != Origin::Change) {
@@ -225,7 +254,7 @@ impl<'l> Difference<'l> {
 
     /// The changes, with some lines around them.
     pub fn hunks(&self) -> Vec<&[Change<'l>]> {
-        let mut ranges: Vec<std::ops::Range<usize>> = Vec::new();
+        let mut ranges: Vec<Range<usize>> = Vec::new();
         for (at, _) in self.lines.iter().enumerate().filter(|(_, change)| change.0 != ' ') {
             let around = at.saturating_sub(CONTEXT)..self.lines.len().min(at + 1 + CONTEXT);
             match ranges.last_mut().filter(|last| last.end >= around.start) {
@@ -265,6 +294,17 @@ mod tests {
         assert_eq!(changed(old, "v_sin_f32 v7, v0\nv_cos_f32 v4, v0\nv_sub_f32 v1, v7, v4", Dialect::Amd), (0, 0));
         assert_eq!(changed(old, "v_sin_f32 v7, v0\nv_cos_f32 v4, v0\nv_sub_f32 v1, v4, v7", Dialect::Amd), (1, 1));
         assert_eq!(changed(old, &old.replacen("v0", "v1", 1), Dialect::Amd), (1, 1));
+    }
+
+    #[test]
+    fn an_instruction_that_stayed_is_not_taken_for_its_look_alike() {
+        let (first, second) = ("v_add_u32 v3, s0, v3", "v_add_u32 v0, s2, v0");
+        for (old, new) in [(format!("{first}\n{second}"), first), (format!("{second}\n{first}"), first)] {
+            assert_eq!(
+                changed(&format!("s_nop 0\n{old}\ns_nop 1"), &format!("s_nop 2\n{new}\ns_nop 3"), Dialect::Amd),
+                (3, 2)
+            );
+        }
     }
 
     #[test]

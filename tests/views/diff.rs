@@ -1,8 +1,9 @@
 use insta::assert_snapshot;
+use serde_json::{Value, json};
 
 use super::binaries::without_disassembler;
 use super::{amd_blur, blur, copy_blur, edit, prepare};
-use crate::support::{Finish, On, Sandbox, with_amd_snapshots};
+use crate::support::{Finish, Newer, On, Sandbox, with_amd_snapshots};
 
 #[test]
 fn the_same_build_shows_no_difference_even_from_another_folder() {
@@ -191,4 +192,33 @@ fn a_helper_that_many_kernels_share_is_compared_and_reported_once() {
         [diff.len(), report.split("id=\"code-0\">").nth(1).unwrap().split("</script>").next().unwrap().len()]
     });
     assert!(sizes[1][0] < 5 * sizes[0][0] && sizes[1][1] < 5 * sizes[0][1], "{sizes:?}");
+}
+
+/// B is what ROCm 7.2.4 made, and has no source text.
+#[test]
+fn an_upgrade_names_the_line_that_grew_and_tells_a_stub_from_its_body() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    sandbox.copy("views/rocm-7.2/.", ".");
+    sandbox.run(On::Amd, "prepare upgrade.cl -d gfx1030 --release").success().never("warning");
+    let json = sandbox.run(On::Nothing, "diff ocldbg-out release.bin --format json").json();
+    let grown = json["builds"][0]["grown"].as_array().unwrap();
+    if Newer::Rocm7.is_in_use() {
+        return assert!(json["same"] == true && grown.is_empty(), "{json}");
+    }
+    // `native_sqrt` went from 1 instruction to 16.
+    assert!(grown[0]["line"] == 4 && grown[0]["b"].as_u64().unwrap() - grown[0]["a"].as_u64().unwrap() >= 15, "{json}");
+    assert_eq!(json["ranking"][0]["kernel"], "norm");
+    // LLVM 22 gives the opening brace what had no line before.
+    sandbox.run(On::Nothing, "show binary release.bin --line 8").success().prints("upgrade.cl:8\n");
+    assert!(grown.iter().all(|line| line["line"] != 8), "{json}");
+
+    sandbox.run(On::Amd, "prepare upgrade.cl -d gfx1030").success();
+    let json = sandbox.run(On::Nothing, "diff ocldbg-out unoptimised.bin -k norm --format json").exits(1).json();
+    let own = json["builds"][0]["kernels"][0]["code"].as_array().unwrap().iter();
+    let own = own.filter(|it| it["library"] == false && it["data"] == false);
+    assert_eq!(
+        Value::from_iter(own.map(|it| json!([it["name"], it["stub"], it["state"]]))),
+        json!([["__clang_ocl_kern_imp_norm", false, "changed"], ["norm", true, "only-in-b"]])
+    );
 }

@@ -200,8 +200,8 @@ fn occupancy_is_the_compilers_on_each_family_and_for_each_limit() {
         sandbox.run(On::Amd, &format!("prepare k.cl --keep-opt {devices} {defines} {more}")).success();
         compare_occupancy(&sandbox.path("ocldbg-out"))
     };
-    let newer = Newer::Rocm7.gives("-d gfx950 -d gfx1151 -d gfx1201", "");
-    let devices = format!("-d gfx803 -d gfx908 -d gfx942 -d gfx1010 -d gfx1030 -d gfx1100 -d gfx1102 {newer}");
+    let newer = Newer::Rocm7.gives("-d gfx900 -d gfx950 -d gfx1151 -d gfx1201", "-d gfx803");
+    let devices = format!("-d gfx908 -d gfx942 -d gfx1010 -d gfx1030 -d gfx1100 -d gfx1102 {newer}");
     let mut met = prepare(&devices, [101, 95, 30_000], "");
     met.extend(prepare("-d gfx1030", [101, 95, 30_000], "--options -Wf,-mcumode"));
     assert!(met.into_iter().collect::<std::collections::BTreeSet<_>>().len() > 8);

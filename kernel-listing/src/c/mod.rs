@@ -12,7 +12,7 @@ use std::ops::Range;
 
 pub use inline::called_inline_function;
 pub use lexer::{Token, TokenKind};
-pub use outline::statement_lines;
+pub use outline::{frame_lines, statement_lines};
 
 use crate::text::c_strings;
 

@@ -148,6 +148,19 @@ pub fn statement_lines(text: &Text) -> Vec<u32> {
     bodies.filter(|&index| is_statement[index]).map(|index| index as u32 + 1).collect()
 }
 
+/// The other lines of its functions, in order: their heads and their brackets. A function that is all head has none.
+pub fn frame_lines(text: &Text) -> Vec<u32> {
+    let statements = statement_lines(text);
+    let is_statement = |line: &u32| statements.binary_search(line).is_ok();
+    let functions = definitions(text).into_iter().filter(|definition| definition.is_function);
+    let lines = functions.map(|function| function.lines.start as u32 + 1..=function.lines.end as u32);
+    lines
+        .filter(|lines| lines.clone().any(|line| is_statement(&line)))
+        .flatten()
+        .filter(|line| !is_statement(line))
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -180,5 +193,6 @@ mod tests {
     fn brackets_comments_and_directives_are_no_statements() {
         let source = "void f(int a)\n{\n  if (a) {\n    // b\n#if C\n    a++;\n#endif\n  } else {\n  }\n}\n";
         assert_eq!(statement_lines(&text(source)), [3, 6]);
+        assert_eq!(frame_lines(&text(&format!("{source}int g() {{ return 1; }}\n"))), [1, 2, 4, 5, 7, 8, 9, 10]);
     }
 }

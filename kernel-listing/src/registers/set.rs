@@ -26,7 +26,7 @@ impl Class {
 /// How many registers there are, of all classes.
 pub(crate) const COUNT: usize = 640;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Registers([u64; COUNT / 64]);
 
 impl Registers {

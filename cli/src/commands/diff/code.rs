@@ -6,7 +6,7 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 use comgr_capture::Stage;
 use kernel_listing::compare::{self, Change, Difference, stable_name};
-use kernel_listing::{Item, Kind, Line, Listing, Place, Program};
+use kernel_listing::{Item, Kind, Line, Listing, Place, Program, c};
 use serde::Serialize;
 
 use super::builds::{Scope, State};
@@ -69,8 +69,15 @@ pub struct Code<'c> {
     numbers: HashMap<[Option<usize>; 2], usize>,
     /// For each kernel: the nodes of its own functions, and all those that it is the first to use.
     kernels: Vec<(&'c str, Vec<usize>, Range<usize>)>,
-    /// For each source file of A: the same file of B, and what has become of each line.
-    moves: Vec<Option<(usize, Vec<Option<usize>>)>>,
+    /// For each source file of A that B has too.
+    moves: Vec<Option<Move>>,
+}
+
+/// Where a source file of A is in B.
+struct Move {
+    file: usize,
+    /// What has become of each line. Without both texts, each is taken to have stayed.
+    lines: Option<Vec<Option<usize>>>,
 }
 
 impl<'c> Code<'c> {
@@ -96,7 +103,8 @@ impl<'c> Code<'c> {
                 .iter()
                 .position(|other| other == name)
                 .or((file == 0 && !b.names().is_empty()).then_some(0))?;
-            Some((other, compare::line_map(a.text(file), b.text(other))))
+            let has_texts = a.has_text(file) && b.has_text(other);
+            Some(Move { file: other, lines: has_texts.then(|| compare::line_map(a.text(file), b.text(other))) })
         });
         let (nodes, numbers, moves) = (Vec::new(), HashMap::new(), moves.collect());
         let mut code = Self { views, listings, functions, nodes, numbers, kernels: Vec::new(), moves };
@@ -227,9 +235,11 @@ impl<'c> Code<'c> {
     fn place(&self, side: usize, line: &Line) -> Option<(usize, Place)> {
         let place = line.trace.as_ref()?.place;
         let moved = || {
-            let (file, lines) = self.moves[place.file].as_ref()?;
-            // Neither side may have the text.
-            let line = if lines.is_empty() { place.line } else { (*lines.get(place.line as usize - 1)?)? as u32 + 1 };
+            let Move { file, lines } = self.moves[place.file].as_ref()?;
+            let line = match lines {
+                Some(lines) => (*lines.get(place.line as usize - 1)?)? as u32 + 1,
+                None => place.line,
+            };
             Some((1, Place { file: *file, line }))
         };
         Some(if side == 0 { moved().unwrap_or((0, place)) } else { (1, place) })
@@ -255,7 +265,8 @@ impl<'c> Code<'c> {
         hunks
     }
 
-    /// The lines that have grown, the most first.
+    /// The lines that have grown, the most first. The head and the braces of a function are not among them: a compiler
+    /// puts there what belongs to no statement, and one release does so where another gives no line.
     pub fn growth(&self) -> Vec<Growth> {
         let (mut counts, mut seen) = (BTreeMap::<Place, [usize; 2]>::new(), HashSet::new());
         let items = self.nodes.iter().flat_map(|node| [0, 1].map(|side| Some((side, node.pair[side]?))));
@@ -267,13 +278,23 @@ impl<'c> Code<'c> {
             }
         }
         let sources = &self.views[1].sources;
-        let grown = counts.into_iter().filter(|(_, [a, b])| b > a).map(|(place, [a, b])| Growth {
-            file: sources.names()[place.file].clone(),
-            line: place.line,
-            text: sources.line(place).trim().into(),
-            a,
-            b,
-        });
+        let mut frames = HashMap::new();
+        let mut is_frame = |Place { file, line }| {
+            let frame = frames.entry(file).or_insert_with(|| {
+                let in_a = self.moves.iter().position(|moved| moved.as_ref().is_some_and(|moved| moved.file == file));
+                let in_a = in_a.filter(|_| !sources.has_text(file)).map(|file| self.views[0].sources.text(file));
+                c::frame_lines(in_a.unwrap_or_else(|| sources.text(file)))
+            });
+            frame.binary_search(&line).is_ok()
+        };
+        let grown =
+            counts.into_iter().filter(|&(place, [a, b])| b > a && !is_frame(place)).map(|(place, [a, b])| Growth {
+                file: sources.names()[place.file].clone(),
+                line: place.line,
+                text: sources.line(place).trim().into(),
+                a,
+                b,
+            });
         let mut grown: Vec<_> = grown.collect();
         grown.sort_by_key(|line| std::cmp::Reverse(line.b - line.a));
         grown

@@ -78,13 +78,13 @@ pub fn text(builds: &[Comparison]) -> String {
     }
     let mut grown: Vec<_> = builds.iter().flat_map(|build| build.grown.iter().map(move |line| (build, line))).collect();
     grown.sort_by_key(|(_, line)| Reverse(line.b - line.a));
-    let mut lines = vec![render::header(["Line that grew", "Instructions", "", "In"])];
+    let mut lines = vec![render::header(["Line that grew", "Instructions", "Text", "In"])];
     for (build, line) in grown {
         let text: String = line.text.chars().take(70).collect();
         lines.push(vec![
             format!("{PLACE}{}:{}{PLACE:#}", clean(&line.file), line.line),
             cell(Some([line.a as u64, line.b as u64]), false),
-            format!("{SOURCE}{}{SOURCE:#}", render::code(&text)),
+            if text.is_empty() { "-".into() } else { format!("{SOURCE}{}{SOURCE:#}", render::code(&text)) },
             clean(&build.b).into(),
         ]);
     }
