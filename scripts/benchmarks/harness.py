@@ -71,3 +71,9 @@ def compile_host(name: str, work: Path) -> Path:
     """Builds `fixtures/hosts/NAME.c` in `work`."""
     run(["cc", "-O2", "-pthread", REPO / "fixtures" / "hosts" / f"{name}.c", "-o", work / name, "-lOpenCL"])
     return work / name
+
+
+def darktable_programs() -> list[Path]:
+    """The files that darktable builds."""
+    listed = [line.split()[0] for line in (DARKTABLE / "programs.conf").read_text().splitlines() if ".cl" in line]
+    return [DARKTABLE / name for name in listed if not name.startswith("#")]

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness import ASSETS, DARKTABLE, KERNELS, OCLDBG, WITH_AMD, Row, compile_host, medians, run
+from harness import ASSETS, DARKTABLE, KERNELS, OCLDBG, WITH_AMD, Row, compile_host, darktable_programs, medians, run
 
 DEBUG = "-O0 -g"
 LLVM_DIS = ASSETS / "packages/llvm-17/usr/lib/llvm-17/bin/llvm-dis"
@@ -77,8 +77,7 @@ def again(work: Path, programs: Sequence[Path], rounds: int) -> Iterator[Row]:
 def measure(work: Path) -> Iterator[Row]:
     compile_host("build", work)
     run([WITH_AMD, LLVM_DIS, "--version"])
-    listed = [line.split()[0] for line in (DARKTABLE / "programs.conf").read_text().splitlines() if ".cl" in line]
-    programs = [DARKTABLE / name for name in listed if not name.startswith("#")]
+    programs = darktable_programs()
     options = f"-I {DARKTABLE} -D AMD=1"
 
     ours, by_hand, _ = compare(work, programs, "gfx1030", options, rounds=3)

@@ -1,18 +1,20 @@
-"""`show` and `report` on darktable's basic.cl, beside the time that the runtime takes to build it."""
+"""`show` and `report` on darktable's programs, beside the time that the runtime takes to build basic.cl."""
 
 import json
 import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from harness import DARKTABLE, OCLDBG, WITH_AMD, Row, compile_host, medians, run
+from harness import DARKTABLE, OCLDBG, WITH_AMD, Row, compile_host, darktable_programs, medians, run
 
 SOURCE = DARKTABLE / "basic.cl"
 TARGET = "gfx1030"
 KERNEL = "colorzones_v3"
+PREPARE: list[str | Path] = [WITH_AMD, OCLDBG, "prepare", "-d", TARGET, "-I", DARKTABLE, "-D", "AMD=1"]
 
 CHROMIUM_FLAGS = [
     "--headless",
@@ -80,9 +82,13 @@ def chromium(work: Path) -> Iterator[Browser]:
 
 
 def measure(work: Path) -> Iterator[Row]:
-    run([WITH_AMD, OCLDBG, "prepare", SOURCE, "-d", TARGET, "-I", DARKTABLE, "-D", "AMD=1"], work)
+    programs = darktable_programs()
+    run([*PREPARE, SOURCE], work)
+    run([*PREPARE, *programs, "-o", "all"], work)
+    run([OCLDBG, "report", "all", "-o", "all.html"], work)
     host = compile_host("build", work)
     bare = {"HOST_DEVICE": TARGET, "AMD_OCL_BUILD_OPTIONS_APPEND": "-O0 -g -Wf,-fgnu89-inline"}
+    views = ["asm", "binary", "registers", "cfg"]
 
     with chromium(work) as browser:
 
@@ -90,14 +96,18 @@ def measure(work: Path) -> Iterator[Row]:
             run([OCLDBG, "report"], work)
             browser.first_click(f"{(work / 'ocldbg-report.html').as_uri()}#kernel={KERNEL}")
 
-        build, one, every, interactive = medians(
+        build, every, interactive, whole, *ones = medians(
             5,
             lambda: run([WITH_AMD, host, "source", SOURCE, f"-I {DARKTABLE} -D AMD=1", "basic.bin"], work, bare),
-            lambda: run([OCLDBG, "show", "asm", "-k", KERNEL], work),
             lambda: run([OCLDBG, "show", "asm"], work),
             report,
+            lambda: browser.first_click(f"{(work / 'all.html').as_uri()}#kernel={KERNEL}"),
+            *(partial(run, [OCLDBG, "show", view, "-k", KERNEL], work) for view in views),
         )
     peer = "its bare debug build"
-    yield Row("`show asm` of one kernel of darktable's basic.cl", one, peer, build, 0.1)
+    for view, one in zip(views, ones, strict=True):
+        yield Row(f"`show {view}` of one kernel of darktable's basic.cl", one, peer, build, 0.1)
     yield Row("`show asm` of all its kernels", every, peer, build, 0.1)
     yield Row("Its `report`: written, opened in a running Chromium, and answering a click", interactive, peer, build, 1)
+    what = f"The `report` of all {len(programs)} programs: opened, and answering a click"
+    yield Row(what, whole, "basic.cl's bare debug build", build, 1)

@@ -1,5 +1,7 @@
 //! What the fuzz targets share.
 
+pub mod listings;
+
 use std::path::Path;
 
 use dwarf_check::{Level, Options, Sources};
