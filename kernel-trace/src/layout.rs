@@ -100,6 +100,11 @@ impl Table {
         (words.iter().flat_map(|word| word.to_le_bytes()).collect(), 8 * (self.events() + room))
     }
 
+    /// The place in the buffer of [`Orders::sizes`], which take a 64-bit word each.
+    pub fn sizes_offset(&self) -> usize {
+        8 * SIZES
+    }
+
     /// The place in the buffer of a 32-bit count, which is 0 after a run that found nothing.
     pub fn report_count_offset(&self) -> usize {
         8 * REPORTED
