@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use crate::run::applications::PYTHON;
-use crate::support::{On, Sandbox, fixture};
+use crate::support::{Finish, On, Sandbox, asset, fixture};
 
 #[test]
 fn the_sanitiser_names_file_line_and_work_item() {
@@ -79,4 +79,37 @@ fn no_faults_is_said_only_of_a_launch_that_ran_to_its_end() {
     sandbox.write(file, launch.to_string());
     sandbox.write(&copy, "kernel void k(global int *v) { v[get_global_id(0)]++; }");
     sandbox.run(On::Cpus, &format!("replay {file} --sanitize")).exits(1).prints("error[read-from-write-only]");
+}
+
+#[test]
+fn a_buffer_can_start_uninitialised() {
+    need!(On::Cpus);
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("k.cl", "kernel void k(global int *sum, global int *out)\n{\n    *out = *sum + 1;\n}\n");
+    let replay = |flags: &str| sandbox.run(On::Cpus, &format!("replay k.cl --global 1 --sanitize {flags}"));
+    replay("--arg out=uninitialised").success().prints("0 faults");
+    replay("--arg sum=uninitialised").exits(1).prints("error[uninitialised]").prints("at k.cl:3,");
+}
+
+/// Each test's reference says whether it has a fault.
+#[test]
+fn oclgrinds_own_tests_get_its_own_verdicts() {
+    let tests = asset("packages/oclgrind-source/tests/kernels");
+    need!(On::Oclgrind, tests.clone(), PathBuf::from(PYTHON));
+    let (mut counts, mut wrong) = ([0, 0], Vec::new());
+    // That one is a session with Oclgrind's debugger.
+    for name in std::fs::read_to_string(tests.join("TESTS")).unwrap().lines().filter(|name| !name.starts_with("inter"))
+    {
+        let (sandbox, sim) = (Sandbox::with(&[]), tests.join(format!("{name}.sim")));
+        sandbox.command(On::Nothing, PYTHON).arg(fixture("oclgrind_launch.py")).arg(&sim).finish().success();
+        let is_faulty = std::fs::read_to_string(sim.with_extension("ref")).unwrap().contains("ERROR ");
+        let ours = sandbox.run(On::Oclgrind, "replay test.launch.json --sanitize --format json");
+        let has_findings = ours.code == 1 && !ours.json()["findings"].as_array().unwrap().is_empty();
+        if if is_faulty { !has_findings } else { ours.code != 0 } {
+            wrong.push(format!("{name}\n{}", ours.all()));
+        }
+        counts[usize::from(is_faulty)] += 1;
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    assert_eq!(counts, [44, 46]);
 }

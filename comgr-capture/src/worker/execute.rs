@@ -86,7 +86,7 @@ pub(super) fn run(program: &BuiltProgram, request: &Execute) -> Result<Signature
 fn give_probes(open: &OpenDevice, kernel: &Kernel, index: usize, dir: &Path) -> Result<(cl_mem, Memory), Refusal> {
     let size = dir.join(PROBES_FILE).metadata().map_err(system)?.len() as usize;
     let before = Some(DataFile { file: RelPath::confine(PROBES_FILE), crc32: None });
-    let memory = Memory { size, image: None, access: None, before, after: None };
+    let memory = Memory { size, image: None, access: None, before, uninitialised: false, after: None };
     let (name, handle) = (String::new(), create_memory(open, dir, &memory)?);
     let value = Value::Buffer { memory: name.clone(), region: None };
     set_argument(open, kernel, index as u32, &value, &[(&name, handle)].into())?;
@@ -102,10 +102,13 @@ fn create_memory(open: &OpenDevice, dir: &Path, memory: &Memory) -> Result<cl_me
         return Err(Refusal::System("a data file changed its size while the launch was starting".into()));
     }
     let access = memory.access.map_or(CL_MEM_READ_WRITE, |access| access as _);
-    let (context, flags) = (open.context.get(), access | CL_MEM_COPY_HOST_PTR);
-    let host = bytes.as_mut_ptr().cast();
+    let (flags, host) = match memory.uninitialised && memory.before.is_none() {
+        true => (access, ptr::null_mut()),
+        false => (access | CL_MEM_COPY_HOST_PTR, bytes.as_mut_ptr().cast()),
+    };
+    let context = open.context.get();
     let Some(image) = &memory.image else {
-        // SAFETY: `host` has the size given, and is only copied from.
+        // SAFETY: `host` is null or has the size given, and is only copied from.
         return unsafe { memory::create_buffer(context, flags, memory.size, host) }.map_err(failed("clCreateBuffer"));
     };
     // SAFETY: validation made the memory's size that of the image's pixels, and `host` is only copied from.

@@ -116,6 +116,9 @@ pub(crate) struct Memory {
     /// Without it, the memory starts as zeros.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub before: Option<DataFile>,
+    /// Whether it is never filled if it has no `before`, so that the sanitiser reports a use of what it holds.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uninitialised: bool,
     /// Without it, there is nothing to compare with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<DataFile>,

@@ -35,6 +35,7 @@ pub struct ArgumentSpec {
 enum Spec {
     List(Vec<Number>),
     Iota,
+    Uninitialised,
     Fill(Vec<Number>),
     File(PathBuf),
     Local(usize),
@@ -74,6 +75,7 @@ impl FromStr for ArgumentSpec {
             (_, Some(("fill", list))) => Spec::Fill(numbers(list)?),
             (_, Some(("local", bytes))) => Spec::Local(count(bytes)?),
             _ if value == "iota" => Spec::Iota,
+            _ if matches!(value, "uninitialised" | "uninitialized") => Spec::Uninitialised,
             _ => Spec::List(numbers(value).map_err(|error| format!("{error}; {FORMS}"))?),
         };
         Ok(Self { name: name.into(), length, value, text: text.into() })
@@ -212,7 +214,8 @@ pub(super) fn give(
     let plain = |value| Ok(Given::Plain(value));
     let memory = |image, (size, contents)| {
         let access = like.and_then(|like| like.access);
-        Ok(Given::Memory(Memory { size, image, access, before: None, after: None }, contents))
+        let uninitialised = spec.is_some_and(|spec| matches!(spec.value, Spec::Uninitialised));
+        Ok(Given::Memory(Memory { size, image, access, before: None, uninitialised, after: None }, contents))
     };
     match (parameter.kind, spec.map(|spec| &spec.value)) {
         (ParameterKind::Local, Some(&Spec::Local(size))) => plain(Value::Local { size }),
@@ -283,6 +286,7 @@ fn contents(
     let Some(spec) = spec else { return Ok((size_of(items)?, None)) };
     let length = spec.length.unwrap_or(items);
     let mut bytes = match &spec.value {
+        Spec::Uninitialised => return Ok((size_of(length)?, None)),
         Spec::Fill(numbers) if numbers[..] == [Number::Integer(0)] => return Ok((size_of(length)?, None)),
         Spec::Fill(numbers) => size_of(length).and(datatype.encode_one(numbers))?.repeat(length),
         Spec::Iota => {

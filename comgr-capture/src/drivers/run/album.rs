@@ -123,7 +123,10 @@ impl Album {
             let access =
                 [Access::ReadOnly, Access::WriteOnly].into_iter().find(|&access| saved.flags & access as usize != 0);
             let image = saved.image.as_ref().and_then(image);
-            memory.insert(key, Memory { size: saved.size, image, access, before: Some(before), after });
+            memory.insert(
+                key,
+                Memory { size: saved.size, image, access, before: Some(before), uninitialised: false, after },
+            );
         }
         let description = Description {
             format: Description::VERSION,
