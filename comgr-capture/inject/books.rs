@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::api::Handle;
+use crate::checks::Hidden;
 use crate::client::lock;
 use crate::launches::Count;
 use crate::protocol::Twin;
@@ -61,6 +62,8 @@ pub struct Kernel {
     pub program: usize,
     /// If it is a twin's: the program's own kernel, which answers for it.
     pub original: Option<usize>,
+    /// The parameter that a twin with checks adds.
+    pub hidden: Option<Hidden>,
     references: usize,
     /// Kept only while recording, as is its count.
     pub arguments: BTreeMap<u32, Given>,
@@ -70,11 +73,12 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(program: Handle, original: Option<Handle>) -> Self {
+    pub fn new(program: Handle, original: Option<Handle>, hidden: Option<Hidden>) -> Self {
         let original = original.map(|kernel| kernel as usize);
         Self {
             program: program as usize,
             original,
+            hidden,
             references: 1,
             arguments: BTreeMap::new(),
             count: None,

@@ -9,12 +9,14 @@ use std::slice;
 use crate::api::{Api, Handle, SUCCESS, Status};
 use crate::books::{Given, Kernel, books};
 use crate::builds::settle;
+use crate::checks::Hidden;
 use crate::client::guard;
 use crate::entry::RECORDING;
 use crate::query::ask_for;
 use crate::twin::any_served;
 
 pub const CL_KERNEL_FUNCTION_NAME: u32 = 0x1190;
+pub const CL_KERNEL_NUM_ARGS: u32 = 0x1191;
 
 /// The program's own kernel, if `kernel` is a twin's.
 fn original(kernel: Handle) -> Option<Handle> {
@@ -29,9 +31,13 @@ unsafe fn made(api: &'static Api, program: Handle, own: Handle) -> Handle {
     // SAFETY: `own` is a kernel, so its program has been built.
     let twin = guard(|| unsafe {
         let slot = settle(api, program)?;
-        slot.kernel(&CString::new(ask_for!(api.clGetKernelInfo(own, CL_KERNEL_FUNCTION_NAME))?.text()).ok()?)
+        let name = CString::new(ask_for!(api.clGetKernelInfo(own, CL_KERNEL_FUNCTION_NAME))?.text()).ok()?;
+        let parameters = ask_for!(api.clGetKernelInfo(own, CL_KERNEL_NUM_ARGS))?.number() as u32;
+        let (twin, checks) = slot.kernel(&name)?;
+        Some((twin, checks.map(|checks| Hidden::new(checks, twin, parameters))))
     });
-    books().add_kernel(twin.unwrap_or(own), Kernel::new(program, twin.and(Some(own))));
+    let (twin, hidden) = twin.unzip();
+    books().add_kernel(twin.unwrap_or(own), Kernel::new(program, twin.and(Some(own)), hidden.flatten()));
     twin.unwrap_or(own)
 }
 
@@ -74,6 +80,7 @@ pub unsafe fn clone(api: &Api, kernel: Handle, status: *mut Status) -> Handle {
         match known {
             Some(mut known) if !copy.is_null() => {
                 known.original = original.map(|own| own as usize);
+                known.hidden = known.hidden.map(Hidden::for_clone);
                 books().add_kernel(copy, known);
             }
             _ => _ = original.map(|own| api.clReleaseKernel(own)),

@@ -26,11 +26,13 @@ mod twin;
 mod watch;
 // Recording and searching launches.
 mod chain;
+mod checks;
 mod flight;
 mod floats;
 mod mapped;
 mod memory;
 mod record;
+mod saved;
 mod search;
 mod subject;
 // The ways out: to OpenCL, and to ocldbg.

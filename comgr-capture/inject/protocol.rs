@@ -48,6 +48,7 @@ pub enum Phase {
 pub struct Wishes {
     pub log: bool,
     pub nan: bool,
+    pub bounds: bool,
     pub crash: bool,
     pub error: bool,
     /// The time that a launch may take.
@@ -57,7 +58,8 @@ pub struct Wishes {
 #[allow(dead_code, reason = "each end uses its half")]
 impl Wishes {
     pub fn text(&self) -> String {
-        let flags = [("log", self.log), ("nan", self.nan), ("crash", self.crash), ("error", self.error)];
+        let Self { log, nan, bounds, crash, error, .. } = *self;
+        let flags = [("log", log), ("nan", nan), ("bounds", bounds), ("crash", crash), ("error", error)];
         let words = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(word, _)| word.to_owned());
         let words = words.chain(self.hang.map(|limit| format!("hang={}", limit.as_millis())));
         words.fold("count".into(), |text, word| format!("{text},{word}"))
@@ -66,11 +68,11 @@ impl Wishes {
     pub fn parse(text: &str) -> Self {
         let has = |wanted| text.split(',').any(|word| word == wanted);
         let hang = text.split(',').find_map(|word| word.strip_prefix("hang=")?.parse().ok()).map(Duration::from_millis);
-        Self { log: has("log"), nan: has("nan"), crash: has("crash"), error: has("error"), hang }
+        Self { log: has("log"), nan: has("nan"), bounds: has("bounds"), crash: has("crash"), error: has("error"), hang }
     }
 
     pub fn searches_launches(&self) -> bool {
-        self.nan || self.crash || self.hang.is_some()
+        self.nan || self.bounds || self.crash || self.hang.is_some()
     }
 }
 
@@ -104,12 +106,16 @@ wire! {
         Describe(Subject),
         /// A launch that is wanted is about to be made. Answered with an `Option` of [`Orders`].
         Launching(Recording),
+        /// The runtime has taken it. This is the folder of its [`Orders`].
+        Launched(Bytes),
         /// Its recording will not be completed.
         Abandoned(Abandoned),
         /// A kernel of this name goes into a command buffer, whose launches are not seen.
         Buffered(String),
         /// Some launches are not searched, and why.
         Skipped(String),
+        /// A launch's checks have reported. Answered with whether any report is of an access out of bounds.
+        Reported(Reports),
         /// A search has found a launch.
         Found(Found),
         /// A call has failed. Answered with an `Option` of [`Orders`] for the inputs of its launch.
@@ -185,6 +191,23 @@ wire! {
         binary: Bytes,
         /// What it is loaded with.
         options: String,
+        /// If it has bounds checks.
+        layout: Option<Layout>,
+    }
+
+    /// The buffer that a kernel with checks takes last.
+    struct Layout {
+        /// Its first bytes, for arguments of unknown size. The rest is zeros.
+        start: Bytes,
+        size: usize,
+        /// The places of the arguments' 64-bit sizes, and of the 32-bit count of reports.
+        sizes: usize,
+        count: usize,
+    }
+
+    struct Reports {
+        subject: usize,
+        buffer: Bytes,
     }
 
     struct Binaries {
@@ -227,6 +250,8 @@ wire! {
         device: DeviceInfo,
         /// The bytes of that program's program-scope variables and constants, if the runtime tells.
         variables: Option<usize>,
+        /// Whether the kernel is that of a twin with checks.
+        has_checks: bool,
     }
 
     struct Known {
@@ -236,6 +261,8 @@ wire! {
         is_chosen: bool,
         /// What each of the kernel's parameters takes, if ocldbg has built its program.
         parameters: Option<Vec<Takes>>,
+        /// If the kernel has checks.
+        layout: Option<Layout>,
     }
 
     struct Orders {
@@ -336,12 +363,14 @@ wire! {
         /// It holds the data files, which may be longer than their memories.
         folder: Bytes,
         recording: Recording,
-        symptom: Symptom,
+        symptoms: Vec<Symptom>,
         /// Why they are not whole.
         problem: Option<String>,
     }
 
     enum Symptom {
+        /// The buffer of the checks.
+        OutOfBounds(Bytes),
         NotFinite(NotFinite),
         /// The runtime says that the kernel failed.
         Failed(()),

@@ -124,6 +124,7 @@ pub unsafe fn launch(launch: &Launch<'_>, waits: &[Handle], event: *mut Handle, 
             take.abandon(None);
             return status;
         }
+        guard(|| tell(Request::Launched(take.orders.folder.clone())));
         let kernel_event = if event.is_null() { null_mut() } else { take.chain.event() };
         if has_inputs {
             take.save(Progress::Outputs);

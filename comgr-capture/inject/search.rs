@@ -7,15 +7,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::api::{Handle, SUCCESS, Status};
 use crate::chain::{Chain, Enqueue, succeeded};
-use crate::client::{guard, lock, tell};
+use crate::checks::{Hidden, Loan};
+use crate::client::{ask, guard, lock, tell};
 use crate::flight::Flight;
 use crate::mapped::Mapped;
 use crate::memory::Snapshot;
-use crate::protocol::{Float, Found, Known, NotFinite, Part, Request, Symptom, Takes, Value, data_file};
+use crate::protocol::{Float, Found, Known, NotFinite, Part, Reports, Request, Symptom, Takes, Value, data_file};
 use crate::watch::{Launch, WISHES};
+use crate::wire::Bytes;
 use crate::{events, floats};
 
 static HAS_FOUND_NAN: AtomicBool = AtomicBool::new(false);
+static HAS_FOUND_BOUNDS: AtomicBool = AtomicBool::new(false);
 
 /// Tells ocldbg, once for each reason, that some launches are not searched.
 fn skip(why: String) {
@@ -41,6 +44,7 @@ struct Search {
     targets: Vec<Target>,
     /// Whether each memory's contents from before the launch are in the flight.
     is_saved: Vec<bool>,
+    checks_bounds: bool,
 }
 
 /// Each memory that the kernel may change, with its argument's place and type.
@@ -59,35 +63,48 @@ fn writable<'a>(snapshot: &'a Snapshot, known: &'a Known) -> impl Iterator<Item 
 }
 
 impl Search {
-    /// Saves the inputs. `None` if nothing can be found in this launch.
-    unsafe fn begin(launch: &Launch<'_>, waits: &[Handle]) -> Result<Option<Self>, String> {
+    /// Saves the inputs, and borrows the buffer for the checks. `None` if nothing can be found in this launch.
+    unsafe fn begin(launch: &Launch<'_>, waits: &[Handle], loan: &mut Option<Loan>) -> Result<Option<Self>, String> {
         let (wants_nan, may_die) =
             (WISHES.nan && !HAS_FOUND_NAN.load(Ordering::Relaxed), WISHES.crash || WISHES.hang.is_some());
-        if !wants_nan && !may_die {
+        if !wants_nan && !may_die && !WISHES.bounds {
             return Ok(None);
         }
         let unknown = "the runtime could not describe their arguments";
         // SAFETY: the launch is the program's.
         let known = unsafe { launch.subject() }.ok_or(unknown)?;
+        if !known.is_chosen {
+            return Ok(None);
+        }
         // SAFETY: as above.
         let snapshot = unsafe { Snapshot::take(launch, &known) }.ok_or(unknown)?;
         if wants_nan && snapshot.recording.arguments.iter().any(|value| matches!(value, Value::Unrecorded(_))) {
             skip("they have arguments that cannot be read, and only the others were looked at".into());
+        }
+        let checks = Hidden::of(launch.kernel).zip(known.layout.as_ref());
+        let mut borrowed = checks.map(|(hidden, layout)| hidden.borrow(layout, snapshot.extents())).transpose()?;
+        // The user has been told that bad accesses are not made, so later ones need no report.
+        if HAS_FOUND_BOUNDS.load(Ordering::Relaxed) {
+            *loan = borrowed.take();
         }
         let mut targets: Vec<_> = writable(&snapshot, &known).collect();
         let is_saved =
             (0..snapshot.memories.len()).map(|index| may_die || targets.iter().any(|it| it.part.memory == index));
         let is_saved = is_saved.collect();
         targets.retain(|target| wants_nan && !target.floats.is_empty());
-        if !known.is_chosen || targets.is_empty() && !may_die {
+        if targets.is_empty() && !may_die && borrowed.is_none() {
             return Ok(None);
         }
         events::why_not_block().map_or(Ok(()), Err)?;
-        let mut search = Self { flight: Flight::take()?, snapshot, targets, is_saved };
+        let mut search =
+            Self { flight: Flight::take()?, snapshot, targets, is_saved, checks_bounds: borrowed.is_some() };
         // SAFETY: as above.
         let saved = unsafe { search.save(Chain::new(launch.api, launch.queue, waits), true) };
         match saved.and_then(|()| search.flight.describe(&search.snapshot.recording)) {
-            Ok(()) => Ok(Some(search)),
+            Ok(()) => {
+                *loan = loan.take().or(borrowed);
+                Ok(Some(search))
+            }
             Err(why) => {
                 search.flight.put_back();
                 Err(why)
@@ -142,24 +159,41 @@ impl Search {
         }
     }
 
+    /// What is wrong with a launch that has run to its end.
+    unsafe fn symptoms(&mut self, launch: &Launch<'_>, loan: Option<&mut Loan>) -> Result<Vec<Symptom>, String> {
+        let (mut chain, subject) = (Chain::new(launch.api, launch.queue, &[]), self.snapshot.recording.subject);
+        // SAFETY: the launch is the program's, and has ended.
+        let (reports, not_finite) = unsafe {
+            let loan = loan.filter(|_| self.checks_bounds);
+            (loan.map_or(Ok(None), |loan| loan.news(&mut chain))?, self.not_finite(&mut chain)?)
+        };
+        let is_outside =
+            |buffer: &Bytes| ask(Request::Reported(Reports { subject, buffer: buffer.clone() })).unwrap_or(false);
+        let outside = reports.filter(is_outside);
+        HAS_FOUND_BOUNDS.fetch_or(outside.is_some(), Ordering::Relaxed);
+        HAS_FOUND_NAN.fetch_or(not_finite.is_some(), Ordering::Relaxed);
+        Ok(outside.map(Symptom::OutOfBounds).into_iter().chain(not_finite.map(Symptom::NotFinite)).collect())
+    }
+
     /// Looks at a launch that has ended with `status`.
-    unsafe fn end(mut self, launch: &Launch<'_>, status: Status) -> Result<(), String> {
-        let symptom = match status {
+    unsafe fn end(mut self, launch: &Launch<'_>, status: Status, loan: Option<&mut Loan>) -> Result<(), String> {
+        let symptoms = match status {
             // SAFETY: the launch is the program's.
-            SUCCESS => unsafe { self.not_finite(&mut Chain::new(launch.api, launch.queue, &[])) }
-                .map(|it| it.map(Symptom::NotFinite)),
-            _ => Ok(WISHES.crash.then_some(Symptom::Failed(()))),
+            SUCCESS => unsafe { self.symptoms(launch, loan) },
+            _ => Ok(Vec::from_iter(WISHES.crash.then_some(Symptom::Failed(())))),
         };
-        let Ok(Some(symptom)) = symptom else {
-            self.flight.put_back();
-            return symptom.map(drop);
+        let symptoms = match symptoms {
+            Ok(symptoms) if !symptoms.is_empty() => symptoms,
+            nothing => {
+                self.flight.put_back();
+                return nothing.map(drop);
+            }
         };
-        HAS_FOUND_NAN.fetch_or(matches!(symptom, Symptom::NotFinite(_)), Ordering::Relaxed);
         // SAFETY: as above.
         let problem = if status == SUCCESS { unsafe { self.save_the_rest(launch) }.err() } else { None };
         let folder = self.flight.folder.as_os_str().as_bytes().into();
         drop(self.flight);
-        tell(Request::Found(Found { folder, recording: self.snapshot.recording, symptom, problem }));
+        tell(Request::Found(Found { folder, recording: self.snapshot.recording, symptoms, problem }));
         Ok(())
     }
 }
@@ -171,7 +205,13 @@ impl Search {
 pub unsafe fn launch(launch: &Launch<'_>, waits: &[Handle], event: *mut Handle, enqueue: impl Enqueue) -> Status {
     // SAFETY: the caller's promise.
     unsafe {
-        let Some(search) = guard(|| Search::begin(launch, waits).map_err(skip).ok()?) else {
+        let mut loan = None;
+        let search = guard(|| Search::begin(launch, waits, &mut loan).map_err(skip).ok()?);
+        let enqueue = |count, waits, event| match &loan {
+            Some(loan) => loan.during(launch.kernel, || enqueue(count, waits, event)),
+            None => enqueue(count, waits, event),
+        };
+        let Some(search) = search else {
             return enqueue(
                 waits.len() as u32,
                 if waits.is_empty() { std::ptr::null() } else { waits.as_ptr() },
@@ -184,7 +224,7 @@ pub unsafe fn launch(launch: &Launch<'_>, waits: &[Handle], event: *mut Handle, 
             search.flight.put_back();
             return status;
         }
-        guard(|| search.end(launch, ending).map_err(skip).ok());
+        guard(|| search.end(launch, ending, loan.as_mut()).map_err(skip).ok());
         if let Some(event) = event.as_mut() {
             *event = chain.event();
         }

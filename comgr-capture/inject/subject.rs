@@ -22,6 +22,7 @@ static KNOWN: Mutex<BTreeMap<Key, Arc<Known>>> = Mutex::new(BTreeMap::new());
 /// # Safety
 /// `device` is a device.
 pub unsafe fn of(api: &Api, kernel: Handle, device: Option<Handle>) -> Option<Arc<Known>> {
+    let has_checks = books().kernel(kernel)?.hidden.is_some();
     let (program, built_for, call) = {
         let mut books = books();
         let program = books.kernel(kernel)?.program as Handle;
@@ -46,8 +47,13 @@ pub unsafe fn of(api: &Api, kernel: Handle, device: Option<Handle>) -> Option<Ar
         let variables =
             ask_for!(api.clGetProgramBuildInfo(program, built_for, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE));
         let (device, variables) = (device_info(api, built_for)?, variables.map(Answer::number));
-        let known =
-            Arc::new(ask::<Known>(Request::Describe(Subject { kernel: key.0.clone(), call, device, variables }))?);
+        let known = Arc::new(ask::<Known>(Request::Describe(Subject {
+            kernel: key.0.clone(),
+            call,
+            device,
+            variables,
+            has_checks,
+        }))?);
         lock(&KNOWN).insert(key, known.clone());
         Some(known)
     }

@@ -4,18 +4,19 @@
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use crate::api::{Api, Handle, SUCCESS};
 use crate::books::DeviceBuild;
 use crate::builds::kernel_names;
+use crate::checks::Checks;
 use crate::client::{lock, tell};
+use crate::kernels::CL_KERNEL_NUM_ARGS;
 use crate::protocol::{Declined, Request};
 use crate::query::{Answer, ask_for};
 
 const CL_PROGRAM_CONTEXT: u32 = 0x1161;
-const CL_KERNEL_NUM_ARGS: u32 = 0x1191;
 const CL_KERNEL_WORK_GROUP_SIZE: u32 = 0x11B0;
 const CL_KERNEL_PRIVATE_MEM_SIZE: u32 = 0x11B4;
 
@@ -47,8 +48,8 @@ enum State {
     },
 }
 
-/// A program of ours, released on drop.
-struct Loaded(&'static Api, usize);
+/// A program of ours, released on drop, and the buffers of its checks.
+struct Loaded(&'static Api, usize, Option<Arc<Checks>>);
 
 impl Drop for Loaded {
     fn drop(&mut self) {
@@ -79,14 +80,14 @@ impl Slot {
         }
     }
 
-    /// The twin's kernel of this name, if the twin is served.
-    pub fn kernel(&self, name: &CStr) -> Option<Handle> {
+    /// The twin's kernel of this name, if the twin is served, and its checks.
+    pub fn kernel(&self, name: &CStr) -> Option<(Handle, Option<Arc<Checks>>)> {
         let State::Loaded { twin, served, .. } = &mut *lock(&self.0) else { return None };
         *served = true;
         ANY_SERVED.store(true, Ordering::Release);
         // SAFETY: the program is ours, and the name is a C string.
-        Some(unsafe { twin.0.clCreateKernel(twin.1 as Handle, name.as_ptr(), null_mut()) })
-            .filter(|kernel| !kernel.is_null())
+        let kernel = unsafe { twin.0.clCreateKernel(twin.1 as Handle, name.as_ptr(), null_mut()) };
+        (!kernel.is_null()).then(|| (kernel, twin.2.clone()))
     }
 
     /// An extension is about to reach the program's variables. Gives the twin if its kernels are already out, as the
@@ -109,6 +110,10 @@ impl Slot {
 unsafe fn load(api: &'static Api, program: Handle, builds: &BTreeMap<usize, DeviceBuild>) -> Result<Loaded, String> {
     let twins = builds.values().map(|build| build.twin.as_deref()).collect::<Option<Vec<_>>>();
     let twins = twins.ok_or("it has none for one of the program's devices")?;
+    let layouts: Vec<_> = twins.iter().filter_map(|twin| twin.layout.as_ref()).collect();
+    if !layouts.is_empty() && layouts.len() < twins.len() {
+        return Err("it has no checks for one of the program's devices".into());
+    }
     let devices: Vec<_> = builds.keys().map(|&device| device as Handle).collect();
     let (lengths, binaries): (Vec<_>, Vec<_>) =
         twins.iter().map(|twin| (twin.binary.len(), twin.binary.as_ptr())).unzip();
@@ -117,9 +122,10 @@ unsafe fn load(api: &'static Api, program: Handle, builds: &BTreeMap<usize, Devi
     // SAFETY: the devices are the program's own, there is a binary for each, and every list outlives its call.
     unsafe {
         let context =
-            ask_for!(api.clGetProgramInfo(program, CL_PROGRAM_CONTEXT)).ok_or("the program has no context")?;
+            ask_for!(api.clGetProgramInfo(program, CL_PROGRAM_CONTEXT)).ok_or("the program has no context")?.handle();
+        let checks = Checks::new(api, context, &layouts)?.map(Arc::new);
         let made = api.clCreateProgramWithBinary(
-            context.handle(),
+            context,
             count,
             devices.as_ptr(),
             lengths.as_ptr(),
@@ -130,28 +136,34 @@ unsafe fn load(api: &'static Api, program: Handle, builds: &BTreeMap<usize, Devi
         if made.is_null() {
             return Err(format!("clCreateProgramWithBinary failed with {status}"));
         }
-        let twin = Loaded(api, made as usize);
+        let twin = Loaded(api, made as usize, checks);
         status = api.clBuildProgram(made, count, devices.as_ptr(), options.as_ptr(), None, null_mut());
         if status != SUCCESS {
             return Err(format!("its binary failed to load with {status}"));
         }
         // Those that the compiler has made up are not for the program to launch.
         for name in kernel_names(api, program).split(';').filter(|name| !name.is_empty() && !name.starts_with("__")) {
-            compare(api, [program, made], name, &devices)?;
+            compare(api, [program, made], name, &devices, twin.2.is_some().into())?;
         }
         Ok(twin)
     }
 }
 
-/// Whether a kernel of the twin can take every launch that the program's own can.
-unsafe fn compare(api: &Api, programs: [Handle; 2], name: &str, devices: &[Handle]) -> Result<(), String> {
+/// Whether a kernel of the twin can take every launch that the program's own can. It has `hidden` parameters more.
+unsafe fn compare(
+    api: &Api,
+    programs: [Handle; 2],
+    name: &str,
+    devices: &[Handle],
+    hidden: usize,
+) -> Result<(), String> {
     let c_name = CString::new(name).map_err(|error| error.to_string())?;
     // SAFETY: both are built programs, and the kernels are ours until they are released.
     unsafe {
         let kernels @ [own, twin] = programs.map(|program| api.clCreateKernel(program, c_name.as_ptr(), null_mut()));
         let judge = || {
             let parameters = |kernel| ask_for!(api.clGetKernelInfo(kernel, CL_KERNEL_NUM_ARGS)).map(Answer::number);
-            if twin.is_null() || parameters(own) != parameters(twin) {
+            if twin.is_null() || parameters(own).map(|own| own + hidden) != parameters(twin) {
                 return Err(format!("it has no kernel {name} with the same parameters"));
             }
             for &device in devices {

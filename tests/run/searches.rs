@@ -19,42 +19,72 @@ fn run(sandbox: &Sandbox, on: On, flags: &str, fault: &str) -> Finished {
     sandbox.run(on, &format!("run {flags} -- {PYTHON} app.py {fault}"))
 }
 
-fn each_fault_leads_to_its_line_and_work_item(on: On) {
-    let sandbox = simulation();
-    let found = run(&sandbox, on, "--find nan", "nan").exits(1).prints("nan");
-    let found = found.says("found[nan]: launch 1500 of react writes NaN to out[37]\n");
-    sandbox.run(on, "replay ocldbg-out/react-1500.launch.json").success().prints("out  float[64]   as recorded");
-    found.says("Next: ocldbg trace ocldbg-out/react-1500.launch.json");
+/// Runs a command that a search has printed after `label`.
+fn follow(sandbox: &Sandbox, on: On, found: &Finished, label: &str, more: &str) -> Finished {
+    let command = found.stderr.lines().find_map(|line| line.trim().strip_prefix(label)?.strip_prefix(" ocldbg "));
+    sandbox.run(on, &format!("{} {more}", command.unwrap_or_else(|| panic!("no {label}\n{}", found.all()))))
+}
 
-    let found = run(&sandbox, on, "--find hang --timeout 3", "hang").exits(1);
-    let found = found.says("found[hang]: launch 1500 of react was still running after 3 s");
-    found.says("Next: ocldbg trace ocldbg-out/react-1500.launch.json");
-
-    let found = run(&sandbox, on, "--find crash,nan", "crash").exits(139);
-    let found = found.says("found[crash]: launch 1500 of react was running when its process died");
-    found.says("Next: ocldbg trace ocldbg-out/react-1500.launch.json");
+/// Each fault is in work-item 37 of launch 1,500. Gives what the search said.
+fn leads_to_its_line_and_work_item(sandbox: &Sandbox, on: On, fault: &str) -> Finished {
+    let (flags, status, words, code, line) = match fault {
+        "nan" => ("", 1, "launch 1500 of react writes NaN to out[37]\n", "not-finite", 11),
+        "bounds" => ("", 1, "in launch 1500 of react, out[i + (i == 37) * shift] writes out[64]", "out-of-bounds", 14),
+        "crash" => (",nan", 139, "launch 1500 of react was running when its process died", "out-of-bounds", 14),
+        _ => (" --timeout 10", 1, "launch 1500 of react was still running after 10 s", "step-limit", 12),
+    };
+    let found = run(sandbox, on, &format!("--find {fault}{flags}"), fault).exits(status);
+    let found = found.says(&format!("found[{fault}]: {words}"));
+    assert_eq!(found.stderr.matches("holds your program's data").count(), 1);
+    (follow(sandbox, on, &found, "Next:", "").exits(1))
+        .prints(&format!("error[{code}]"))
+        .prints(&format!("  at simulation.cl:{line}, work-item 37\n"));
     assert_eq!(entries(&sandbox.temp()), [""; 0]);
+    found
+}
+
+#[test]
+fn a_nan_leads_to_its_line_and_work_item() {
+    need!(On::Pocl, pyopencl());
+    let sandbox = simulation();
+    leads_to_its_line_and_work_item(&sandbox, On::Pocl, "nan").prints("nan");
+    sandbox.run(On::Pocl, "replay ocldbg-out/react-1500.launch.json").success().prints("out  float[64]   as recorded");
+}
+
+fn each_fault_leads_there(on: On) {
+    for fault in ["nan", "bounds", "crash", "hang"] {
+        let sandbox = simulation();
+        let found = leads_to_its_line_and_work_item(&sandbox, on, fault);
+        // No debugger reaches rusticl's kernels, so its recordings go to another runtime.
+        let there = if on == On::Rusticl { On::Intel } else { on };
+        let debugged = follow(&sandbox, there, &found, "or:", "--batch --ex 'print cooling'").success();
+        let debugged = debugged.prints(if fault == "nan" { "$1 = 2\n" } else { "$1 = 0.5\n" });
+        if fault == "bounds" {
+            debugged.prints("simulation.cl:14");
+            found.says("at simulation.cl:14, work-item 37\n").says("results may differ from here on");
+        }
+    }
 }
 
 #[test]
 fn each_fault_is_found_on_pocl() {
-    need!(On::Pocl, pyopencl());
-    each_fault_leads_to_its_line_and_work_item(On::Pocl);
+    need!(On::Pocl, "gdb", pyopencl());
+    each_fault_leads_there(On::Pocl);
 }
 
 #[test]
 fn each_fault_is_found_on_intel() {
-    need!(On::Intel, pyopencl());
-    each_fault_leads_to_its_line_and_work_item(On::Intel);
+    need!(On::Intel, "gdb", pyopencl());
+    each_fault_leads_there(On::Intel);
 }
 
 #[test]
 fn each_fault_is_found_on_rusticl() {
-    need!(On::Rusticl);
-    each_fault_leads_to_its_line_and_work_item(On::Rusticl);
+    need!(On::Rusticl, On::Intel, "gdb");
+    each_fault_leads_there(On::Rusticl);
 }
 
-const ALL: &str = "--find nan,crash,hang,error";
+const ALL: &str = "--find nan,bounds,crash,hang,error";
 
 #[test]
 fn a_sound_program_has_no_finding_and_the_same_result_and_only_narrows() {
@@ -142,8 +172,53 @@ fn a_launch_that_cannot_be_waited_for_is_let_through_and_that_is_said() {
 }
 
 #[test]
+fn the_checks_are_hidden_know_each_launchs_sizes_and_leave_every_bad_access_out() {
+    need!(On::Intel, "cc");
+    let sandbox = recording_host();
+    sandbox.command(On::Intel, "./recording").arg("outside").finish().success().prints("2 -49 5 5\n");
+    (sandbox.run(On::Intel, "run --find bounds -- ./recording outside").exits(1).prints("2 -49 5 2\n"))
+        .says("in launch 3 of k, v[get_global_id(0)] ")
+        .says("v[256], and v has 256 elements\n  at ocldbg-out/generated/k.cl:2, work-item 256\n");
+}
+
+#[test]
+fn what_the_checks_cannot_see_runs_as_it_would_and_is_named() {
+    need!(On::Cpus, "cc");
+    let sandbox = recording_host();
+    let search = |on, flags: &str| sandbox.run(on, &format!("run --find bounds {flags}")).success();
+    search(On::Intel, "-- ./recording back").prints("7\n").says("not every access of k is checked").says("k.cl:2");
+    search(On::Pocl, "-- ./recording commands").prints("1 2 3 4").says("k goes into a command buffer");
+    search(On::Pocl, "-- ./recording refused").prints("-52 -54 0 11f0 4 5 6 7").says("Found nothing in 1 launch.");
+}
+
+#[test]
+fn two_findings_in_one_launch_share_its_recording() {
+    need!(On::Intel, pyopencl());
+    let sandbox = simulation();
+    sandbox.write(
+        "simulation.cl",
+        sandbox.read("simulation.cl").replace("1 - cooling", "1 - shift").replace("(i == 37) *", "(i == 63) *"),
+    );
+    let found = run(&sandbox, On::Intel, ALL, "bounds 3").exits(1).says("found[bounds]").says("found[nan]");
+    assert_eq!(found.stderr.matches("Next: ocldbg trace ocldbg-out/react-3.launch.json").count(), 2);
+    // The other kernel of its program has the checks too, and must not lose an access to them.
+    let narrowed = run(&sandbox, On::Intel, "--find bounds --only diffuse", "crash 3").exits(139);
+    narrowed.never("found[");
+}
+
+#[test]
 fn no_search_finds_anything_in_hashcat() {
     need!(On::Pocl, "hashcat");
-    let searched = Sandbox::with(&[]).run(On::Pocl, &format!("run {ALL} -- {HASHCAT}"));
-    searched.success().prints(":abc").says("Found nothing in ");
+    let searched = Sandbox::with(&[]).run(On::Pocl, &format!("run {ALL} --timeout 250 -- {HASHCAT}"));
+    searched.success().prints(":abc").says("Found nothing in ").never("are not checked");
+}
+
+#[test]
+fn no_search_finds_anything_in_clpeak() {
+    need!(On::Intel, "clpeak");
+    let (sandbox, line) = (Sandbox::with(&[]), "--kernel-latency --compute-sp --global-bandwidth");
+    let without_figures = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
+    let plain = sandbox.command(On::Intel, "clpeak").args(line.split(' ')).finish().success();
+    let searched = sandbox.run(On::Intel, &format!("run {ALL} -- clpeak {line}")).success().says("Found nothing in ");
+    assert_eq!(without_figures(&searched.never("warning").stdout), without_figures(&plain.stdout));
 }

@@ -61,6 +61,8 @@ pub struct Args {
 enum Find {
     /// A launch that writes a NaN or an infinity
     Nan,
+    /// A launch that goes outside a buffer or an array; the access is not made
+    Bounds,
     /// An OpenCL call that fails
     Error,
     /// The launch that is running when the program dies
@@ -109,11 +111,15 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     (plan.lists_launches, plan.replacements) = (args.launches, args.replace.clone());
     let search = |find: &Find| match find {
         Find::Nan => Search::NotFinite,
+        Find::Bounds => Search::Bounds,
         Find::Error => Search::Error,
         Find::Crash => Search::Crash,
         Find::Hang => Search::Hang(Duration::from_secs(args.capture.timeout.unwrap_or(HANG))),
     };
     plan.searches = args.find.iter().map(search).collect();
+    if args.debuggable && args.find.contains(&Find::Bounds) {
+        bail!("--find bounds and --debuggable each give the program other kernels, so choose one");
+    }
     let mut patience = args.capture.patience()?;
     if args.find.contains(&Find::Hang) {
         // What is long for a launch is short for a build.
@@ -124,6 +130,9 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         // The others come when the program has ended, or is about to.
         Event::Found(finding) if !matches!(finding.search, Search::Crash | Search::Hang(_)) => {
             note!("{}", results::headline(finding));
+            if finding.search == Search::Bounds {
+                note!("  No such access is made, so the program's results may differ from here on.");
+            }
         }
         _ => {}
     })?;

@@ -5,6 +5,7 @@
 //! result back only when someone will debug it.
 
 mod album;
+mod bounds;
 mod caches;
 mod catalogue;
 mod causes;
@@ -53,6 +54,7 @@ use crate::data::problem::Problem;
 use crate::data::scratch::Scratch;
 use crate::data::writer::Writer;
 use crate::pipeline::inferior::Inferior;
+use crate::pipeline::probes;
 use crate::runtime::{registry, variables};
 use crate::worker::client::{Patience, Worker};
 use crate::worker::janitor::Janitor;
@@ -101,6 +103,7 @@ impl RunPlan {
         let wishes = Wishes {
             log: self.lists_launches,
             nan: has(Search::NotFinite),
+            bounds: has(Search::Bounds),
             crash: has(Search::Crash),
             error: has(Search::Error),
             hang,
@@ -222,6 +225,9 @@ impl Run {
         }
         for dir in &mut plan.source_dirs {
             *dir = dir.canonicalize().context("search", dir)?;
+        }
+        if plan.searches.contains(&Search::Bounds) {
+            probes::find_clang()?;
         }
         let (writer, scratch) = (Writer::create(dir)?, Arc::new(Scratch::new()?));
         let janitor = Janitor::start(&[writer.staging(), scratch.path()])?;

@@ -1,6 +1,6 @@
 //! Chooses the launches to record, and collects what the injected library has saved of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -105,6 +105,8 @@ struct Slot {
     name: String,
     album: Album,
     launches: BTreeMap<usize, Entry>,
+    /// The gaps that the user has been warned of.
+    told: BTreeSet<String>,
 }
 
 #[derive(Default)]
@@ -113,6 +115,12 @@ struct Entry {
     file: Option<RelPath>,
     gaps: Vec<String>,
     failure: Option<String>,
+}
+
+impl Entry {
+    fn is_in(&self, folder: &Path) -> bool {
+        self.pending.as_ref().is_some_and(|pending| pending.folder == folder)
+    }
 }
 
 impl Slot {
@@ -179,7 +187,8 @@ impl Recorder {
             };
             let (name, next) = (taken.unique(&(names::safe(kernel) + &numbers)), places.len());
             places.entry(kernel.clone()).or_insert(next);
-            slots.push(Slot { spec: spec.clone(), album: Album::new(staging, &name), name, launches: BTreeMap::new() });
+            let album = Album::new(staging, &name);
+            slots.push(Slot { spec: spec.clone(), album, name, launches: BTreeMap::new(), told: BTreeSet::new() });
         }
         let counters = folder.join(COUNTERS_FILE);
         // Written out, as a process that met a hole on a full disk would die.
@@ -213,9 +222,6 @@ impl Recorder {
         let slot = slots.iter_mut().find(|slot| is_wanted(&slot.spec))?;
         slot.collect(&self.names, false);
         let gaps = album::gaps(&subject, &recording);
-        for gap in gaps.iter().filter(|gap| slot.launches.values().all(|entry| !entry.gaps.contains(gap))) {
-            catalogue.warn(format!("launch {number} of {kernel} will not replay as it runs: {gap}"));
-        }
         // Unless it waits, a program can enqueue a whole range before equal data is seen to be equal.
         let (entry, orders) = match Pending::start(&slot.album, subject, recording, slot.is_range()) {
             Ok((pending, orders)) => (Entry { pending: Some(pending), gaps, ..Entry::default() }, Some(orders)),
@@ -230,10 +236,20 @@ impl Recorder {
         orders
     }
 
+    /// Warns of what a recording will lack, now that the runtime has not refused its launch.
+    pub fn launched(&self, folder: &Path, catalogue: &Catalogue) {
+        for Slot { spec: RecordSpec { kernel, .. }, launches, told, .. } in lock(&self.slots).iter_mut() {
+            let Some((number, entry)) = launches.iter().rfind(|(_, entry)| entry.is_in(folder)) else { continue };
+            for gap in entry.gaps.iter().filter(|&gap| told.insert(gap.clone())) {
+                catalogue.warn(format!("launch {number} of {kernel} will not replay as it runs: {gap}"));
+            }
+        }
+    }
+
     pub fn abandoned(&self, Abandoned { folder, problem }: Abandoned) {
         let folder = super::environment::path(&folder);
         for slot in lock(&self.slots).iter_mut() {
-            let is_it = |entry: &Entry| entry.pending.as_ref().is_some_and(|pending| pending.folder == folder);
+            let is_it = |entry: &Entry| entry.is_in(&folder);
             match &problem {
                 Some(_) => slot
                     .launches
@@ -292,6 +308,9 @@ impl Recorder {
     fn never_happened(&self, kernel: &str, number: usize) -> String {
         if lock(&self.buffered).iter().any(|known| known == kernel) {
             return format!("{kernel} is launched through a command buffer, whose launches cannot be recorded");
+        }
+        if self.counts().iter().any(|(known, count)| known == kernel && *count >= number as u64) {
+            return format!("the runtime could not describe launch {number} of {kernel}");
         }
         let list: String = self.counts().iter().map(|(kernel, count)| format!("\n  {kernel}: {count}")).collect();
         let others =

@@ -6,11 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use dwarf_check::Location;
+use kernel_trace::Gap;
 
 use super::album::{self, Album, Take};
 use super::environment::path;
 use super::protocol::{
-    FLIGHT_PREFIX, Failure, Found, NotFinite, Orders, Phase, Progress, Recording, SHEET_FILE, Symptom, Value,
+    FLIGHT_PREFIX, Failure, Found, NotFinite, Orders, Phase, Progress, Recording, Reports, SHEET_FILE, Symptom, Value,
 };
 use super::recorder::Pending;
 use super::server::Services;
@@ -27,6 +28,9 @@ use crate::data::scratch::children;
 pub enum Search {
     /// A launch that writes a NaN or an infinity to a floating-point argument.
     NotFinite,
+    /// A launch that goes outside a buffer or an array. The program runs kernels with checks, which leave such an access
+    /// out.
+    Bounds,
     /// A launch that is running when its process dies, or that the runtime says has failed.
     Crash,
     /// A launch that runs for longer than this. Its process is killed.
@@ -97,11 +101,6 @@ impl Searches {
     pub fn are_of_launches(&self) -> bool {
         self.wanted.iter().any(|search| *search != Search::Error)
     }
-
-    /// Whether any needs a kernel's parameters to find something.
-    pub fn need_source(&self) -> bool {
-        self.wanted.contains(&Search::NotFinite)
-    }
 }
 
 impl Services {
@@ -136,22 +135,53 @@ impl Services {
         }
     }
 
-    pub fn found(&self, Found { folder, recording, symptom, problem }: Found) -> Option<()> {
+    /// Says what the searches cannot see of a kernel. `unchecked` is why its program has no build with checks.
+    pub fn note_limits(&self, subject: &Subject, unchecked: Option<String>) {
+        let (wanted, kernel) = (|search| self.searches.wanted.contains(&search), &subject.kernel);
+        match (subject.signature(), &subject.checked) {
+            (Err(why), _) if wanted(Search::NotFinite) || wanted(Search::Bounds) => {
+                self.unsearched(format!("{kernel} is not searched: {why}"));
+            }
+            (Ok(_), None) if wanted(Search::Bounds) => {
+                let why = unchecked.unwrap_or("the program runs its own kernels".into());
+                self.unsearched(format!("the bounds of {kernel} are not checked: {why}"));
+            }
+            _ => self.note_gap(subject),
+        }
+    }
+
+    fn note_gap(&self, subject: &Subject) {
+        let gap = subject.checked.as_ref().and_then(|checked| checked.gap());
+        if let Some((Gap { file, line, reason }, build)) = gap.zip(subject.build.as_ref()) {
+            let program = &build.program;
+            self.unsearched(format!("not every access of {program} is checked, as at {file}:{line}, where {reason}"));
+        }
+    }
+
+    /// Whether the reports of a launch's checks tell of an access out of bounds.
+    pub fn reported(&self, Reports { subject, buffer }: &Reports) -> bool {
+        let Some(subject) = self.subjects.get(*subject) else { return false };
+        let found = subject.checked.as_ref().and_then(|checked| checked.read(buffer));
+        self.note_gap(&subject);
+        found.is_some()
+    }
+
+    pub fn found(&self, Found { folder, recording, symptoms, problem }: Found) -> Option<()> {
         let (subject, folder) = (self.subjects.get(recording.subject)?, path(&folder));
-        let launch = launch_name(&subject, &recording);
-        let (finding, progress) = match symptom {
-            Symptom::NotFinite(found) => {
-                let message = format!("{launch} {}", not_finite(&subject, &recording, &found)?);
-                (Finding::new(Search::NotFinite, message), Progress::Outputs)
-            }
-            Symptom::Failed(()) => {
-                (Finding::new(Search::Crash, format!("{launch} failed on the device")), Progress::Inputs)
-            }
-        };
-        self.find(finding, |finding| match problem {
-            Some(problem) => finding.problems.push(problem),
-            None => self.keep(finding, &Take { subject: &subject, recording: &recording, folder: &folder, progress }),
-        });
+        // After an access that was not made, the outputs are not those of the program's own kernel.
+        let is_whole = symptoms.iter().all(|symptom| matches!(symptom, Symptom::NotFinite(_)));
+        let progress = if is_whole { Progress::Outputs } else { Progress::Inputs };
+        let (take, mut kept) = (Take { subject: &subject, recording: &recording, folder: &folder, progress }, None);
+        for finding in symptoms.iter().filter_map(|symptom| finding(&subject, &recording, symptom)) {
+            self.find(finding, |finding| {
+                match (&problem, &kept) {
+                    (Some(problem), _) => finding.problems.push(problem.clone()),
+                    (None, Some(kept)) => (finding.file, finding.problems) = Clone::clone(kept),
+                    (None, None) => self.keep(finding, &take),
+                }
+                kept = Some((finding.file.clone(), finding.problems.clone()));
+            });
+        }
         // It is named by a process of the program's, and only a flight of ours is removed.
         (folder.parent() == Some(&self.searches.folder)).then(|| _ = fs::remove_dir_all(folder))
     }
@@ -227,6 +257,28 @@ impl Services {
         }
         (findings, std::mem::take(&mut *lock(&searches.unsearched)), last)
     }
+}
+
+fn finding(subject: &Subject, recording: &Recording, symptom: &Symptom) -> Option<Finding> {
+    let launch = launch_name(subject, recording);
+    Some(match symptom {
+        Symptom::NotFinite(found) => {
+            Finding::new(Search::NotFinite, format!("{launch} {}", not_finite(subject, recording, found)?))
+        }
+        Symptom::OutOfBounds(buffer) => {
+            let found = subject.checked.as_ref()?.read(buffer)?;
+            let own = |id: [u64; 3]| id.iter().take(recording.sizes.global.len()).map(|&at| at as usize).collect();
+            Finding {
+                location: found
+                    .file
+                    .zip(found.line)
+                    .map(|(file, line)| Location { file: file.into(), line: line as u64 }),
+                work_item: found.work_item.map(own),
+                ..Finding::new(Search::Bounds, format!("in {launch}, {}", found.message))
+            }
+        }
+        Symptom::Failed(()) => Finding::new(Search::Crash, format!("{launch} failed on the device")),
+    })
 }
 
 /// Such as `writes NaN to out[37].x, and to 2 more`.

@@ -41,9 +41,15 @@ impl Services {
         let is_chosen = self.twins.chooses(&kernel);
         let has_variables =
             build.as_ref().is_some_and(|build| has_variables(self.twins.staging(), build, described.variables));
-        let subject = Subject { kernel, device, build, has_variables };
-        if let Some(why) = subject.signature().err().filter(|_| is_chosen && self.searches.need_source()) {
-            self.unsearched(format!("{} is not searched: {why}", subject.kernel));
+        let checked = build.as_ref().and_then(|build| self.twins.checked(build));
+        let (checked, unchecked) = match checked {
+            Some(Ok(checked)) => (described.has_checks.then_some(checked), None),
+            Some(Err(why)) => (None, Some(why)),
+            None => (None, None),
+        };
+        let subject = Subject { kernel, device, build, has_variables, checked };
+        if is_chosen {
+            self.note_limits(&subject, unchecked);
         }
         self.subjects.add(subject, is_chosen)
     }
@@ -188,6 +194,7 @@ fn serve(exchange: &Exchange<'_>, services: &Services) -> Option<()> {
         Request::Probe(probe) => frame(&caches.hides(&path(&probe.path), &path(&probe.inside), probe.opens)),
         Request::Count(kernel) => frame(&recorder.counter(&kernel)),
         Request::Describe(subject) => frame(&services.describe(subject)),
+        Request::Launched(folder) => frame(&recorder.launched(&path(&folder), twins.catalogue())),
         Request::Abandoned(abandoned) => frame(&recorder.abandoned(abandoned)),
         Request::Buffered(kernel) => frame(&services.buffered(&kernel)),
         Request::Skipped(why) => frame(&services.unsearched(format!("some launches are not searched: {why}"))),
@@ -195,6 +202,7 @@ fn serve(exchange: &Exchange<'_>, services: &Services) -> Option<()> {
             let subject = subjects.get(recording.subject)?;
             return exchange.answer_slowly(|| (recorder.launching(subject, recording, twins.catalogue()), Some(())));
         }
+        Request::Reported(reports) => frame(&services.reported(&reports)),
         Request::Found(found) => return exchange.answer_slowly(|| ((), services.found(found))),
         Request::Failed(failure) => return exchange.answer_slowly(|| (services.failed(failure), Some(()))),
     };

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use super::bounds::Checked;
 use super::protocol::{Float, Known, Pointee, Takes};
 use crate::data::device::Device;
 use crate::data::element::Class;
@@ -19,6 +20,8 @@ pub(super) struct Subject {
     pub build: Option<Arc<Build>>,
     /// Whether the program has program-scope variables.
     pub has_variables: bool,
+    /// The build with checks, if that is what runs.
+    pub checked: Option<Arc<Checked>>,
 }
 
 impl Subject {
@@ -53,9 +56,10 @@ pub(super) struct Subjects(Mutex<Vec<Arc<Subject>>>);
 impl Subjects {
     pub fn add(&self, subject: Subject, is_chosen: bool) -> Known {
         let parameters = subject.signature().ok().map(|signature| signature.parameters.iter().map(takes).collect());
+        let layout = subject.checked.as_ref().map(|checked| checked.layout());
         let mut all = self.0.lock().expect("no holder panics");
         all.push(subject.into());
-        Known { id: all.len() - 1, is_chosen, parameters }
+        Known { id: all.len() - 1, is_chosen, parameters, layout }
     }
 
     pub fn get(&self, id: usize) -> Option<Arc<Subject>> {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::thread;
 
+use super::bounds::Checked;
 use super::catalogue::{Catalogue, Order};
 use super::environment::Surroundings;
 use super::foreign::{self, Foreign};
@@ -13,7 +14,7 @@ use super::matching::Finder;
 use super::protocol::{self, Binaries, Call, Declined, Input, Outcome};
 use super::replace::{self, Replacer};
 use super::unit::{Context, SeenProgram, SeenUnit};
-use super::{Finished, RunPlan};
+use super::{Finished, RunPlan, Search};
 use crate::data::device::Device;
 use crate::data::error::{Error, Result};
 use crate::data::folder;
@@ -75,6 +76,8 @@ pub(super) struct Twins {
     /// The digests of the binaries that have been kept.
     kept: Mutex<BTreeSet<(usize, u32)>>,
     warnings: Mutex<Vec<String>>,
+    /// By the names of a twin's program and device, the build with bounds checks, or why there is none.
+    checked: Mutex<HashMap<[String; 2], Result<Arc<Checked>, String>>>,
     replacer: Replacer,
     /// By its program's name, whether a replacement was made, or why not.
     replaced: Mutex<BTreeMap<String, Result<(), String>>>,
@@ -97,6 +100,7 @@ impl Twins {
             by_digest: Mutex::default(),
             kept: Mutex::default(),
             warnings: Mutex::default(),
+            checked: Mutex::default(),
             replacer,
             replaced: Mutex::default(),
         }
@@ -155,12 +159,17 @@ impl Twins {
 
         let tracer = call.process.tracer.as_deref().unwrap_or_default();
         let serves = self.plan.debuggable || DEBUGGERS.iter().any(|name| tracer.contains(name));
-        let served = made.iter().map(|made| match made {
+        let with_checks = |made: &Made| match made {
+            Made::Twin(build) | Made::Mended(build) => Some(self.checked(build)?.ok()?.twin()),
+            _ => None,
+        };
+        let without = |made: &Made| match made {
             // A build with no debug options would serve nobody.
             Made::Twin(build) if serves && build.debug_level != Some(DebugLevel::Plain) => self.to_serve(build),
             Made::Mended(build) => self.to_serve(build),
             _ => None,
-        });
+        };
+        let served = made.iter().map(|made| with_checks(made).or_else(|| without(made)));
         let wants_binaries = made.iter().any(|made| matches!(made, Made::Foreign(_))) && self.plan.only.is_empty();
         let answer = protocol::Twins { call: number, served: served.collect(), wants_binaries };
         lock(&self.calls).insert(number, devices.into_iter().zip(made).collect());
@@ -329,16 +338,26 @@ impl Twins {
         let program = self.catalogue.program(job.program.digest(), device, &name, seen)?;
         let captured = program.capture(self.staging(), &job, compiled)?;
         self.catalogue.announce(&captured.build)?;
+        if self.plan.searches.contains(&Search::Bounds) && captured.build.status == Status::Built {
+            let checked =
+                Checked::build(&self.pool, &job, &self.compiling).unwrap_or_else(|error| Err(error.with_cause()));
+            lock(&self.checked).insert([captured.build.program.clone(), device.id.clone()], checked.map(Arc::new));
+        }
         let build = known.insert(Arc::new(captured.build.clone())).clone();
         lock(unfinished).push((if is_mended { (order.0, !order.1) } else { order }, captured, job.environment));
         Ok(Some(build))
+    }
+
+    /// The same build with bounds checks, if those are wanted.
+    pub fn checked(&self, build: &Build) -> Option<Result<Arc<Checked>, String>> {
+        lock(&self.checked).get(&[build.program.clone(), build.device.id.clone()]).cloned()
     }
 
     fn to_serve(&self, build: &Build) -> Option<protocol::Twin> {
         let binary =
             folder::read(self.staging(), build.program_binary.as_ref().filter(|_| build.status == Status::Built)?)
                 .ok()?;
-        Some(protocol::Twin { binary: binary.into(), options: build.load_options().into() })
+        Some(protocol::Twin { binary: binary.into(), options: build.load_options().into(), layout: None })
     }
 
     /// Keeps the program's own binaries, where it has no twin.
@@ -369,8 +388,8 @@ impl Twins {
         let name =
             made.iter().find_map(|(_, made)| if let Made::Twin(build) = made { Some(&*build.program) } else { None });
         let name = name.unwrap_or("a program");
-        self.catalogue
-            .warn(format!("the program runs its own kernels of {name}, as the debug build will not do: {why}"));
+        let kind = if self.plan.searches.contains(&Search::Bounds) { "build with checks" } else { "debug build" };
+        self.catalogue.warn(format!("the program runs its own kernels of {name}, as the {kind} will not do: {why}"));
     }
 
     /// The device of a kernel, and the twin of its program.
