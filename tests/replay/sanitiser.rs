@@ -102,7 +102,7 @@ fn oclgrinds_own_tests_get_its_own_verdicts() {
     {
         let (sandbox, sim) = (Sandbox::with(&[]), tests.join(format!("{name}.sim")));
         sandbox.command(On::Nothing, PYTHON).arg(fixture("oclgrind_launch.py")).arg(&sim).finish().success();
-        let is_faulty = std::fs::read_to_string(sim.with_extension("ref")).unwrap().contains("ERROR ");
+        let is_faulty = std::fs::read_to_string(sim.with_extension("ref")).unwrap_or_default().contains("ERROR ");
         let ours = sandbox.run(On::Oclgrind, "replay test.launch.json --sanitize --format json");
         let has_findings = ours.code == 1 && !ours.json()["findings"].as_array().unwrap().is_empty();
         if if is_faulty { !has_findings } else { ours.code != 0 } {

@@ -142,6 +142,26 @@ fn a_twin_that_will_not_do_is_not_served() {
         .says("reaches its program-scope variables through an extension");
 }
 
+#[test]
+fn a_runtime_may_wait_in_a_launch_call_back_with_no_program_and_use_a_handle_again() {
+    need!(On::Intel, "cc");
+    let sandbox = with_spy("twins");
+    let with = |fault, flags: &str| spied(&sandbox, On::Intel, &format!("run {flags}"), &[(fault, "1")]);
+    with("SPY_WAITING", "--record simple -- ./twins simple").success().prints("simple: 1").says("Recorded simple.");
+    with("SPY_NO_LINK", "-- ./twins failed_link").prints("1 callback, no program");
+    with("SPY_RECYCLING", "-- ./twins recycled").success().prints("the same handle: 1");
+    assert_eq!(names(&sandbox.builds()), ["first"]);
+}
+
+#[test]
+fn a_build_with_checks_that_will_not_do_is_never_taken_for_a_search() {
+    need!(On::Intel, "cc");
+    let sandbox = with_spy("twins");
+    (spied(&sandbox, On::Intel, "run --find bounds -- ./twins simple", &[("SPY_CRAMPED", "1")]).prints("simple: 1"))
+        .says("the bounds of simple are not checked")
+        .says("not all of them could be searched");
+}
+
 /// `scripts/bench` does the same with 500 different builds.
 #[test]
 fn it_goes_with_its_program_and_does_not_keep_the_context_alive() {
