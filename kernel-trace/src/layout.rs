@@ -36,6 +36,9 @@ words! {
     /// A report is its site, its work-item, and four words that its site explains.
     REPORT_WORDS = 8;
     MAX_REPORTS = 8192;
+    /// In place of reports there may be two rows of so many 32-bit flags, for accesses that are out of bounds and for those
+    /// to unknown memory. A flag is the number of a site, and a work-item's local id says which it takes.
+    FLAGS = 1024;
     /// The most times that a site counts.
     MAX_COUNT = 1_000_000;
     /// Where an event goes that has no room, so that its probe needs no branch. No event is longer.
@@ -105,8 +108,9 @@ impl Table {
         8 * SIZES
     }
 
-    /// The place in the buffer of a 32-bit count, which is 0 after a run that found nothing.
-    pub fn report_count_offset(&self) -> usize {
-        8 * REPORTED
+    /// The bytes of the buffer that a program writes if it [only checks](crate::Options::checks_only). It needs none after
+    /// them, and they are zeros after a run that found nothing.
+    pub fn flags(&self) -> std::ops::Range<usize> {
+        8 * self.reports()..8 * self.reports() + 2 * 4 * FLAGS
     }
 }

@@ -33,7 +33,8 @@ const PROBES: &str = include_str!("probes.cl");
 pub struct Options {
     /// The one kernel to keep. By default all are.
     pub kernel: Option<String>,
-    /// Leaves out the events, for a program that is only to be checked.
+    /// Makes a program that only checks bounds, as fast as it can. It records no events, and in place of reports it raises
+    /// [flags](Table::flags), which a compiler can vectorise.
     pub checks_only: bool,
     /// Records only the events of these files' lines, and of what they call. A file is known by the end of its path.
     pub lines: Vec<(String, usize)>,
@@ -87,6 +88,7 @@ pub fn instrument(units: &[Parsed], options: &Options) -> Result<Instrumented, E
         table.gaps.sort();
         table.gaps.dedup();
         let switches = [
+            ("CHECKS_ONLY", options.checks_only.into()),
             ("LIMITS_STEPS", options.limits_steps.into()),
             ("FINDS_WRITERS", options.finds_writers.into()),
             ("ARGUMENTS", if looks_up { table.parameters.max(1) } else { 0 }),

@@ -74,7 +74,12 @@ __OCLDBG_HOT __ocldbg_region __ocldbg_argument(__OCLDBG_STATE state, uint index,
 #if __OCLDBG_ARGUMENTS
   if (is_global) state->arguments[index] = region;
 #endif
+#if __OCLDBG_CHECKS_ONLY
+  // Memory of unknown size is all memory. The tag is then a constant, which spares each access a test.
+  return __ocldbg_at(region.base, size, tag);
+#else
   return region;
+#endif
 }
 
 #if __OCLDBG_ARGUMENTS
@@ -132,6 +137,24 @@ __OCLDBG_COLD void __ocldbg_file(__global ulong *buffer, uint mark, int every, u
   report[4] = a, report[5] = b, report[6] = c, report[7] = d;
 }
 
+#if __OCLDBG_CHECKS_ONLY
+// A call, an atomic, or a store to one place would keep a CPU's compiler from running work-items side by side.
+__OCLDBG_HOT void __ocldbg_flag(__OCLDBG_STATE state, uint row, uint site) {
+  ((__global uint *)(state->buffer + __OCLDBG_REPORTS))[row * __OCLDBG_FLAGS + get_local_id(0) % __OCLDBG_FLAGS] = site;
+}
+#define __OCLDBG_FAIL(state, site, second, a, b, c, d) (void)0
+
+__OCLDBG_HOT int __ocldbg_within(__OCLDBG_STATE state, uint site, __ocldbg_region region, ulong offset, ulong size) {
+  int is_outside = (size > region.size) | (offset > region.size - size), is_unknown = !region.tag;
+  if (is_outside) __ocldbg_flag(state, is_unknown, site);
+  return !is_outside | is_unknown;
+}
+
+__OCLDBG_HOT int __ocldbg_below(__OCLDBG_STATE state, uint site, long index, ulong length) {
+  if ((ulong)index >= length) __ocldbg_flag(state, 0, site);
+  return (ulong)index < length;
+}
+#else
 // A fault is also an event of the traced work-item.
 __OCLDBG_COLD void __ocldbg_fail(__global ulong *buffer, uint mark, int is_traced, uint linear, ulong x, ulong y, ulong z,
                                  ulong a, ulong b, ulong c, ulong d) {
@@ -158,6 +181,7 @@ __OCLDBG_HOT int __ocldbg_below(__OCLDBG_STATE state, uint site, long index, ulo
   __OCLDBG_FAIL(state, site, 0, index, length, 0, 0);
   return 0;
 }
+#endif
 
 #if __OCLDBG_LIMITS_STEPS
 // A loop that has met the limit is not entered again, lest the loops around it multiply the wait.

@@ -6,7 +6,7 @@ mod fold;
 mod names;
 mod value;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 pub use compare::{Divergence, diverge};
@@ -15,7 +15,7 @@ pub use fold::{Row, fold};
 use serde::Serialize;
 pub use value::Value;
 
-use crate::layout::{MAX_COUNT, MAX_REPORTS, REPORT_WORDS, REPORTED, TRUNCATED, USED};
+use crate::layout::{FLAGS, MAX_COUNT, MAX_REPORTS, REPORT_WORDS, REPORTED, TRUNCATED, USED};
 use crate::sites::{Code, Gap, Kind, Role, Site, Table};
 
 /// What one run recorded.
@@ -134,6 +134,24 @@ impl Table {
         trace.more_writers = counted.iter().any(is_cut);
         let mut listed = std::collections::HashSet::new();
         trace.writers.retain(|writer| listed.insert((writer.file.clone(), writer.line, writer.work_item)));
+        trace
+    }
+
+    /// Reads the [flags](Self::flags) after a run. They tell of a place, but not of a work-item or an index.
+    pub fn read_flags(&self, flags: &[u8]) -> Trace {
+        let raised = flags.as_chunks().0.iter().enumerate().map(|(at, &flag)| (u32::from_le_bytes(flag), at >= FLAGS));
+        let mut trace = Trace::default();
+        for (number, is_unknown) in raised.collect::<BTreeSet<_>>() {
+            let Some(site) = self.site(number.into()) else { continue };
+            let (file, line) = (self.files[site.file].clone(), site.line);
+            let (Role::Access { verb, text } | Role::Index { verb, text, .. }) = &site.role else { continue };
+            if is_unknown {
+                trace.gaps.push(Gap { file, line, reason: format!("it is not known what memory {text} is in") });
+            } else {
+                let finding = Finding::new(Code::OutOfBounds, format!("{text} {verb} out of bounds"));
+                trace.findings.push(Finding { file: Some(file), line: Some(line), ..finding });
+            }
+        }
         trace
     }
 
