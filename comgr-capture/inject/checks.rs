@@ -1,5 +1,5 @@
 //! Twins with bounds checks. Each of their kernels has one last parameter, a buffer that tells it the sizes of its
-//! arguments and takes its reports. The program never learns of it, as its own kernel judges and answers every call.
+//! arguments and takes the flags that its checks raise. The program never learns of it, as its own kernel judges and answers every call.
 
 use std::sync::{Arc, Mutex};
 
@@ -22,8 +22,8 @@ struct Buffer {
     /// What it was made with. The rest was zeros.
     start: Vec<u8>,
     size: usize,
-    /// How many of its reports ocldbg has seen.
-    seen: u32,
+    /// Its flags, as ocldbg has last seen them.
+    seen: Vec<u8>,
 }
 
 impl Buffer {
@@ -37,17 +37,7 @@ impl Buffer {
             api.clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, size, contents.as_mut_ptr().cast(), &mut status)
         };
         succeeded(status, "making a buffer for the checks")?;
-        Ok(Self { api, handle: handle as usize, start, size, seen: 0 })
-    }
-
-    /// Its bytes from `offset` on, once the chain has ended.
-    unsafe fn read(&self, chain: &mut Chain<'_>, offset: usize, to: &mut [u8]) -> Result<(), String> {
-        let (api, queue, size, to) = (chain.api, chain.queue, to.len(), to.as_mut_ptr());
-        // SAFETY: the queue is of the buffer's context, and `to` outlives the wait.
-        let status = chain.then(|count, waits, event| unsafe {
-            api.clEnqueueReadBuffer(queue, self.handle as Handle, 0, offset, size, to, count, waits, event)
-        });
-        succeeded(chain.wait(), "reading the checks").and(succeeded(status, "reading the checks"))
+        Ok(Self { api, handle: handle as usize, start, size, seen: Vec::new() })
     }
 }
 
@@ -131,7 +121,7 @@ impl Hidden {
         };
         // SAFETY: the blind buffer keeps the context alive.
         let fresh = || unsafe { Buffer::new(self.checks.blind.api, self.checks.context as Handle, start, layout.size) };
-        Ok(Loan { buffer: Some(spare.map_or_else(fresh, Ok)?), count: layout.count, hidden: self })
+        Ok(Loan { buffer: Some(spare.map_or_else(fresh, Ok)?), flags: layout.flags, hidden: self })
     }
 }
 
@@ -139,8 +129,8 @@ impl Hidden {
 pub struct Loan {
     hidden: Hidden,
     buffer: Option<Buffer>,
-    /// The place of its count of reports.
-    count: usize,
+    /// The place of its flags.
+    flags: usize,
 }
 
 impl Loan {
@@ -159,21 +149,24 @@ impl Loan {
         }
     }
 
-    /// The whole buffer, if the launch has added reports to it.
+    /// The flags, if the launch has changed them.
     ///
     /// # Safety
     /// The launch has ended, in the chain's queue.
     pub unsafe fn news(&mut self, chain: &mut Chain<'_>) -> Result<Option<Bytes>, String> {
-        let (Some(buffer), mut count) = (&mut self.buffer, [0; 4]) else { return Ok(None) };
-        // SAFETY: the caller's promise.
-        unsafe {
-            buffer.read(chain, self.count, &mut count)?;
-            if std::mem::replace(&mut buffer.seen, u32::from_le_bytes(count)) == buffer.seen {
-                return Ok(None);
-            }
-            let mut all = vec![0; buffer.size];
-            buffer.read(chain, 0, &mut all).map(|()| Some(all.into()))
-        }
+        let Some(Buffer { api, handle, size, seen, .. }) = &mut self.buffer else { return Ok(None) };
+        let mut flags = vec![0; *size - self.flags];
+        let (queue, length, to) = (chain.queue, flags.len(), flags.as_mut_ptr());
+        // SAFETY: the caller's promise. The flags outlive the wait.
+        let status = chain.then(|count, waits, event| unsafe {
+            api.clEnqueueReadBuffer(queue, *handle as Handle, 0, self.flags, length, to, count, waits, event)
+        });
+        succeeded(chain.wait(), "reading the checks").and(succeeded(status, "reading the checks"))?;
+        seen.resize(length, 0);
+        Ok((flags != *seen).then(|| {
+            seen.clone_from(&flags);
+            flags.into()
+        }))
     }
 }
 

@@ -114,8 +114,8 @@ wire! {
         Buffered(String),
         /// Some launches are not searched, and why.
         Skipped(String),
-        /// A launch's checks have reported. Answered with whether any report is of an access out of bounds.
-        Reported(Reports),
+        /// A launch's checks have raised flags. Answered with whether any is for an access out of bounds.
+        Flagged(Flags),
         /// A search has found a launch.
         Found(Found),
         /// A call has failed. Answered with an `Option` of [`Orders`] for the inputs of its launch.
@@ -200,14 +200,14 @@ wire! {
         /// Its first bytes, for arguments of unknown size. The rest is zeros.
         start: Bytes,
         size: usize,
-        /// The places of the arguments' 64-bit sizes, and of the 32-bit count of reports.
+        /// The places of the arguments' 64-bit sizes, and of the flags that checks raise, which go on to the end.
         sizes: usize,
-        count: usize,
+        flags: usize,
     }
 
-    struct Reports {
+    struct Flags {
         subject: usize,
-        buffer: Bytes,
+        flags: Bytes,
     }
 
     struct Binaries {
@@ -369,7 +369,7 @@ wire! {
     }
 
     enum Symptom {
-        /// The buffer of the checks.
+        /// The flags of the checks.
         OutOfBounds(Bytes),
         NotFinite(NotFinite),
         /// The runtime says that the kernel failed.

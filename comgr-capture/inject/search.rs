@@ -12,7 +12,7 @@ use crate::client::{ask, guard, lock, tell};
 use crate::flight::Flight;
 use crate::mapped::Mapped;
 use crate::memory::Snapshot;
-use crate::protocol::{Float, Found, Known, NotFinite, Part, Reports, Request, Symptom, Takes, Value, data_file};
+use crate::protocol::{Flags, Float, Found, Known, NotFinite, Part, Request, Symptom, Takes, Value, data_file};
 use crate::watch::{Launch, WISHES};
 use crate::wire::Bytes;
 use crate::{events, floats};
@@ -36,6 +36,14 @@ struct Target {
     part: Part,
     stride: usize,
     floats: Vec<Float>,
+}
+
+/// What a launch may have even if it is not waited for.
+#[derive(Default)]
+struct Beside {
+    loan: Option<Loan>,
+    /// What the user is to be told, unless the runtime refuses the launch.
+    limits: Vec<&'static str>,
 }
 
 struct Search {
@@ -64,7 +72,11 @@ fn writable<'a>(snapshot: &'a Snapshot, known: &'a Known) -> impl Iterator<Item 
 
 impl Search {
     /// Saves the inputs, and borrows the buffer for the checks. `None` if nothing can be found in this launch.
-    unsafe fn begin(launch: &Launch<'_>, waits: &[Handle], loan: &mut Option<Loan>) -> Result<Option<Self>, String> {
+    unsafe fn begin(
+        launch: &Launch<'_>,
+        waits: &[Handle],
+        Beside { loan, limits }: &mut Beside,
+    ) -> Result<Option<Self>, String> {
         let (wants_nan, may_die) =
             (WISHES.nan && !HAS_FOUND_NAN.load(Ordering::Relaxed), WISHES.crash || WISHES.hang.is_some());
         if !wants_nan && !may_die && !WISHES.bounds {
@@ -79,10 +91,15 @@ impl Search {
         // SAFETY: as above.
         let snapshot = unsafe { Snapshot::take(launch, &known) }.ok_or(unknown)?;
         if wants_nan && snapshot.recording.arguments.iter().any(|value| matches!(value, Value::Unrecorded(_))) {
-            skip("they have arguments that cannot be read, and only the others were looked at".into());
+            limits.push("they have arguments that cannot be read, and only the others were looked at");
         }
         let checks = Hidden::of(launch.kernel).zip(known.layout.as_ref());
         let mut borrowed = checks.map(|(hidden, layout)| hidden.borrow(layout, snapshot.extents())).transpose()?;
+        let is_pointer = |value: &Value| !matches!(value, Value::Bytes(_) | Value::Sampler(_));
+        let extents = || snapshot.recording.arguments.iter().zip(snapshot.extents());
+        if borrowed.is_some() && extents().any(|(value, extent)| is_pointer(value) && extent.is_none()) {
+            limits.push("they have pointers whose bounds are not known, and only the others were checked");
+        }
         // The user has been told that bad accesses are not made, so later ones need no report.
         if HAS_FOUND_BOUNDS.load(Ordering::Relaxed) {
             *loan = borrowed.take();
@@ -163,13 +180,13 @@ impl Search {
     unsafe fn symptoms(&mut self, launch: &Launch<'_>, loan: Option<&mut Loan>) -> Result<Vec<Symptom>, String> {
         let (mut chain, subject) = (Chain::new(launch.api, launch.queue, &[]), self.snapshot.recording.subject);
         // SAFETY: the launch is the program's, and has ended.
-        let (reports, not_finite) = unsafe {
+        let (flags, not_finite) = unsafe {
             let loan = loan.filter(|_| self.checks_bounds);
             (loan.map_or(Ok(None), |loan| loan.news(&mut chain))?, self.not_finite(&mut chain)?)
         };
         let is_outside =
-            |buffer: &Bytes| ask(Request::Reported(Reports { subject, buffer: buffer.clone() })).unwrap_or(false);
-        let outside = reports.filter(is_outside);
+            |flags: &Bytes| ask(Request::Flagged(Flags { subject, flags: flags.clone() })).unwrap_or(false);
+        let outside = flags.filter(is_outside);
         HAS_FOUND_BOUNDS.fetch_or(outside.is_some(), Ordering::Relaxed);
         HAS_FOUND_NAN.fetch_or(not_finite.is_some(), Ordering::Relaxed);
         Ok(outside.map(Symptom::OutOfBounds).into_iter().chain(not_finite.map(Symptom::NotFinite)).collect())
@@ -205,11 +222,16 @@ impl Search {
 pub unsafe fn launch(launch: &Launch<'_>, waits: &[Handle], event: *mut Handle, enqueue: impl Enqueue) -> Status {
     // SAFETY: the caller's promise.
     unsafe {
-        let mut loan = None;
-        let search = guard(|| Search::begin(launch, waits, &mut loan).map_err(skip).ok()?);
-        let enqueue = |count, waits, event| match &loan {
-            Some(loan) => loan.during(launch.kernel, || enqueue(count, waits, event)),
-            None => enqueue(count, waits, event),
+        let mut beside = Beside::default();
+        let search = guard(|| Search::begin(launch, waits, &mut beside).map_err(skip).ok()?);
+        let Beside { mut loan, limits } = beside;
+        let enqueue = |count, waits, event| {
+            let status = match &loan {
+                Some(loan) => loan.during(launch.kernel, || enqueue(count, waits, event)),
+                None => enqueue(count, waits, event),
+            };
+            limits.iter().filter(|_| status == SUCCESS).for_each(|&limit| skip(limit.into()));
+            status
         };
         let Some(search) = search else {
             return enqueue(

@@ -29,7 +29,7 @@ fn follow(sandbox: &Sandbox, on: On, found: &Finished, label: &str, more: &str) 
 fn leads_to_its_line_and_work_item(sandbox: &Sandbox, on: On, fault: &str) -> Finished {
     let (flags, status, words, code, line) = match fault {
         "nan" => ("", 1, "launch 1500 of react writes NaN to out[37]\n", "not-finite", 11),
-        "bounds" => ("", 1, "in launch 1500 of react, out[i + (i == 37) * shift] writes out[64]", "out-of-bounds", 14),
+        "bounds" => ("", 1, "launch 1500 of react: out[i + (i == 37) * shift] writes out[64]", "out-of-bounds", 14),
         "crash" => (",nan", 139, "launch 1500 of react was running when its process died", "out-of-bounds", 14),
         _ => (" --timeout 10", 1, "launch 1500 of react was still running after 10 s", "step-limit", 12),
     };
@@ -177,7 +177,7 @@ fn the_checks_are_hidden_know_each_launchs_sizes_and_leave_every_bad_access_out(
     let sandbox = recording_host();
     sandbox.command(On::Intel, "./recording").arg("outside").finish().success().prints("2 -49 5 5\n");
     (sandbox.run(On::Intel, "run --find bounds -- ./recording outside").exits(1).prints("2 -49 5 2\n"))
-        .says("in launch 3 of k, v[get_global_id(0)] ")
+        .says("launch 3 of k: v[get_global_id(0)] ")
         .says("v[256], and v has 256 elements\n  at ocldbg-out/generated/k.cl:2, work-item 256\n");
 }
 
@@ -186,9 +186,20 @@ fn what_the_checks_cannot_see_runs_as_it_would_and_is_named() {
     need!(On::Cpus, "cc");
     let sandbox = recording_host();
     let search = |on, flags: &str| sandbox.run(on, &format!("run --find bounds {flags}")).success();
-    search(On::Intel, "-- ./recording back").prints("7\n").says("not every access of k is checked").says("k.cl:2");
+    search(On::Intel, "-- ./recording back").prints("7\n").says("pointers whose bounds are not known");
+    search(On::Intel, "-- ./recording smuggled").prints("7\n").says("not every access of k is checked").says("k.cl:2");
     search(On::Pocl, "-- ./recording commands").prints("1 2 3 4").says("k goes into a command buffer");
     search(On::Pocl, "-- ./recording refused").prints("-52 -54 0 11f0 4 5 6 7").says("Found nothing in 1 launch.");
+}
+
+#[test]
+fn an_array_is_checked_too_and_a_fault_that_does_not_replay_keeps_its_line() {
+    need!(On::Intel, "cc");
+    // The index comes from a program-scope variable, which an earlier launch has changed and no recording holds.
+    let found = recording_host().run(On::Intel, "run --find bounds -- ./recording growing").exits(1);
+    found.says(
+        "launch 3 of k: pair[next++] reads out of bounds\n  at ocldbg-out/generated/k.cl:4\n  the launch may not",
+    );
 }
 
 #[test]

@@ -320,6 +320,10 @@ impl Run {
         } else {
             Ok(writer.finish(builds)?)
         };
+        for finding in finished.findings.iter_mut().filter(|it| it.search == Search::Bounds && finished.capture.is_ok())
+        {
+            bounds::pin_down(finding, &patience);
+        }
         drop((inferior, janitor));
         Ok(finished)
     }

@@ -11,7 +11,7 @@ use kernel_trace::Gap;
 use super::album::{self, Album, Take};
 use super::environment::path;
 use super::protocol::{
-    FLIGHT_PREFIX, Failure, Found, NotFinite, Orders, Phase, Progress, Recording, Reports, SHEET_FILE, Symptom, Value,
+    FLIGHT_PREFIX, Failure, Flags, Found, NotFinite, Orders, Phase, Progress, Recording, SHEET_FILE, Symptom, Value,
 };
 use super::recorder::Pending;
 use super::server::Services;
@@ -158,10 +158,10 @@ impl Services {
         }
     }
 
-    /// Whether the reports of a launch's checks tell of an access out of bounds.
-    pub fn reported(&self, Reports { subject, buffer }: &Reports) -> bool {
+    /// Whether the flags of a launch's checks tell of an access out of bounds.
+    pub fn flagged(&self, Flags { subject, flags }: &Flags) -> bool {
         let Some(subject) = self.subjects.get(*subject) else { return false };
-        let found = subject.checked.as_ref().and_then(|checked| checked.read(buffer));
+        let found = subject.checked.as_ref().and_then(|checked| checked.read(flags));
         self.note_gap(&subject);
         found.is_some()
     }
@@ -265,16 +265,14 @@ fn finding(subject: &Subject, recording: &Recording, symptom: &Symptom) -> Optio
         Symptom::NotFinite(found) => {
             Finding::new(Search::NotFinite, format!("{launch} {}", not_finite(subject, recording, found)?))
         }
-        Symptom::OutOfBounds(buffer) => {
-            let found = subject.checked.as_ref()?.read(buffer)?;
-            let own = |id: [u64; 3]| id.iter().take(recording.sizes.global.len()).map(|&at| at as usize).collect();
+        Symptom::OutOfBounds(flags) => {
+            let found = subject.checked.as_ref()?.read(flags)?;
             Finding {
                 location: found
                     .file
                     .zip(found.line)
                     .map(|(file, line)| Location { file: file.into(), line: line as u64 }),
-                work_item: found.work_item.map(own),
-                ..Finding::new(Search::Bounds, format!("in {launch}, {}", found.message))
+                ..Finding::new(Search::Bounds, format!("{launch}: {}", found.message))
             }
         }
         Symptom::Failed(()) => Finding::new(Search::Crash, format!("{launch} failed on the device")),

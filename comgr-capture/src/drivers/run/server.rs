@@ -202,7 +202,7 @@ fn serve(exchange: &Exchange<'_>, services: &Services) -> Option<()> {
             let subject = subjects.get(recording.subject)?;
             return exchange.answer_slowly(|| (recorder.launching(subject, recording, twins.catalogue()), Some(())));
         }
-        Request::Reported(reports) => frame(&services.reported(&reports)),
+        Request::Flagged(flags) => frame(&services.flagged(&flags)),
         Request::Found(found) => return exchange.answer_slowly(|| ((), services.found(found))),
         Request::Failed(failure) => return exchange.answer_slowly(|| (services.failed(failure), Some(()))),
     };

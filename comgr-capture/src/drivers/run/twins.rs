@@ -50,6 +50,9 @@ pub(super) type Unfinished = Vec<(Order, CapturedBuild, Environment)>;
 /// A build, locked for as long as it is being made.
 type Once = Mutex<Option<Arc<Build>>>;
 
+/// A build with bounds checks, or why there is none.
+type WithChecks = Result<Arc<Checked>, String>;
+
 /// How the program's own call ended. Asking waits for it.
 type OwnCall<'a> = &'a (dyn Fn() -> Ending<'a> + Sync);
 
@@ -76,8 +79,8 @@ pub(super) struct Twins {
     /// The digests of the binaries that have been kept.
     kept: Mutex<BTreeSet<(usize, u32)>>,
     warnings: Mutex<Vec<String>>,
-    /// By the names of a twin's program and device, the build with bounds checks, or why there is none.
-    checked: Mutex<HashMap<[String; 2], Result<Arc<Checked>, String>>>,
+    /// By the names of a twin's program and device.
+    checked: Mutex<HashMap<[String; 2], WithChecks>>,
     replacer: Replacer,
     /// By its program's name, whether a replacement was made, or why not.
     replaced: Mutex<BTreeMap<String, Result<(), String>>>,
@@ -349,7 +352,7 @@ impl Twins {
     }
 
     /// The same build with bounds checks, if those are wanted.
-    pub fn checked(&self, build: &Build) -> Option<Result<Arc<Checked>, String>> {
+    pub fn checked(&self, build: &Build) -> Option<WithChecks> {
         lock(&self.checked).get(&[build.program.clone(), build.device.id.clone()]).cloned()
     }
 
