@@ -76,6 +76,28 @@ fn a_program_does_not_get_the_launch_of_another_whose_kernel_has_the_same_name()
 }
 
 #[test]
+fn a_refused_session_changes_nothing() {
+    need!(On::Intel, "gdb");
+    let sandbox = Sandbox::with(&["tick.cl"]);
+    sandbox.run(On::Intel, "debug tick.cl --arg out=iota --arg t=7 --debugger true").success();
+    let files = || {
+        let listing = "find . -type f -exec cksum {} + -o -print | sort";
+        sandbox.command(On::Nothing, "sh").args(["-c", listing]).finish().success().stdout
+    };
+    let before = files();
+    for (flags, message) in [
+        ("ocldbg-out/debug/tick.launch.json -o new --debugger nowhere", "no such program"),
+        ("--arg t=8 --debugger nowhere", "no such program"),
+        ("--arg t=8 --work-item 64", "outside the launch"),
+        ("--arg out=fill:3 --arg t=1,2", "--arg t"),
+        ("--arg out=fill:3 --arg t=8 --local 2,2 --global 64", "as many numbers"),
+    ] {
+        sandbox.run(On::Intel, &format!("debug --batch {flags}")).exits(2).says(message);
+        assert_eq!(files(), before, "{flags}");
+    }
+}
+
+#[test]
 fn a_missing_capture_or_a_flag_of_another_form_is_refused() {
     let sandbox = Sandbox::with(&[]);
     sandbox.run(On::Nothing, "debug").exits(2).says("ocldbg-out: does not exist");

@@ -15,6 +15,8 @@ use crate::outcome::Outcome;
 use crate::output::{self, clean};
 use crate::summary::Verdict;
 
+const OFFLINE: &str = "is an offline target";
+
 /// A build that has line tables.
 struct Checked<'a> {
     args: &'a Args,
@@ -39,12 +41,9 @@ pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
         staged.commit()?;
         return Ok(Outcome::Failure);
     };
-    if let Some(kernel) = &args.launch.kernel {
-        args.launch.request().choose(&checked.build.kernels).with_context(|| format!("-k {}", clean(kernel)))?;
-    }
+    let debugger = checked.debugger(&device)?;
     let mut launch =
         (!device.offline).then(|| checked.new_launch(&mut builder, &device, Text::Originals)).transpose()?;
-    let debugger = launch.as_ref().map(|launch| checked.debugger_for(launch, &device)).transpose()?;
     let report = checked.report;
     let capture = match &mut launch {
         Some(launch) => staged.commit_with(launch)?,
@@ -52,11 +51,7 @@ pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
     };
     let build = &capture.builds()[0];
     let checked = Checked { args, patience: &patience, capture: &capture, build, report, is_fresh: true };
-    let Some((launch, debugger)) = launch.zip(debugger) else {
-        drop(builder);
-        return checked.read("is an offline target");
-    };
-    checked.launch_under(debugger, builder, &launch, &device, Text::Originals)
+    checked.start(debugger, builder, launch.as_ref(), &device, Text::Originals)
 }
 
 pub fn from_launch_file(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
@@ -65,19 +60,20 @@ pub fn from_launch_file(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
     let device = args.choose_device(builder.devices())?;
     args.profile(&device)?;
     let launch = file.varied(|launch, changes| builder.vary(launch, changes, &device))?;
-    args.work_item.iter().try_for_each(|id| require_inside(&launch, id))?;
+    args.work_item.iter().try_for_each(|id| require_inside(launch.global(), launch.offset(), id))?;
     // The launch file usually lies in the default capture, which must not be replaced.
     let temp = tempfile::Builder::new().prefix("ocldbg-").tempdir().context("cannot make a temp folder")?;
     let dir = args.capture.output.clone().unwrap_or_else(|| temp.path().join("capture"));
-    let capture = launch.prepare(&mut builder, &device, &dir)?;
-    match Checked::new(args, &patience, &capture, &capture.builds()[0])? {
-        Some(checked) if device.offline => {
-            drop(builder);
-            checked.read("is an offline target")
-        }
-        Some(checked) => checked.launch(builder, &launch, &device, Text::Copies),
-        None => Ok(Outcome::Failure),
-    }
+    let staged = launch.stage(&mut builder, &device, &dir)?;
+    let Some(checked) = Checked::new(args, &patience, staged.capture(), &staged.capture().builds()[0])? else {
+        staged.commit()?;
+        return Ok(Outcome::Failure);
+    };
+    let (debugger, report) = (checked.debugger(&device)?, checked.report);
+    let capture = staged.commit()?;
+    let build = &capture.builds()[0];
+    let checked = Checked { args, patience: &patience, capture: &capture, build, report, is_fresh: true };
+    checked.start(debugger, builder, Some(&launch), &device, Text::Copies)
 }
 
 pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
@@ -96,7 +92,8 @@ pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
     let Some(checked) = Checked::new(args, &patience, &capture, build)? else { return Ok(Outcome::Failure) };
     let checked = Checked { is_fresh: false, ..checked };
     if elsewhere.is_none() && build.recipe.is_none() {
-        return checked.read("got this program as a binary, so there is no source to launch it from");
+        let why = "got this program as a binary, so there is no source to launch it from";
+        return checked.read(checked.reader(why)?, why);
     }
 
     let builder = Builder::start(checked.keep_opt(), &patience);
@@ -108,15 +105,15 @@ pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
     let Some(device) = device.filter(|device| !device.offline).cloned() else {
         ensure!(elsewhere.is_none(), "the capture has no build for that target, and nothing can run on it");
         drop(builder);
-        return checked.read(if build.device.offline { "is an offline target" } else { "is not on this machine" });
+        let why = if build.device.offline { OFFLINE } else { "is not on this machine" };
+        return checked.read(checked.reader(why)?, why);
     };
-    args.profile(&device)?;
-    let mut builder = builder?;
+    let (debugger, mut builder) = (checked.debugger(&device)?, builder?);
     let launch = match checked.saved_launch()? {
         Some(launch) => launch,
         None => checked.new_launch(&mut builder, &device, Text::Copies)?,
     };
-    checked.launch(builder, &launch, &device, Text::Copies)
+    checked.launch(debugger, builder, &launch, &device, Text::Copies)
 }
 
 impl<'a> Checked<'a> {
@@ -161,8 +158,12 @@ impl<'a> Checked<'a> {
     fn new_launch(&self, builder: &mut Builder, device: &Device, text: Text) -> anyhow::Result<Launch> {
         let mut request = self.args.launch.request();
         request.kernel = self.kernel().cloned();
-        request.choose(&self.build.kernels)?;
-        Ok(request.save(self.capture, self.build, &builder.signatures(self.capture, self.build, device, text)?)?)
+        let kernel = request.choose(&self.build.kernels)?;
+        let signatures = builder.signatures(self.capture, self.build, device, text)?;
+        if let Some((id, signature)) = self.args.work_item.as_ref().zip(signatures.iter().find(|it| it.kernel == kernel)) {
+            require_inside(&request.sizes(signature).0, None, id)?;
+        }
+        Ok(request.save(self.capture, self.build, &signatures)?)
     }
 
     /// The launch of the latest session, unless the user describes another.
@@ -176,21 +177,62 @@ impl<'a> Checked<'a> {
         if !launch.is_of(self.build) && self.capture.builds().iter().any(|build| launch.is_of(build)) {
             return Ok(None);
         }
+        self.args.work_item.iter().try_for_each(|id| require_inside(launch.global(), launch.offset(), id))?;
         note!("launch: {}", clean(&path.to_string_lossy()));
         Ok(Some(launch))
     }
 
-    /// Opens the code object, as the device, which `why` describes, cannot run it.
-    fn read(&self, why: &str) -> anyhow::Result<Outcome> {
+    /// The debugger, unless the flags do not suit the build. `--listen` needs none.
+    fn debugger(&self, device: &Device) -> anyhow::Result<Option<Debugger>> {
+        if device.offline {
+            return self.reader(OFFLINE).map(Some);
+        }
+        self.require_kernel()?;
+        self.args.live_debugger(self.args.profile(device)?)
+    }
+
+    /// The same for a device that cannot run the build, which `why` describes.
+    fn reader(&self, why: &str) -> anyhow::Result<Debugger> {
         let (args, device) = (self.args, &self.build.device);
-        let why = format!("{} {why}: nothing can run", clean(&device.id));
         if args.listen.is_some() {
             remote::require_server(args.profile(device)?)?;
         }
-        ensure!(args.listen.is_none() && !args.vscode, "{why}; choose a device of this machine with -d");
-        if let Some(kernel) = &args.launch.kernel {
-            args.launch.request().choose(&self.build.kernels).with_context(|| format!("-k {}", clean(kernel)))?;
+        ensure!(
+            args.listen.is_none() && !args.vscode,
+            "{} {why}: nothing can run; choose a device of this machine with -d",
+            clean(&device.id)
+        );
+        self.require_kernel()?;
+        Debugger::find_reader(args.named_debugger(), device)
+    }
+
+    fn require_kernel(&self) -> anyhow::Result<()> {
+        if let Some(kernel) = &self.args.launch.kernel {
+            self.args.launch.request().choose(&self.build.kernels).with_context(|| format!("-k {}", clean(kernel)))?;
         }
+        Ok(())
+    }
+
+    /// Runs the launch, or on an offline target opens the code object.
+    fn start(
+        &self,
+        debugger: Option<Debugger>,
+        builder: Builder,
+        launch: Option<&Launch>,
+        device: &Device,
+        text: Text,
+    ) -> anyhow::Result<Outcome> {
+        if let Some(launch) = launch.filter(|_| !device.offline) {
+            return self.launch(debugger, builder, launch, device, text);
+        }
+        drop(builder);
+        self.read(debugger.expect("an offline target has a reader"), OFFLINE)
+    }
+
+    /// Opens the code object, as the device, which `why` describes, cannot run it.
+    fn read(&self, debugger: Debugger, why: &str) -> anyhow::Result<Outcome> {
+        let args = self.args;
+        let why = format!("{} {why}: nothing can run", clean(&self.build.device.id));
         let kernel = self.kernel().unwrap_or(&self.build.kernels[0]);
         let files =
             self.build.files(Stage::Binary, FileFormat::So).chain(self.build.files(Stage::Object, FileFormat::O));
@@ -205,7 +247,7 @@ impl<'a> Checked<'a> {
 
         let info = BuildInfo::new(self.build, &self.report);
         let target = Target::Object(std::path::absolute(self.capture.locate(path)?)?, info.first_line(kernel).cloned());
-        let mut session = Session::new(Debugger::find_reader(args.named_debugger(), device)?, target);
+        let mut session = Session::new(debugger, target);
         args.aim(&mut session, vec![info]);
         session.settings.work_item = None;
         session.sources.add_copies(
@@ -239,19 +281,7 @@ impl<'a> Checked<'a> {
         Ok(executable)
     }
 
-    /// The debugger for a launch, unless the flags do not suit it. `--listen` needs none.
-    fn debugger_for(&self, launch: &Launch, device: &Device) -> anyhow::Result<Option<Debugger>> {
-        if let Some(id) = &self.args.work_item {
-            require_inside(launch, id)?;
-        }
-        self.args.live_debugger(self.args.profile(device)?)
-    }
-
-    fn launch(&self, builder: Builder, launch: &Launch, device: &Device, text: Text) -> anyhow::Result<Outcome> {
-        self.launch_under(self.debugger_for(launch, device)?, builder, launch, device, text)
-    }
-
-    fn launch_under(
+    fn launch(
         &self,
         debugger: Option<Debugger>,
         builder: Builder,
@@ -318,14 +348,14 @@ impl<'a> Checked<'a> {
     }
 }
 
-fn require_inside(launch: &Launch, id: &Dimensions) -> anyhow::Result<()> {
+fn require_inside(global: &[usize], offset: Option<&[usize]>, id: &Dimensions) -> anyhow::Result<()> {
     let at = |numbers: &[usize], axis: usize| numbers.get(axis).copied();
-    let first = |axis| launch.offset().and_then(|offset| at(offset, axis)).unwrap_or(0);
-    let last = |axis| first(axis).saturating_add(at(launch.global(), axis).unwrap_or(1) - 1);
+    let first = |axis| offset.and_then(|offset| at(offset, axis)).unwrap_or(0);
+    let last = |axis| first(axis).saturating_add(at(global, axis).unwrap_or(1).saturating_sub(1));
     if (0..3).all(|axis| (first(axis)..=last(axis)).contains(&at(&id.0, axis).unwrap_or(0))) {
         return Ok(());
     }
-    let axes = 0..launch.global().len();
+    let axes = 0..global.len();
     let (first, last) = (Dimensions(axes.clone().map(first).collect()), Dimensions(axes.map(last).collect()));
     bail!("--work-item {id} is outside the launch, whose work-items go from {first} to {last}")
 }

@@ -334,16 +334,7 @@ impl Description {
     }
 
     pub fn validate(&self) -> Result<(), String> {
-        let dimensions = self.global.len();
-        if !(1..=3).contains(&dimensions) || self.global.contains(&0) {
-            return Err("the global size needs one to three numbers, each at least 1".into());
-        }
-        if self.local.iter().chain(&self.offset).any(|sizes| sizes.len() != dimensions) {
-            return Err(format!("the local size and the offset need as many numbers as the global size, {dimensions}"));
-        }
-        if self.local.iter().flatten().any(|&size| size == 0) {
-            return Err("the local size must be at least 1".into());
-        }
+        Self::validate_sizes(&self.global, self.local.as_ref(), self.offset.as_ref())?;
         if self.program.units.is_empty() {
             return Err("the program has no units".into());
         }
@@ -358,6 +349,20 @@ impl Description {
             self.validate_value(&argument.value).map_err(|e| format!("argument {}: {e}", argument.name))
         };
         self.arguments.iter().try_for_each(argument)
+    }
+
+    pub fn validate_sizes(global: &[usize], local: Option<&Vec<usize>>, offset: Option<&Vec<usize>>) -> Result<(), String> {
+        let dimensions = global.len();
+        if !(1..=3).contains(&dimensions) || global.contains(&0) {
+            return Err("the global size needs one to three numbers, each at least 1".into());
+        }
+        if local.iter().chain(&offset).any(|sizes| sizes.len() != dimensions) {
+            return Err(format!("the local size and the offset need as many numbers as the global size, {dimensions}"));
+        }
+        if local.is_some_and(|sizes| sizes.contains(&0)) {
+            return Err("the local size must be at least 1".into());
+        }
+        Ok(())
     }
 
     fn validate_value(&self, value: &Value) -> Result<(), String> {

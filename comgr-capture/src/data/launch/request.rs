@@ -155,16 +155,20 @@ impl LaunchRequest {
             return Err(unfit(&spec.name, ArgumentProblem::NoSuchParameter).into());
         }
         let (global, local) = self.sizes(signature);
+        // Whatever can refuse the launch comes before the files of the last one are replaced.
+        Description::validate_sizes(&global, local.as_ref(), None).map_err(Problem::InvalidLaunch)?;
+        let given = signature.parameters.iter().map(|parameter| {
+            let spec = self.arguments.iter().rfind(|spec| spec.name == parameter.name);
+            give(parameter, spec, &global, None).map_err(|problem| unfit(&parameter.name, problem))
+        });
+        let given: Vec<_> = given.collect::<Result<_, _>>()?;
 
         let session = RelPath::confine(SESSION);
         let home = folder::vacate(capture.dir(), &session.join("_"))?.with_file_name("");
         let stem = names::safe(kernel);
         let files = RelPath::confine(format!("{stem}.launch"));
         let (mut arguments, mut memories) = (Vec::new(), BTreeMap::new());
-        for parameter in &signature.parameters {
-            let name = &parameter.name;
-            let spec = self.arguments.iter().rfind(|spec| spec.name == *name);
-            let given = give(parameter, spec, &global, None).map_err(|problem| unfit(name, problem))?;
+        for (Parameter { name, .. }, given) in signature.parameters.iter().zip(given) {
             let file = files.join(format!("{}-{}.before.bin", arguments.len(), names::safe(name)));
             let value = given.store(name.clone(), &mut memories, &home, file)?;
             arguments.push(Argument { name: name.clone(), value });
@@ -188,7 +192,8 @@ impl LaunchRequest {
         Launch::read(&document::write(capture.dir(), &session.join(format!("{stem}{SUFFIX}")), &description)?)
     }
 
-    fn sizes(&self, signature: &Signature) -> (Vec<usize>, Option<Vec<usize>>) {
+    /// The global and the local size that a launch of this kernel gets.
+    pub fn sizes(&self, signature: &Signature) -> (Vec<usize>, Option<Vec<usize>>) {
         let required = signature.required_local.clone().map(|mut sizes| {
             let needed = sizes.iter().rposition(|&size| size > 1).map_or(1, |last| last + 1);
             sizes.truncate(needed.max(self.global.as_ref().map_or(1, Vec::len)));

@@ -46,12 +46,17 @@ pub struct Builder {
 impl Launch {
     /// Builds the launch's program for debugging, into a capture in `dir`.
     pub fn prepare(&self, builder: &mut Builder, device: &Device, dir: &Path) -> Result<Capture> {
+        self.stage(builder, device, dir)?.commit()
+    }
+
+    /// As [`Self::prepare`], but the earlier capture stays until the result is committed.
+    pub fn stage(&self, builder: &mut Builder, device: &Device, dir: &Path) -> Result<StagedCapture> {
         let mut writer = Writer::create(dir)?;
         let program = self.program(device, Text::Copies)?;
         let marked = self.files_of_line_marks(&program.files);
         let mut input = Input::new(self.kernel(), program, std::slice::from_ref(device), &mut writer)?;
         input.stored.copies.extend(copy_sources(writer.staging(), &input.stored.recipe.root, &marked)?);
-        builder.build_all(writer, &[input], &Plan::default(), Signatures::Declared, |_| {})?.commit()
+        builder.build_all(writer, &[input], &Plan::default(), Signatures::Declared, |_| {})
     }
 
     /// Builds the program for debugging, and gives a process that loads it and runs the launch once.
