@@ -1,20 +1,21 @@
 //! Tells a debugger which launch of each kernel is running.
 //!
 //! Launches are queued, so their count alone does not say. A launch is under way from the program's call until the
-//! runtime reports its end. In a debugger's session, each waits for the one before it, so that only one is.
+//! runtime reports its end. In a debugger's session, each waits for the one before it, so that only one is. Its number is
+//! the one that [`crate::launches`] gave it, as for a recording.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::{c_int, c_ulong, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use crate::api::{Api, Handle, SUCCESS, Status};
+use crate::api::{Handle, SUCCESS, Status};
 use crate::client::{guard, lock};
-use crate::kernels::CL_KERNEL_FUNCTION_NAME;
+use crate::launches::name_of;
 use crate::protocol::{DEBUG_VARIABLE, IN_TURN};
-use crate::query::ask_for;
+use crate::watch::Launch;
 
 unsafe extern "C" {
     fn prctl(option: c_int, ...) -> c_int;
@@ -75,11 +76,9 @@ extern "C" fn ocldbg_launch_changed() {
 
 #[derive(Default)]
 struct State {
-    made: u64,
-    under_way: BTreeSet<u64>,
-    shape: Shape,
-    /// The first of the launches that have had this shape.
-    shape_since: u64,
+    under_way: BTreeMap<u64, Shape>,
+    /// How many of them have each shape.
+    shapes: BTreeMap<Shape, usize>,
     /// A launch that has been waited for in vain.
     stuck: Option<u64>,
 }
@@ -110,39 +109,38 @@ impl Kernel {
     }
 
     fn publish(&self, state: MutexGuard<'_, State>, changed: u64) {
-        let oldest = state.under_way.first().copied().unwrap_or(state.made + 1);
-        for (word, value) in self.entry.shape.iter().zip(state.shape) {
-            word.store(if oldest >= state.shape_since { value } else { 0 }, Ordering::Relaxed);
-        }
+        let mut numbers = state.under_way.keys().copied();
+        let (oldest, newest) = numbers.next().map_or((1, 0), |oldest| (oldest, numbers.next_back().unwrap_or(oldest)));
+        let shape = state.shapes.keys().next().filter(|_| state.shapes.len() == 1).copied().unwrap_or_default();
+        self.entry.shape.iter().zip(shape).for_each(|(word, value)| word.store(value, Ordering::Relaxed));
         self.entry.oldest.store(oldest, Ordering::Release);
-        self.entry.newest.store(state.made, Ordering::Release);
+        self.entry.newest.store(newest, Ordering::Release);
         if self.chosen == Some(changed) {
             ocldbg_launch_changed();
         }
     }
 
-    fn begin(&self, shape: Shape, in_turn: bool) -> u64 {
+    fn begin(&self, number: u64, shape: Shape, in_turn: bool) {
         let mut state = lock(&self.state);
         for slice in (0..=SLICES).take_while(|_| in_turn) {
-            match state.under_way.first().copied() {
+            match state.under_way.keys().next().copied() {
                 oldest if oldest.is_none() || oldest == state.stuck => break,
                 oldest if slice == SLICES => state.stuck = oldest,
                 _ => state = self.ended.wait_timeout(state, SLICE).unwrap_or_else(PoisonError::into_inner).0,
             }
         }
-        state.made += 1;
-        let number = state.made;
-        if state.shape != shape {
-            (state.shape, state.shape_since) = (shape, number);
-        }
-        state.under_way.insert(number);
+        state.under_way.insert(number, shape);
+        *state.shapes.entry(shape).or_default() += 1;
         self.publish(state, number);
-        number
     }
 
     fn end(&self, number: u64) {
         let mut state = lock(&self.state);
-        state.under_way.remove(&number);
+        if let Some(shape) = state.under_way.remove(&number)
+            && let Some(count) = state.shapes.remove(&shape).filter(|&count| count > 1)
+        {
+            state.shapes.insert(shape, count - 1);
+        }
         self.publish(state, number);
         self.ended.notify_all();
     }
@@ -163,24 +161,18 @@ fn shape([global, local, offset]: [&[usize]; 3]) -> Shape {
     shape
 }
 
-/// Makes a launch through `enqueue`, which takes a place for the event. `sizes` are the global size, the local size
-/// and the offset.
+/// Makes a launch through `enqueue`, which takes a place for the event.
 ///
 /// # Safety
-/// `queue`, `kernel` and `event` are the arguments of the program's launch.
-pub unsafe fn launch(
-    api: &Api,
-    (queue, kernel): (Handle, Handle),
-    sizes: [&[usize]; 3],
-    event: *mut Handle,
-    enqueue: impl FnOnce(*mut Handle) -> Status,
-) -> Status {
+/// `launch` and `event` are those of the program's call.
+pub unsafe fn launch(launch: &Launch<'_>, event: *mut Handle, enqueue: impl FnOnce(*mut Handle) -> Status) -> Status {
     let Some(orders) = &*ORDERS else { return enqueue(event) };
+    let Launch { api, queue, kernel, sizes, number } = *launch;
     // SAFETY: the objects are the program's, and the event that the launch has just made of them.
     unsafe {
-        let name = guard(|| Some(ask_for!(api.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME))?.text()));
-        let Some(kernel) = name.map(|name| Kernel::named(name, orders)) else { return enqueue(event) };
-        let (number, mut ours) = (kernel.begin(shape(sizes), orders.in_turn), null_mut());
+        let Some(name) = guard(|| name_of(api, kernel)) else { return enqueue(event) };
+        let (kernel, number, mut ours) = (Kernel::named(name, orders), number as u64, null_mut());
+        kernel.begin(number, shape(sizes), orders.in_turn);
         let place = if event.is_null() { &raw mut ours } else { event };
         let status = enqueue(place);
         let launch = Box::into_raw(Box::new((kernel, number))).cast();

@@ -82,15 +82,13 @@ unsafe fn launch(
     let is_sound = !launch.sizes[0].is_empty() && !launch.sizes[0].contains(&0) && (count == 0) == waits.is_null();
     // SAFETY: the queue, the kernel and the wait list are the program's.
     unsafe {
-        let Launch { api, queue, kernel, sizes, .. } = launch;
-        let enqueue = |count, waits, event| {
-            debugged::launch(api, (queue, kernel), sizes, event, |event| enqueue(count, waits, event))
-        };
-        let counted = (is_sound && *RECORDING).then(|| guard(|| launches::count(launch.api, launch.kernel))).flatten();
+        let is_counted = is_sound && (*RECORDING || debugged::ORDERS.is_some());
+        let counted = is_counted.then(|| guard(|| launches::count(launch.api, launch.kernel))).flatten();
         let Some((counter, number)) = counted.filter(|_| !launch.queue.is_null()) else {
             return enqueue(count, waits, event);
         };
         launch.number = number;
+        let enqueue = |count, waits, event| debugged::launch(&launch, event, |event| enqueue(count, waits, event));
         let recorded = |count, waits, event| match counter.wants(number) {
             true => record::launch(&launch, list(waits, count), event, enqueue),
             false => enqueue(count, waits, event),

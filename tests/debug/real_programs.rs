@@ -33,6 +33,25 @@ fn one_launch_of_many_stops_and_has_its_number() {
 }
 
 #[test]
+fn a_launch_has_the_number_that_a_recording_gives_it_in_each_run() {
+    need!(On::Intel, "gdb", "cc");
+    let sandbox = ticks();
+    // Another process makes launches 1 to 3, and the runtime refuses one before each of ours.
+    let program = "-- sh -c './ticks 3 && REFUSE=1 exec ./ticks 4'";
+    sandbox.run(On::Intel, &format!("run --record tick:5 {program}")).success();
+    let recorded = || sandbox.json("ocldbg-out/tick.launch.json")["arguments"][1]["value"].clone();
+    assert_eq!(recorded(), 2);
+    let commands = batch("print t; ocl where; run; print t; ocl where; continue");
+    for record in ["", "--record tick:4 -o ocldbg-out"] {
+        let session =
+            sandbox.run(On::Intel, &format!("debug --launch tick:5 -b tick.cl:4 {record} {commands} {program}"));
+        let session = session.success().prints("$1 = 2\n").prints("$2 = 2\n");
+        assert_eq!(session.stdout.matches("\nlaunch 5\n").count(), 2, "{}", session.all());
+    }
+    assert_eq!(recorded(), 1);
+}
+
+#[test]
 fn a_kernels_name_beats_the_runtimes_and_keeps_its_condition() {
     need!(On::Intel, "gdb", "/usr/bin/python3");
     (python(&format!("-b add {}", batch("sharedlibrary tbb; ocl where; delete; continue")), "kernel_named_add.py")

@@ -57,6 +57,7 @@ pub struct Settings {
     pub builds_file: Option<String>,
     pub stop_in_first_kernel: bool,
     pub stop_launch: Option<(String, u64)>,
+    pub launch_counts: Option<String>,
     pub keep_opt: bool,
     pub(super) spares_libraries: bool,
     pub(super) in_editor: bool,

@@ -160,7 +160,9 @@ impl<'a> Checked<'a> {
         request.kernel = self.kernel().cloned();
         let kernel = request.choose(&self.build.kernels)?;
         let signatures = builder.signatures(self.capture, self.build, device, text)?;
-        if let Some((id, signature)) = self.args.work_item.as_ref().zip(signatures.iter().find(|it| it.kernel == kernel)) {
+        if let Some((id, signature)) =
+            self.args.work_item.as_ref().zip(signatures.iter().find(|it| it.kernel == kernel))
+        {
             require_inside(&request.sizes(signature).0, None, id)?;
         }
         Ok(request.save(self.capture, self.build, &signatures)?)

@@ -96,6 +96,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             session.sources.directories.push(run.source_map().directory.clone());
             (session.settings.builds_file, session.settings.stop_in_first_kernel) =
                 (builds_file, args.wants_first_line());
+            session.settings.launch_counts = run.launch_counts().to_str().map(Into::into);
             (session.run(&args.controls, &patience), Some(session))
         }
         None => {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 
 import gdb
@@ -34,6 +35,10 @@ def attempt(command: str) -> None:
         quietly(command)
     except gdb.error as error:
         say(f"{command}: {error}")
+
+
+def quoted(path: str) -> str:
+    return '"' + re.sub(r'(["\\])', r"\\\1", path) + '"'
 
 
 def show_frame() -> None:

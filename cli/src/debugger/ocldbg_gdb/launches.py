@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 
 import gdb
@@ -50,6 +52,13 @@ def of_kernel(name: str) -> Launch:
     except gdb.error:
         pass
     return Launch()
+
+
+def count_afresh() -> None:
+    """For the next `run`. A process that is left over may still have the file mapped, so it keeps its length."""
+    if settings.launch_counts is not None:
+        with suppress(OSError), open(settings.launch_counts, "r+b") as file:
+            file.write(bytes(os.path.getsize(settings.launch_counts)))
 
 
 def describe(numbers: range) -> str:

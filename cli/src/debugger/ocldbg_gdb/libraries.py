@@ -80,6 +80,12 @@ def reset() -> None:
     _unread.clear()
 
 
+def on_load(event: gdb.NewObjFileEvent) -> None:
+    """A process that calls `exec` begins again too."""
+    if event.new_objfile.filename == event.new_objfile.progspace.filename:
+        reset()
+
+
 def install() -> None:
     if gdb.parameter("auto-solib-add"):
         for location in REPORTS:
@@ -88,3 +94,4 @@ def install() -> None:
         for hook, beyond_kernel in [("hook-backtrace", False), ("hook-up", True), ("hook-finish", True)]:
             quietly(f"define {hook}\npython {__name__}.read_for_stack({beyond_kernel})\nend")
         gdb.events.exited.connect(lambda _: reset())
+        gdb.events.new_objfile.connect(on_load)

@@ -11,7 +11,7 @@ from . import commands, conditions, expressions, ids, launches, libraries, reloa
 from .breakpoints import Trap, resolve, user_breakpoints
 from .builds import builds
 from .focus import focus
-from .frames import attempt, each_thread, is_stopped, quietly, say
+from .frames import attempt, each_thread, is_stopped, quietly, quoted, say
 from .kernels import RUNTIMES, current_kernel, is_kernel_code
 from .settings import padded, settings
 from .steps import stepper
@@ -87,12 +87,15 @@ def on_exit(event: gdb.ExitedEvent) -> None:
         builds.on_exit()
         focus.on_exit()
     focus.reset()
+    if not any(other.pid for other in gdb.inferiors() if other != event.inferior):
+        launches.count_afresh()
     stepper.abandon()
     values.enter(None)
 
 
 def start() -> None:
     """`run`, without gdb's remarks on the command line and the thread library."""
+    settings.program = gdb.selected_inferior().progspace.filename
     trap = Trap("-qualified __libc_start_main", lambda: True)
     try:
         printed = quietly("run")
@@ -103,6 +106,16 @@ def start() -> None:
         gdb.execute("continue")
     else:
         gdb.write(printed)
+
+
+def before_run() -> None:
+    """After an `exec`, gdb would start the new program with the arguments of the first."""
+    program = settings.program
+    if program is not None and gdb.selected_inferior().progspace.filename != program:
+        with commands.plain_errors():
+            if gdb.selected_inferior().pid:
+                gdb.execute("kill", from_tty=True)
+            quietly(f"with confirm off -- file {quoted(program)}")
 
 
 def look_around() -> None:
@@ -149,6 +162,7 @@ def install(given: dict[str, Any]) -> None:
         hook(f"hookpost-{name}", "steps.stepper.after()")
     hook("hook-stop", "session.ready_variables()")
     hook("hookpost-thread", "session.on_thread()")
+    hook("hook-run", "session.before_run()")
     quietly("skip -rfunction ^__ocldbg_")
 
     gdb.events.breakpoint_created.connect(on_breakpoint)

@@ -19,11 +19,15 @@ class Settings:
     stop_in_first_kernel: bool = False
     # The kernel and the number of the one launch to stop in.
     stop_launch: tuple[str, int] | None = None
+    # The file in which all processes of the program count their launches.
+    launch_counts: str | None = None
     # Whether kernels are optimised, where `builds` does not tell.
     keep_opt: bool = False
     # Whether a runtime's own libraries may go unread. A GPU's debugger has its own ways with libraries.
     spares_libraries: bool = False
     in_editor: bool = False
+    # The file that was started, once it has been.
+    program: str | None = None
 
 
 settings = Settings()

@@ -11,7 +11,7 @@ import gdb
 from gdb.FrameDecorator import FrameDecorator
 
 from . import launches, libraries
-from .frames import each_thread, quietly, say, show_frame, thread_number
+from .frames import each_thread, quietly, quoted, say, show_frame, thread_number
 from .ids import spell
 from .kernels import Kernel, current_kernel
 from .settings import settings
@@ -72,14 +72,13 @@ watcher = Watcher()
 def open_core(path: str) -> None:
     """Before gdb 16, a core does not bring its program along."""
     # gdb takes the name as it is before that release, and unquotes it from then on.
-    quoted = '"' + re.sub(r'(["\\])', r"\\\1", path) + '"'
-    command = f"core-file {quoted if int(re.findall(r'[0-9]+', gdb.VERSION)[0]) >= 16 else path}"
+    command = f"core-file {quoted(path) if int(re.findall(r'[0-9]+', gdb.VERSION)[0]) >= 16 else path}"
     quietly(command)
     if gdb.selected_inferior().progspace.filename is None:
         entry = re.search(r"AT_ENTRY.*(0x\w+)", quietly("info auxv"))
         for start, end, name in re.findall(r"(0x\w+)\s+(0x\w+)\s+0x\w+\s+0x\w+\s+(/.*)", quietly("info proc mappings")):
             if entry and int(start, 16) <= int(entry[1], 16) < int(end, 16):
-                quietly('with confirm off -- file "' + re.sub(r'(["\\])', r"\\\1", name.strip()) + '"')
+                quietly(f"with confirm off -- file {quoted(name.strip())}")
                 quietly(command)
 
 

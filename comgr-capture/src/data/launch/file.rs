@@ -351,7 +351,11 @@ impl Description {
         self.arguments.iter().try_for_each(argument)
     }
 
-    pub fn validate_sizes(global: &[usize], local: Option<&Vec<usize>>, offset: Option<&Vec<usize>>) -> Result<(), String> {
+    pub fn validate_sizes(
+        global: &[usize],
+        local: Option<&Vec<usize>>,
+        offset: Option<&Vec<usize>>,
+    ) -> Result<(), String> {
         let dimensions = global.len();
         if !(1..=3).contains(&dimensions) || global.contains(&0) {
             return Err("the global size needs one to three numbers, each at least 1".into());

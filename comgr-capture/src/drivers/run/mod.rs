@@ -34,7 +34,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use catalogue::Catalogue;
-use protocol::{LOG_FILE, Wishes};
+use protocol::{COUNTERS_FILE, LOG_FILE, Wishes};
 use recorder::Recorder;
 pub use recorder::{RecordSpec, Recorded};
 pub use replace::Replacement;
@@ -196,6 +196,7 @@ pub struct Run {
     way: Way,
     inferior: Inferior,
     source_map: SourceMap,
+    launch_counts: PathBuf,
     devices: OnceLock<Vec<Device>>,
     plan: RunPlan,
     dir: PathBuf,
@@ -241,7 +242,8 @@ impl Run {
             Way::Variables(way, writer)
         } else {
             inferior.variables = library::variables(&plan, scratch.path())?;
-            let recorder = Recorder::new(&plan.record, plan.wishes().is_some(), writer.staging(), scratch.path())?;
+            let is_counted = plan.wishes().is_some() || plan.debuggable;
+            let recorder = Recorder::new(&plan.record, is_counted, writer.staging(), scratch.path())?;
             let (searches, log) = (Searches::new(&plan.searches, scratch.path(), dir), scratch.path().join(LOG_FILE));
             std::fs::write(&log, "").context("write", &log)?;
             let replacer = Replacer::new(&plan.replacements, writer.earlier())?;
@@ -256,7 +258,8 @@ impl Run {
             inferior.variables.extend(needed.map(|&(name, value)| (name.into(), value.into())));
         }
         let (devices, dir, patience) = (OnceLock::new(), dir.into(), patience.clone());
-        Ok(Self { way, inferior, source_map, devices, plan, dir, patience, janitor })
+        let launch_counts = scratch.path().join(COUNTERS_FILE);
+        Ok(Self { way, inferior, source_map, launch_counts, devices, plan, dir, patience, janitor })
     }
 
     /// The process to start.
@@ -272,6 +275,11 @@ impl Run {
     /// How a debugger finds the sources until [`Self::finish`].
     pub fn source_map(&self) -> &SourceMap {
         &self.source_map
+    }
+
+    /// The file that counts launches. To start the program afresh, write zeros over it, and keep its length.
+    pub fn launch_counts(&self) -> &Path {
+        &self.launch_counts
     }
 
     /// Completes the builds, however the program ended, and puts the capture in its place.

@@ -219,7 +219,9 @@ impl Recorder {
     pub fn launching(&self, subject: Arc<Subject>, recording: Recording, catalogue: &Catalogue) -> Option<Orders> {
         let (mut slots, kernel, number) = (lock(&self.slots), subject.kernel.clone(), recording.number);
         let is_wanted = |spec: &RecordSpec| spec.kernel == kernel && (spec.first..=spec.last).contains(&number);
-        let slot = slots.iter_mut().find(|slot| is_wanted(&slot.spec))?;
+        // A debugger that starts the program again comes to the same numbers.
+        let slot =
+            slots.iter_mut().find(|slot| is_wanted(&slot.spec)).filter(|slot| !slot.launches.contains_key(&number))?;
         slot.collect(&self.names, false);
         let gaps = album::gaps(&subject, &recording);
         // Unless it waits, a program can enqueue a whole range before equal data is seen to be equal.
