@@ -1,6 +1,7 @@
 //! `ocldbg debug`, under real gdb on real runtimes.
 
 mod captures;
+mod differential;
 mod editors;
 mod gpus;
 mod launches;

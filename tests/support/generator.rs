@@ -37,6 +37,18 @@ pub struct Write {
     pub value: Value,
 }
 
+/// The same, from the events of `trace --format json`.
+pub fn writes_in(events: &[Value]) -> Vec<Write> {
+    let writes = events.iter().filter_map(|event| {
+        let is_write = event["kind"] == "assign"
+            || event["kind"] == "store"
+            || event["kind"] == "parameter" && event["depth"] != 0;
+        let (line, name) = (event["line"].as_u64()? as usize, event["name"].as_str()?.into());
+        is_write.then(|| Write { line, name, value: event["value"].clone() })
+    });
+    writes.collect()
+}
+
 /// The kernel `generated(in, out)`, for `in` counting up from 0 and a local size of at most 64.
 pub struct Generated {
     pub source: String,

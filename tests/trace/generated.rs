@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{RUNTIMES, list, traced};
-use crate::support::generator::{Generated, Write};
+use crate::support::generator::{Generated, writes_in};
 use crate::support::{On, Sandbox};
 
 const GLOBAL: usize = 24;
@@ -20,14 +20,7 @@ fn values_are_the_generators(on: On, seed: u64) {
     let trace = traced(&sandbox, on, &flags, 0);
     assert!(trace["plain_seconds"].is_number() || on == On::Rusticl);
     assert_eq!(json!([trace["not_checked"], trace["notes"]]), json!([[], []]));
-    let writes = list(&trace["events"]).iter().filter_map(|event| {
-        let is_write = event["kind"] == "assign"
-            || event["kind"] == "store"
-            || event["kind"] == "parameter" && event["depth"] != 0;
-        let (line, name) = (event["line"].as_u64()? as usize, event["name"].as_str()?.into());
-        is_write.then(|| Write { line, name, value: event["value"].clone() })
-    });
-    assert_eq!(writes.collect::<Vec<_>>(), outcome.writes[item], "{on:?}, seed {seed}:\n{}", kernel.source);
+    assert_eq!(writes_in(list(&trace["events"])), outcome.writes[item], "{on:?}, seed {seed}:\n{}", kernel.source);
 }
 
 fn faults_are_oclgrinds(runtimes: &[On], seed: u64) {

@@ -29,7 +29,8 @@ class Flow:
         self.text = dict(listing)
         addresses = list(self.text)
         self.following = dict(zip(addresses, addresses[1:]))
-        self.turns = {*addresses[:1], *turns, *(address for address, text in listing if RESUMED in text)}
+        self.entry = min(addresses, default=0)
+        self.turns = {self.entry, *turns, *(address for address, text in listing if RESUMED in text)}
         symtabs = {symtab.filename: symtab for address in addresses if (symtab := gdb.find_pc_line(address).symtab)}
         rows = {row.pc for symtab in symtabs.values() for row in symtab.linetable() if row.line}
         # Code with no line of its own has no row, and gdb takes it for more of whatever lies before it.
@@ -64,7 +65,9 @@ class Flow:
         line, found = line_at(chosen), set()
         elsewhere = self.turns | {address for address in self.rows if not self.is_on(address, line)}
         # With each address goes whether the turn began in the middle of the line.
-        waiting = [(turn, RESUMED in self.text[turn] and line in lines_at(turn)) for turn in self.turns]
+        waiting = [(turn, RESUMED in self.text[turn] and line in lines_at(turn)) for turn in self.turns - {self.entry}]
+        # The function's own line begins before its parameters are in place.
+        waiting.append((self.entry, True))
         seen = set()
         while waiting:
             address, midway = state = waiting.pop()
@@ -79,6 +82,30 @@ class Flow:
                 continue
             waiting += [(target, midway) for target in self.successors(address) if RESUMED not in self.text[target]]
         return found or {chosen}
+
+    def precedes_test(self, address: int, line: Line, name: str) -> bool:
+        """Whether code can be come to from outside a loop's scope, with the loop's test still ahead.
+
+        `line` is the loop's head, which declares `name`.
+        """
+
+        def is_inside(row: int) -> bool:
+            return any(symbol.name == name and symbol.line == line[1] for block in blocks_at(row) for symbol in block)
+
+        waiting = [(row, False) for row in self.rows if not self.is_on(row, line) and not is_inside(row)]
+        seen = set(waiting)
+        while waiting:
+            at, has_begun = waiting.pop()
+            if at == address:
+                return True
+            targets = self.successors(at)
+            for target in targets if len(targets) == 1 or not has_begun else []:
+                is_row = target in self.rows
+                state = (target, has_begun or is_row)
+                if state not in seen and (not is_row or self.is_on(target, line)):
+                    seen.add(state)
+                    waiting.append(state)
+        return False
 
     def resumes(self, address: int | None) -> bool:
         """Whether code only leads up to the marker after a barrier."""

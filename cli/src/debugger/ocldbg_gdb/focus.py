@@ -7,13 +7,15 @@ or the program makes our launch.
 
 from __future__ import annotations
 
+import math
+import re
 import struct
 
 import gdb
 
 from . import launches
 from .breakpoints import Trap, numbered, user_breakpoints
-from .frames import objfile, say, thread_number
+from .frames import objfile, say, source, thread_number
 from .ids import ZERO, spell
 from .kernels import Item, Kernel, current_kernel, is_kernel_code
 from .settings import settings
@@ -21,8 +23,23 @@ from .stand_ins import StandIn
 
 # A hit in our work-item's group spends 1 of this, as the runtime may come back to ours with no marker. Others spend more.
 PATIENCE, OTHER_GROUP = 2048, 32
+# No marker comes before a kernel's first id call. In a launch of at most so many work-items, breakpoints up to there are
+# therefore not parked, until others have hit them so often.
+SMALL_LAUNCH, EARLY_HITS = 1024, 4096
+ID_CALL = re.compile(rb"\bget_(global|local|group)_(linear_)?id\b")
 NOT_REACHED = "was never reached: it is outside the range of every launch with a breakpoint, or had run already"
 OPTIMISED = "optimised code runs several work-items at once, and moves their lines"
+
+
+def is_early_in_a_small_launch(kernel: Kernel) -> bool:
+    size = launches.of_kernel(kernel.name).size
+    if size is None or math.prod(size) > SMALL_LAUNCH:
+        return False
+    bodies = [frame for frame in kernel.user_frames if frame.function() is not None]
+    return all(
+        not any(map(ID_CALL.search, source(frame)[frame.function().line - 1 : frame.find_sal().line - 1]))
+        for frame in bodies
+    )
 
 
 class Focus:
@@ -36,6 +53,7 @@ class Focus:
     def reset(self) -> None:
         self.launched = self.reached = self.stopped = self.optimised = False
         self.unplaced: str | None = None
+        self.early_hits = 0
         self.lose_sight()
 
     def lose_sight(self) -> None:
@@ -132,6 +150,8 @@ class Focus:
             self.spent += 1
         told = self.tell_marker(objfile(frame))
         park = told and self.spent >= PATIENCE and kernel.runtime.calls_marker(kernel)
+        if park and not on_gpu and self.early_hits < EARLY_HITS and is_early_in_a_small_launch(kernel):
+            park, self.early_hits = False, self.early_hits + 1
         if item.global_id is None:
             self.unplaced = kernel.name
         if park or item.global_id is None:
@@ -192,11 +212,14 @@ class Focus:
     def stop_late(self, kernel: Kernel) -> None:
         """Stops on return from the first marker, if a breakpoint lay before it. Up to there all work-items do alike."""
         frames = kernel.user_frames
+        passed = []
         for point in user_breakpoints():
             function, line = self.blind.get(point.number, (None, 0))
             if function and any(frame.name() == function and frame.find_sal().line >= line for frame in frames):
-                self.late = StandIn(point, frames[0].pc(), thread_number(), "at the work-item's first id call")
-                return
+                passed.append(point)
+        if passed:
+            others = "".join(f", also for breakpoint {point.number} ({point.location})" for point in passed[1:])
+            self.late = StandIn(passed[0], frames[0].pc(), thread_number(), f"at the work-item's first id call{others}")
 
     def on_stop(self) -> None:
         self.unpark()
@@ -208,7 +231,10 @@ class Focus:
     def on_exit(self) -> None:
         if settings.stop_launch is not None and not self.launched:
             kernel, number = settings.stop_launch
-            say(f"the program did not launch {kernel} {'at all' if number == 1 else f'{number} times'}")
+            times = "at all" if number == 1 else f"{number} times"
+            say(
+                f"the program did not launch {kernel} {times}, or made that launch in a process that gdb did not follow"
+            )
         elif self.wanted is not None and not self.stopped:
             say(f"work-item {spell(self.wanted)} {self.why_no_stop()}")
 

@@ -145,6 +145,17 @@ def repair(kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
     return doubts
 
 
+def is_passed_by_address(kind: gdb.Type) -> bool:
+    """The runtime follows x86-64, where a struct goes in registers if it fits in two and is not packed."""
+    kind = kind.strip_typedefs()
+    if kind.code not in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION):
+        return False
+    fields = ((field.bitpos or 0, field.type) for field in kind.fields() if field.type is not None)
+    return kind.sizeof > 16 or any(
+        at // 8 % (inner.alignof or 1) or is_passed_by_address(inner) for at, inner in fields
+    )
+
+
 def has_ids(frame: gdb.Frame) -> bool:
     return any(symbol.name == IDS[0] for symbol in symbols(frame))
 
@@ -196,9 +207,13 @@ class IntelCpu(Runtime):
         return repair(kernel, frame)
 
     def is_misplaced(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> bool:
-        """A struct is passed by its address, so that is what the buffer has in its place."""
-        kind = symbol.type.strip_typedefs().code if symbol.type else None
-        if not symbol.is_argument or kind not in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION) or kernel.is_optimised:
+        """Of a struct that is passed by its address, that is what the buffer has in its place."""
+        if (
+            not symbol.is_argument
+            or symbol.type is None
+            or not is_passed_by_address(symbol.type)
+            or kernel.is_optimised
+        ):
             return False
         return pointer_to(frame, symbol) in buffer_of(frame).sums
 

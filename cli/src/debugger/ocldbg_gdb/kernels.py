@@ -5,6 +5,7 @@ Each runtime has one module, which adds its subclass of `Runtime` to `RUNTIMES`.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 import gdb
@@ -13,6 +14,7 @@ from .builds import builds
 from .frames import OURS, file_at, outwards, symbols
 
 BODY = "__clang_ocl_kern_imp_"
+BRANCH = re.compile(r"j|\w*branch")
 OPTIMISED = "in optimised code, where it may be stale or another work-item's"
 
 
@@ -70,6 +72,12 @@ class Runtime:
     def line_starts(self, address: int) -> set[int]:
         """Every place at which a work-item begins the line that gdb has put a breakpoint on at this address."""
         return {address}
+
+    def may_begin_loop(self, frame: gdb.Frame, counter: gdb.Symbol) -> bool:
+        """Whether a frame on a `for` line may be ahead of the first value of a variable that the line declares."""
+        start, is_caller = frame.block().start, frame.newer() is not None
+        code = frame.architecture().disassemble(start, frame.pc() - 1) if is_caller and start < frame.pc() else []
+        return frame.pc() == start or (bool(code) and not any(BRANCH.match(str(line["asm"])) for line in code))
 
     def optimises(self, kernel: Kernel) -> bool:
         """Whether the kernel is optimised whatever its options say."""

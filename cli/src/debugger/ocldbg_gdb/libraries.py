@@ -82,7 +82,7 @@ def reset() -> None:
 
 def on_load(event: gdb.NewObjFileEvent) -> None:
     """A process that calls `exec` begins again too."""
-    if event.new_objfile.filename == event.new_objfile.progspace.filename:
+    if event.new_objfile.filename == gdb.selected_inferior().progspace.filename:
         reset()
 
 

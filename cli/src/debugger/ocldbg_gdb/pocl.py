@@ -55,6 +55,7 @@ class Layout:
         # Where a work-item's turn begins, and where it begins after another's.
         writes = {at: text for at, text in self.listing if text.endswith(targets) and not text.startswith("cmp")}
         self.turns, self.later_turns = set(writes), {at for at, text in writes.items() if "$0x0," not in text}
+        self.loop_starts: dict[tuple[int, str], bool] = {}
 
     @cached_property
     def flow(self) -> Flow:
@@ -202,6 +203,15 @@ class Pocl(Runtime):
     def line_starts(self, address: int) -> set[int]:
         found = layout_at(address)
         return found.flow.starts(address) if found else {address}
+
+    def may_begin_loop(self, frame: gdb.Frame, counter: gdb.Symbol) -> bool:
+        found, key = layout_at(frame.pc()), (frame.pc(), counter.name)
+        if found is None:
+            return super().may_begin_loop(frame, counter)
+        if key not in found.loop_starts:
+            line = (counter.symtab.filename, counter.line)
+            found.loop_starts[key] = found.flow.precedes_test(frame.pc(), line, counter.name)
+        return found.loop_starts[key]
 
     def optimises(self, kernel: Kernel) -> bool:
         # The releases that do also inline the kernel into their own function.

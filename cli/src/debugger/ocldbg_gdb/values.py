@@ -16,25 +16,26 @@ from .kernels import Kernel, current_kernel, selected_kernel, variables
 COMPONENTS = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|[sS][0-9a-fA-F]+|lo|hi|even|odd")
 
 
-def not_set(frame: gdb.Frame) -> dict[str, str]:
+def not_set(kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
     """The variables that are in scope, but whose declarations are still to run."""
     function, place = frame.function(), frame.find_sal()
     found = {}
     for name, symbol in variables(frame).items():
-        # A runtime may make parameters into local variables.
         if function is None or symbol.is_argument or symbol.line < place.line or not symbol.needs_frame:
             continue
+        line, word = source_line(frame), rb"\b%s\b" % re.escape(name.encode())
         if symbol.line > place.line:
             found[name] = "not set yet"
-        elif re.match(rb"\s*for\b", source_line(frame)):
-            found.update({name: "not set yet"} if frame.pc() == frame.block().start else {})
-        elif symbol.line > function.line:
+        elif re.match(rb"\s*for\b[^;]*" + word, line):
+            found.update({name: "declared on this line"} if kernel.runtime.may_begin_loop(frame, symbol) else {})
+        # A runtime may make parameters into local variables.
+        elif symbol.line > function.line or not re.search(word, line.partition(b"{")[0]):
             found[name] = "declared on this line"
     return found
 
 
 def remarks(kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
-    return {**kernel.doubts(frame), **not_set(frame)}
+    return {**kernel.doubts(frame), **not_set(kernel, frame)}
 
 
 def describe_locals(kernel: Kernel) -> list[str]:
