@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import DARKTABLE, OCLDBG, WITH_AMD, Row, compile_host, medians, run
+from harness import DARKTABLE, KERNELS, OCLDBG, WITH_AMD, Row, compile_host, medians, run
 
 SOURCE = DARKTABLE / "basic.cl"
 TARGET = "gfx1030"
@@ -13,14 +13,16 @@ KERNEL = "colorzones_v3"
 
 
 def measure(work: Path) -> Iterator[Row]:
-    def prepare(*flags: str) -> None:
-        run(
-            [WITH_AMD, OCLDBG, "prepare", SOURCE, "-d", TARGET, "-I", DARKTABLE, "-D", "AMD=1", "--force", *flags], work
-        )
+    def compare(source: Path, flag: str, rounds: int) -> Row:
+        prepare: list[str | Path] = [WITH_AMD, OCLDBG, "prepare", source, "-d", TARGET, "--release", "--force"]
+        prepare += ["-I", DARKTABLE, "-D", "AMD=1"]
+        plain, with_passes = medians(rounds, partial(run, prepare, work), partial(run, [*prepare, flag], work))
+        return Row(f"`prepare {source.name} --release {flag}`", with_passes, "without `--passes`", plain, 3)
 
-    for kind in [[], ["--release"]]:
-        plain, with_passes = medians(3, partial(prepare, *kind), partial(prepare, *kind, "--passes"))
-        yield Row(f"`{' '.join(['prepare basic.cl', *kind])} --passes`", with_passes, "without `--passes`", plain, 3)
+    yield compare(KERNELS / "reduce.cl", "--passes", 5)
+    # All kernels of basic.cl take minutes, so a smaller program stands for it.
+    yield compare(DARKTABLE / "extended.cl", "--passes", 1)
+    yield compare(SOURCE, f"--passes={KERNEL}", 3)
 
     registers = json.loads(run([OCLDBG, "show", "registers", "-k", KERNEL, "--format", "json"], work))
     place = next(it["source"] for it in registers["functions"][0]["instructions"] if it["source"])

@@ -169,6 +169,28 @@ fn the_pass_that_removed_a_line_is_the_one_that_llvms_own_dumps_show() {
 }
 
 #[test]
+fn the_passes_of_one_kernel_are_those_that_it_has_among_all() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    // The source does not tell this helper's symbol.
+    sandbox.write("k.cl", DYING.replacen("int helper", "__attribute__((overloadable)) int helper", 1));
+    sandbox.write("lone.cl", "kernel void lone(global int *p) { *p = 1; }");
+    sandbox.run(On::Amd, "prepare k.cl -d gfx942 --release --passes -o all").success();
+    let prepared = sandbox.run(On::Amd, "prepare --passes=k,typo k.cl lone.cl -d gfx942 --release").success();
+    prepared.says("--passes names typo, which is no kernel").never("has no passes");
+    for flags in ["", "--line 3", "--line 10", "--pass instcombine"] {
+        let [one, all] = ["ocldbg-out", "all"].map(|dir| view(&sandbox, &format!("show passes {dir} -k k {flags}")));
+        assert_eq!(one, all);
+        assert!(!flags.is_empty() || one.contains("_Z6helperi"));
+    }
+    sandbox.run(On::Nothing, "show passes -k other").exits(2).says("`ocldbg prepare --passes=other` keeps them");
+    sandbox.run(On::Nothing, "show passes -k lone").exits(2).says("only by `ocldbg prepare --passes`");
+    // The earlier build is not reused for another kernel.
+    sandbox.run(On::Amd, "prepare --passes=other k.cl -d gfx942 --release").success();
+    sandbox.run(On::Nothing, "show passes -k other").success();
+}
+
+#[test]
 fn keeping_the_passes_changes_no_stage_and_other_runtimes_say_why_they_have_none() {
     need!(On::Amd, On::Cpus);
     let sandbox = amd_blur("--keep-opt -o plain");

@@ -35,9 +35,10 @@ pub struct Args {
     /// Build the code that ships: add line tables alone, and compare the instructions with a plain build's
     #[arg(long, conflicts_with = "keep_opt")]
     release: bool,
-    /// Also keep the IR after each pass of the compiler that changed it, for `show passes`
-    #[arg(long)]
-    passes: bool,
+    /// Also keep the IR after each pass of the compiler that changed it, for `show passes`; in a large program, name the
+    /// kernels, as all take minutes
+    #[arg(long, value_name = "KERNEL", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    passes: Option<Vec<String>>,
     /// Build everything, even what has not changed since the earlier capture
     #[arg(long)]
     force: bool,
@@ -87,6 +88,11 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             output::warning(format_args!("{} for {} has no passes: {why}", build.program, build.device.id));
         }
     }
+    let is_known =
+        |name: &String| capture.builds().iter().any(|it| !it.status.is_success() || it.kernels.contains(name));
+    for name in plan.passes.iter().flatten().filter(|name| !is_known(name)) {
+        output::warning(format_args!("--passes names {name}, which is no kernel here; `ocldbg stages` lists them"));
+    }
     if capture_args.keep_opt && !plan.release {
         facts::caveats(capture.builds()).iter().for_each(|caveat| note!("{caveat}"));
     }
@@ -112,7 +118,7 @@ fn plan(args: &Args, settings: &Settings, machine: &[Device]) -> anyhow::Result<
     plan.jobs = args.jobs.or(settings.keys.jobs);
     plan.release = args.release || settings.keys.is_release() && !args.capture.keep_opt;
     plan.force = args.force || settings.keys.force;
-    plan.passes = args.passes || settings.keys.passes;
+    plan.passes = args.passes.clone().or(settings.keys.passes.then(Vec::new));
 
     let listed = settings.programs(&plan.defines)?;
     for input in &args.inputs {

@@ -61,7 +61,7 @@ function showPasses() {
   });
   panes.ir.showTabs(steps.map(tab), "Pass");
   const step = steps[shown.pass - 1];
-  const lack = steps.length ? `This kernel has no pass ${shown.pass}.` : `Unavailable: ${shown.build.noPasses ?? "the compiler printed none"}.`;
+  const lack = steps.length ? `This kernel has no pass ${shown.pass}.` : `Unavailable: ${shown.build.noPasses ?? "prepare --passes did not name this kernel"}.`;
   panes.ir.show(step ? passRows(step) : [], shown.hues, lack, "ir");
 }
 

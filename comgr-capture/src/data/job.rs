@@ -28,7 +28,7 @@ pub(crate) struct Job {
     pub directory: Option<PathBuf>,
     pub signatures: Signatures,
     /// The options that make the compiler print its passes, if it is to.
-    pub pass_options: &'static str,
+    pub pass_options: String,
 }
 
 impl Job {
@@ -41,7 +41,7 @@ impl Job {
             environment: environment.clone(),
             directory: None,
             signatures: Signatures::None,
-            pass_options: "",
+            pass_options: String::new(),
         }
     }
 }

@@ -1,17 +1,61 @@
 //! Keeps the IR after each pass of the compiler. That takes a build of its own, in a process of its own: the options
 //! that make LLVM print stay in force there, and would print again for each stage that is kept.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use kernel_listing::passes::{Archive, likely_functions};
+
 use super::compile::{Delivery, compile};
 use crate::data::error::Result;
+use crate::data::folder;
 use crate::data::job::{Environment, Job, Program, ProgramUnit, Signatures, Source};
 use crate::data::level::DebugLevel;
-use crate::data::manifest::Status;
-use crate::data::stage::PASSES;
+use crate::data::manifest::{Build, Status};
+use crate::data::stage::{FileFormat, PASSES, Stage};
 use crate::runtime::behaviour::OtherFile;
 use crate::worker::client::{Patience, Worker};
 
-/// The inner error says why there are none.
-pub(crate) fn record(job: &Job, patience: &Patience) -> Result<Result<OtherFile, String>> {
+/// The archive, or why there is none.
+pub(crate) type Passes = Result<OtherFile, String>;
+
+/// Those of every function. LLVM goes through the whole module each time that it prints one, so the time grows with the
+/// square of the program.
+pub(crate) fn of_all(job: &Job, patience: &Patience) -> Result<Passes> {
+    record(job, None, patience)
+}
+
+/// Those of some kernels of `build`, which is in `dir`. `None` if it has none of them.
+pub(crate) fn of_kernels(
+    job: &Job,
+    kernels: &[String],
+    dir: &Path,
+    build: &Build,
+    patience: &Patience,
+) -> Result<Option<Passes>> {
+    // A build that failed lists no kernels.
+    if build.status.is_success() && !kernels.iter().any(|kernel| build.kernels.contains(kernel)) {
+        return Ok(None);
+    }
+    let texts = build.files(Stage::Preprocessed, FileFormat::I).flat_map(|file| &file.path);
+    let texts = texts.map(|path| folder::read(dir, path)).collect::<Result<Vec<_>>>()?;
+    let mut functions = likely_functions(texts.concat(), kernels);
+    // The dumps of the whole module show what has been missed.
+    loop {
+        let file = match record(job, Some(&functions), patience)? {
+            Ok(file) => file,
+            none => return Ok(Some(none)),
+        };
+        match Archive::open(&file.bytes).and_then(|archive| archive.of_kernels(kernels)) {
+            Ok((used, _)) if used.is_empty() => return Ok(None),
+            Ok((used, bytes)) if used.is_subset(&functions) => return Ok(Some(Ok(OtherFile { bytes, ..file }))),
+            Ok((used, _)) => functions.extend(used),
+            Err(error) => return Ok(Some(Err(error.to_string()))),
+        }
+    }
+}
+
+fn record(job: &Job, functions: Option<&BTreeSet<String>>, patience: &Patience) -> Result<Passes> {
     let choices = match job.device.facts().stages.passes {
         Ok(choices) => choices,
         Err(why) => return Ok(Err(why.into())),
@@ -20,10 +64,18 @@ pub(crate) fn record(job: &Job, patience: &Patience) -> Result<Result<OtherFile,
     let mut worker = Worker::new(&environment, patience)?;
     let mut job = Job { signatures: Signatures::None, environment, ..job.clone() };
     for (number, &options) in choices.iter().enumerate() {
-        job.pass_options = options;
+        job.pass_options = options.into();
         if number + 1 == choices.len() || is_accepted(&job, &mut worker)? {
             break;
         }
+    }
+    // A symbol that an option cannot hold has all printed.
+    let is_plain = |name: &String| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte));
+    if let Some(functions) = functions.filter(|functions| functions.iter().all(is_plain)) {
+        let option = job.device.facts().stages.passes_of;
+        job.pass_options.extend(
+            ["*"].into_iter().chain(functions.iter().map(|name| &**name)).map(|name| format!(" {option}{name}")),
+        );
     }
     let built = compile(&mut worker, None, &job, Delivery::InWorker)?;
     let found = built.other_stages.into_iter().find(|file| file.stage == PASSES);

@@ -37,7 +37,7 @@ impl Attempt {
         // The options are part of the cache's key, so a program with other lines is not served this one's.
         let apart = runtime.options.cache_ignores_lines && self.level != DebugLevel::Plain;
         let digest = if apart { format!("-D__OCLDBG_INPUTS={digest}") } else { String::new() };
-        join([self.repeated_options(job), stages.unwrap_or_default(), job.pass_options.into(), digest])
+        join([self.repeated_options(job), stages.unwrap_or_default(), job.pass_options.clone(), digest])
     }
 
     pub fn request(self, job: &Job, added_options: &str, scratch: &Scratch, binary: Option<&Path>) -> Result<Compile> {

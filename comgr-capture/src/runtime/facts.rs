@@ -108,6 +108,8 @@ pub(crate) struct StageFacts {
     pub other_gaps: &'static str,
     /// The options that make it print the IR after each pass, of which the first that it knows is used, or why none do.
     pub passes: Result<&'static [&'static str], &'static str>,
+    /// With a symbol after it, the option that has only such functions printed. With `*`, modules are still printed whole.
+    pub passes_of: &'static str,
     /// Whether assembly is to be generated from the linked IR, because it writes none.
     pub derives_assembly: bool,
     /// What the names of its folders in `TMPDIR` start with, if it leaves its stages there.
@@ -194,6 +196,7 @@ impl RuntimeFacts {
             gaps: &[],
             other_gaps: "this runtime does not expose it",
             passes: Err("this runtime has no way to print the IR between its passes"),
+            passes_of: "",
             derives_assembly: false,
             temp_prefix: None,
             own_headers: &["/opencl-c"],

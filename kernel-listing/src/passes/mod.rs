@@ -6,6 +6,7 @@
 
 mod lines;
 mod pack;
+mod scope;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read};
@@ -14,6 +15,7 @@ use std::rc::Rc;
 
 pub use lines::Fate;
 pub use pack::pack;
+pub use scope::likely_functions;
 
 use crate::compare::Difference;
 use crate::{Dialect, Inlining, Kind, Line, Program, Trace, ir};

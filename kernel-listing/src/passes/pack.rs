@@ -14,19 +14,28 @@ const FRAME: usize = 4 << 20;
 
 /// A program in which every file is the user's.
 #[derive(Default)]
-struct AnyFile(RefCell<Vec<PathBuf>>);
+pub(super) struct AnyFile<'k> {
+    files: RefCell<Vec<PathBuf>>,
+    kernels: &'k [String],
+}
 
-impl Program for AnyFile {
+impl<'k> AnyFile<'k> {
+    pub fn with_kernels(kernels: &'k [String]) -> Self {
+        Self { kernels, ..Self::default() }
+    }
+}
+
+impl Program for AnyFile<'_> {
     fn source_file(&self, path: &Path) -> Option<usize> {
-        let known = self.0.borrow().iter().position(|known| known == path);
+        let known = self.files.borrow().iter().position(|known| known == path);
         known.or_else(|| {
-            self.0.borrow_mut().push(path.into());
-            Some(self.0.borrow().len() - 1)
+            self.files.borrow_mut().push(path.into());
+            Some(self.files.borrow().len() - 1)
         })
     }
 
-    fn is_kernel(&self, _name: &str) -> bool {
-        false
+    fn is_kernel(&self, name: &str) -> bool {
+        self.kernels.iter().any(|kernel| kernel == name)
     }
 
     fn final_code(&self) -> &[Rc<Code>] {
@@ -135,7 +144,7 @@ impl Packer {
         let listing = Listing::new(Language::Ir, vec![Part::ir(Rc::new(Text::new(text.into())))], &files);
         for name in self.present.clone() {
             let Some(item) = listing.named(&name, &files) else { continue };
-            let paths = files.0.borrow().clone();
+            let paths = files.files.borrow().clone();
             let lines = item.lines.iter().map(|line| {
                 let raw = item.raw(line);
                 let Some((code, rest)) = raw.rsplit_once("!dbg !").filter(|_| raw.starts_with(' ')) else {

@@ -30,7 +30,7 @@ pub fn show(request: &Request<'_>) -> Result<()> {
     let functions = if kernel.is_empty() { archive.functions() } else { archive.functions_of(kernel, view) };
     let history = passes::history(&archive, &functions, true, view)?;
     if history.steps.is_empty() {
-        bail!("the compiler printed no pass of {kernel}");
+        bail!("the capture has no passes of {kernel}; `ocldbg prepare --passes={}` keeps them", shell_word(kernel));
     }
     facts::caveat(view.build).filter(|_| facts::is_unoptimised(view.build)).inspect(|caveat| note!("{caveat}"));
 

@@ -25,7 +25,8 @@ pub(super) struct Batch<'a> {
     pub level: DebugLevel,
     pub keep_opt: bool,
     pub signatures: Signatures,
-    pub passes: bool,
+    /// The kernels whose passes are to be kept. An empty list stands for all.
+    pub passes: Option<&'a [String]>,
     pub jobs: Option<NonZeroUsize>,
     /// Without it, nothing is reused or fit to be.
     pub toolchain: Option<&'a Toolchain>,
@@ -54,7 +55,10 @@ impl Batch<'_> {
         for (order, (input, device)) in pairs.enumerate() {
             let toolchain = self.toolchain.filter(|_| !input.is_uncertain);
             let inputs = toolchain.and_then(|toolchain| toolchain.inputs(&self.job(input, device)));
-            let inputs = inputs.map(|inputs| if self.passes { inputs + "+passes" } else { inputs });
+            let inputs = inputs.map(|inputs| match self.passes {
+                Some(kernels) => format!("{inputs}+passes{kernels:?}"),
+                None => inputs,
+            });
             let earlier = inputs.as_ref().and_then(|inputs| sealed.get(&(&input.stored.name, inputs)).copied());
             let task = Task { order, input, device, inputs };
             match earlier.filter(|build| build.device == *device).zip(self.earlier) {
@@ -102,14 +106,20 @@ impl Batch<'_> {
         let job = self.job(task.input, task.device);
         let mut helper = has_spare_core.then(|| Worker::new(&Environment::default(), &worker.patience)).transpose()?;
         let patience = worker.patience.clone();
-        let record = || passes::record(&job, &patience);
+        let record = || passes::of_all(&job, &patience);
         let (mut build, is_reusable) = thread::scope(|scope| {
-            let beside = (self.passes && has_spare_core).then(|| scope.spawn(record));
+            let beside = (self.passes == Some(&[]) && has_spare_core).then(|| scope.spawn(record));
             let captured = task.input.stored.build(self.dir, &job, worker, helper.as_mut())?;
             let mut is_reusable = !captured.had_surprises;
             let mut build = Build { keep_opt: self.keep_opt, ..captured.complete(self.dir, worker)? };
-            if self.passes {
-                let passes = beside.map_or_else(record, |it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))?;
+            let passes = match self.passes {
+                Some([]) => {
+                    Some(beside.map_or_else(record, |it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))?)
+                }
+                Some(kernels) => passes::of_kernels(&job, kernels, self.dir, &build, &patience)?,
+                None => None,
+            };
+            if let Some(passes) = passes {
                 is_reusable &= passes.is_ok() || job.device.facts().stages.passes.is_err();
                 store::write_passes(self.dir, &mut build, passes)?;
             }

@@ -113,7 +113,7 @@ impl Builder {
             level: if plan.release { DebugLevel::LineTables } else { self.level },
             keep_opt: self.keep_opt || plan.release,
             signatures,
-            passes: plan.passes,
+            passes: plan.passes.as_deref(),
             jobs: plan.jobs,
             // A manifest holds no signatures.
             toolchain: self.toolchain.as_ref().filter(|_| signatures == Signatures::None),

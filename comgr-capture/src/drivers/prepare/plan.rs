@@ -34,8 +34,9 @@ pub struct Plan {
     pub release: bool,
     /// Whether to build even what the earlier capture holds unchanged.
     pub force: bool,
-    /// Whether to keep the IR after each pass of the compiler too, which takes a second build.
-    pub passes: bool,
+    /// The kernels whose IR is also to be kept after each pass of the compiler, which takes a second build. An empty list
+    /// stands for all.
+    pub passes: Option<Vec<String>>,
 }
 
 impl Plan {

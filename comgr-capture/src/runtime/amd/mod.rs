@@ -81,6 +81,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         // A link refuses those.
         link_options: "-save-temps-all",
         passes: Ok(&["-Wb,-print-changed -Wb,-print-inst-debug-locs", "-Wb,-print-changed"]),
+        passes_of: "-Wb,-filter-print-funcs=",
         temp_prefix: Some("comgr-"),
         other_gaps: "COMGR left no such file in its temp folders",
         ..STANDARD.stages
