@@ -146,7 +146,7 @@ impl Flow {
             for (at, sources) in self.sources.iter().enumerate() {
                 for &(from, carried) in sources {
                     let arriving = (filled[from] | self.steps[from].writes | self.steps[from].clobbers) & carried;
-                    has_grown |= from >= at && !(arriving - filled[at]).is_empty();
+                    has_grown |= !(arriving - filled[at]).is_empty();
                     filled[at] |= arriving;
                 }
             }
