@@ -14,6 +14,16 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
     text.split(&format!("```{language}\n")).skip(1).map(block).collect()
 }
 
+/// `...` in what a page shows stands for any text.
+fn assert_shows(printed: &str, shown: &str, line: &str) {
+    let mut rest = printed;
+    let parts: Vec<_> = shown.split("...").map(str::trim).filter(|part| !part.is_empty()).collect();
+    assert!(!parts.is_empty(), "the manual shows no output of `{line}`");
+    for part in parts {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} from `{line}`\n{printed}")).1;
+    }
+}
+
 #[test]
 fn the_readmes_commands_print_what_it_shows() {
     need!(On::Amd, On::Cpus, "gdb");
@@ -27,14 +37,26 @@ fn the_readmes_commands_print_what_it_shows() {
         let on = if line.contains("mi300x") { On::Amd } else { On::Intel };
         let finished = sandbox.run(on, &line.replace("python3", PYTHON)).success();
         // `run` leaves stdout to the program.
-        let mut rest = if line.starts_with("run ") { &finished.stderr } else { &finished.stdout }.as_str();
-        let parts: Vec<_> = shown.split("...").map(str::trim).filter(|part| !part.is_empty()).collect();
-        assert!(!parts.is_empty(), "the README shows no output of `{line}`");
-        for part in parts {
-            rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} from `{line}`\n{}", finished.all())).1;
-        }
+        let printed = if line.starts_with("run ") { &finished.stderr } else { &finished.stdout };
+        assert_shows(printed, shown, line);
     }
     assert!(sandbox.read("report.html").contains("c[gid] = a[gid] + b[gid];"));
+}
+
+#[test]
+fn the_pages_of_the_views_show_what_they_print() {
+    need!(On::Amd);
+    let sandbox = crate::views::amd_blur("--release --passes");
+    for page in ["docs/stages.md", "docs/show.md", "docs/passes.md"] {
+        for block in blocks(page, "console") {
+            let (line, shown) = block.strip_prefix("$ ocldbg ").unwrap().split_once('\n').unwrap();
+            let printed = crate::views::view(&sandbox, line);
+            // The pages have the code of ROCm 5.7.1.
+            if crate::support::Newer::amd().is_none() {
+                assert_shows(&printed, shown, line);
+            }
+        }
+    }
 }
 
 #[test]
