@@ -60,10 +60,10 @@ def medians(rounds: int, *jobs: Callable[[], object]) -> list[float]:
     return [statistics.median(samples) for samples in times]
 
 
-def peak_memory(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> float:
+def peak_memory(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None, status: int = 0) -> float:
     """The peak resident size in MB of the largest process under a command."""
     with tempfile.NamedTemporaryFile("r") as report:
-        run(["/usr/bin/time", "-f", "%M", "-o", report.name, *command], cwd, env)
+        run(["/usr/bin/time", "-qf", "%M", "-o", report.name, *command], cwd, env, status)
         return int(report.read()) * 1024 / 1e6
 
 

@@ -1,0 +1,40 @@
+"""`trace` beside the sanitiser, the cost of its probes, and its memory as a launch grows."""
+
+import json
+import statistics
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from harness import INTEL, OCLDBG, POCL, REPO, Command, Row, medians, peak_memory, run
+
+MATMUL = REPO / "fixtures" / "trace" / "matmul.cl"
+
+
+def product(side: int) -> list[str]:
+    buffers = [f"--arg={name}[{side * side}]={value}" for name, value in [("a", "fill:1"), ("b", "fill:2"), ("c", "fill:0")]]
+    return ["--global", f"{side},{side}", "--local", "16,16", f"--arg=n={side}", *buffers]
+
+
+def measure(work: Path) -> Iterator[Row]:
+    # Both find the kernel's write past the end.
+    trace: Command = [OCLDBG, "trace", MATMUL, *product(256)]
+    sanitise: Command = [OCLDBG, "replay", MATMUL, *product(256), "--sanitize"]
+    [theirs] = medians(1, partial(run, sanitise, work, status=1))
+    for name, env in [("PoCL", POCL), ("Intel CPU", INTEL)]:
+        [ours] = medians(5, partial(run, trace, work, {**env, "POCL_KERNEL_CACHE": "0"}, status=1))
+        yield Row(f"`trace` of a 256 by 256 product, on {name}", ours, "`replay --sanitize`", theirs, limit=1 / 25)
+
+    # The plain kernel runs only if it stays in bounds.
+    (work / "mended.cl").write_text(MATMUL.read_text().replace("x + 1]", "x]"))
+    mended: Command = [OCLDBG, "trace", "mended.cl", *product(256), "--format", "json"]
+    for name, env, limit in [("PoCL", POCL, 3), ("Intel CPU", INTEL, 8)]:
+        traces = [json.loads(run(mended, work, env)) for _ in range(7)]
+        probed, plain = (1e3 * statistics.median(trace[key] for trace in traces) for key in ["seconds", "plain_seconds"])
+        yield Row(f"That kernel with probes, on {name}", probed, "without", plain, limit=limit, unit="ms")
+
+    # Every work-item has a fault, and the one buffer stays small.
+    (work / "many.cl").write_text("kernel void many(global int *a) { a[get_global_id(0) + 64] = 1; }\n")
+    many: Command = [OCLDBG, "trace", "many.cl", "--arg", "a[64]=fill:0", "--local", "64", "--global"]
+    large, small = (peak_memory([*many, str(items)], work, INTEL, status=1) for items in [1 << 26, 1 << 10])
+    yield Row("Memory of a trace of 67 million work-items", large, "of 1,024", small, limit=1.1, unit="MB")
