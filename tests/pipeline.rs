@@ -70,6 +70,16 @@ fn a_step_down_is_said_with_its_cause_and_its_cost() {
 }
 
 #[test]
+fn a_kernel_that_only_the_separate_preprocessor_refuses_is_built() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("k.cl", "#if FLT_DIG < 6\n#error\n#endif\nkernel void k(global int *v)\n{\n    v[0] = FLT_DIG;\n}\n");
+    sandbox.run(On::Amd, "prepare k.cl -d gfx1030").success().prints("with lines and variables").never("error");
+    assert_eq!(sandbox.builds()[0]["debug_level"], "unoptimised");
+    sandbox.run(On::Nothing, "show asm --line k.cl:6").success().prints("_store_");
+}
+
+#[test]
 fn a_kernel_that_is_simply_wrong_gets_its_own_error_once_from_two_builds() {
     need!(On::Amd, "cc");
     let sandbox = Sandbox::with(&[]);

@@ -60,7 +60,9 @@ def medians(rounds: int, *jobs: Callable[[], object]) -> list[float]:
     return [statistics.median(samples) for samples in times]
 
 
-def peak_memory(command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None, status: int = 0) -> float:
+def peak_memory(
+    command: Command, cwd: Path | None = None, env: Mapping[str, str] | None = None, status: int = 0
+) -> float:
     """The peak resident size in MB of the largest process under a command."""
     with tempfile.NamedTemporaryFile("r") as report:
         run(["/usr/bin/time", "-qf", "%M", "-o", report.name, *command], cwd, env, status)

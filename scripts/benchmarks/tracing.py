@@ -12,7 +12,9 @@ MATMUL = REPO / "fixtures" / "trace" / "matmul.cl"
 
 
 def product(side: int) -> list[str]:
-    buffers = [f"--arg={name}[{side * side}]={value}" for name, value in [("a", "fill:1"), ("b", "fill:2"), ("c", "fill:0")]]
+    buffers = [
+        f"--arg={name}[{side * side}]={value}" for name, value in [("a", "fill:1"), ("b", "fill:2"), ("c", "fill:0")]
+    ]
     return ["--global", f"{side},{side}", "--local", "16,16", f"--arg=n={side}", *buffers]
 
 
@@ -30,7 +32,9 @@ def measure(work: Path) -> Iterator[Row]:
     mended: Command = [OCLDBG, "trace", "mended.cl", *product(256), "--format", "json"]
     for name, env, limit in [("PoCL", POCL, 3), ("Intel CPU", INTEL, 8)]:
         traces = [json.loads(run(mended, work, env)) for _ in range(7)]
-        probed, plain = (1e3 * statistics.median(trace[key] for trace in traces) for key in ["seconds", "plain_seconds"])
+        probed, plain = (
+            1e3 * statistics.median(trace[key] for trace in traces) for key in ["seconds", "plain_seconds"]
+        )
         yield Row(f"That kernel with probes, on {name}", probed, "without", plain, limit=limit, unit="ms")
 
     # Every work-item has a fault, and the one buffer stays small.

@@ -88,7 +88,15 @@ fn a_fused_multiply_add_stays_fused() {
         let flags = format!("k.cl --global 1 --arg a=1.000244140625,1.00048828125 --arg out[2]=fill:0 --ulps 0 {flag}");
         let trace = traced(&sandbox, On::Pocl, &flags, 0);
         assert!(trace["plain_seconds"].is_number());
+        let stores = list(&trace["events"]).iter().filter(|event| event["kind"] == "store");
+        let stored: Vec<_> = stores.map(|event| event["value"].as_f64().unwrap() as f32).collect();
+        assert_eq!([stored[0], stored[2]], [if has_fma() { 2f32.powi(-24) } else { 0.0 }; 2], "{flag}");
     }
+}
+
+fn has_fma() -> bool {
+    let processor = std::fs::read_to_string("/proc/cpuinfo").unwrap();
+    cfg!(target_arch = "aarch64") || processor.split_whitespace().any(|flag| flag == "fma")
 }
 
 #[test]

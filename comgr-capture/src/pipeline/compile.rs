@@ -66,7 +66,8 @@ pub(crate) fn compile(
     job: &Job,
     delivery: Delivery,
 ) -> Result<Compilation> {
-    let mut run = Attempts { worker, helper, job, delivery, digest: job.digest() };
+    let stage_options = job.device.facts().stages.options;
+    let mut run = Attempts { worker, helper, job, delivery, digest: job.digest(), stage_options };
     let mut attempts = attempts(job);
     let (mut failed_levels, mut builds_plainly) = (Vec::from_iter(put_off_hopeless(job, &mut attempts)), false);
     for (number, &attempt) in attempts.iter().enumerate() {
@@ -138,12 +139,31 @@ struct Attempts<'a> {
     job: &'a Job,
     delivery: Delivery,
     digest: String,
+    stage_options: &'static str,
 }
 
 impl Attempts<'_> {
+    /// A preprocessor that runs only for us may refuse what the compiler takes, so the build is then tried without it.
     fn attempt(&mut self, attempt: Attempt) -> Result<Compilation> {
+        let result = self.build(attempt)?;
+        let count = |stage| result.stages.iter().filter(|file| file.stage == stage).count();
+        let ended_preprocessing = result.status == Status::Failed
+            && count(Stage::Preprocessed) <= count(Stage::IrFrontend)
+            && count(Stage::Ir) == 0;
+        match self.job.device.facts().stages.without_preprocessing {
+            Some(options)
+                if ended_preprocessing && self.job.environment.keeps_stages && self.stage_options != options =>
+            {
+                self.stage_options = options;
+                self.build(attempt)
+            }
+            _ => Ok(result),
+        }
+    }
+
+    fn build(&mut self, attempt: Attempt) -> Result<Compilation> {
         let (worker, job, runtime) = (&mut *self.worker, self.job, self.job.device.facts());
-        let added_options = attempt.added_options(job, &self.digest, &worker.scratch);
+        let added_options = attempt.added_options(job, self.stage_options, &self.digest, &worker.scratch);
         let mut environment = job.environment.clone();
         // The user's variable comes after all options, so ours must come after that too.
         if let Some(variable) = &runtime.options.variable

@@ -30,10 +30,10 @@ impl Attempt {
         join([self.options, if job.signatures == Signatures::None { "" } else { SIGNATURE_OPTION }])
     }
 
-    /// All that goes after the user's options.
-    pub fn added_options(self, job: &Job, digest: &str, scratch: &Scratch) -> String {
+    /// All that goes after the user's options. `stages` are those that keep the stages.
+    pub fn added_options(self, job: &Job, stages: &str, digest: &str, scratch: &Scratch) -> String {
         let runtime = job.device.facts();
-        let stages = expand(runtime.stages.options, Some(scratch)).filter(|_| job.environment.keeps_stages);
+        let stages = expand(stages, Some(scratch)).filter(|_| job.environment.keeps_stages);
         // The options are part of the cache's key, so a program with other lines is not served this one's.
         let apart = runtime.options.cache_ignores_lines && self.level != DebugLevel::Plain;
         let digest = if apart { format!("-D__OCLDBG_INPUTS={digest}") } else { String::new() };

@@ -101,7 +101,9 @@ pub(crate) struct StageFacts {
     /// The variables and the options that make it leave its stages behind.
     pub variables: Settings,
     pub options: &'static str,
-    /// The same for a link. They may write into the working directory, so they are given only where that is ours.
+    /// The options for all stages but the preprocessed text, if that takes a step of its own, which can fail alone.
+    pub without_preprocessing: Option<&'static str>,
+    /// The options for a link. They may write into the working directory, so they are given only where that is ours.
     pub link_options: &'static str,
     /// Why a successful build has no file for a stage, and the same for any stage that is not listed.
     pub gaps: &'static [(Stage, &'static str)],
@@ -192,6 +194,7 @@ impl RuntimeFacts {
         stages: StageFacts {
             variables: &[],
             options: "",
+            without_preprocessing: None,
             link_options: "",
             gaps: &[],
             other_gaps: "this runtime does not expose it",

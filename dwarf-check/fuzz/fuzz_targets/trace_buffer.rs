@@ -7,7 +7,8 @@ use kernel_trace::{Clang, Error, Options, Orders, Table, Unit, diverge, fold, in
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
     let unit = Unit { text: include_bytes!("../../../fixtures/trace/bounds.cl").into(), ..Unit::default() };
-    let macros = "ocldbg-macros:__OPENCL_C_VERSION__=(120) @@ INT_MAX=(2147483647) @@ INT_MIN=(-2147483647) @@ ocldbg-end";
+    let macros =
+        "ocldbg-macros:__OPENCL_C_VERSION__=(120) @@ INT_MAX=(2147483647) @@ INT_MIN=(-2147483647) @@ ocldbg-end";
     let parsed = Clang::find(&[]).unwrap().parse(&unit, |_| Ok::<_, Error>(macros.into())).unwrap();
     let options = Options { finds_not_finite: true, finds_writers: true, limits_steps: true, ..Options::default() };
     instrument(&[parsed], &options).unwrap().table

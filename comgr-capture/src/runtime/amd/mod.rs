@@ -78,11 +78,16 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         variables: &[("AMD_COMGR_SAVE_TEMPS", "1"), ("AMD_COMGR_SAVE_LLVM_TEMPS", "1"), ("TMPDIR", "{temp}")],
         // The dump bits for the preprocessed source (2) and the assembly (64). Without them it runs neither step.
         options: "-dump-flags=66 -dump-prefix={dumps}/amd",
+        without_preprocessing: Some("-dump-flags=64 -dump-prefix={dumps}/amd"),
         // A link refuses those.
         link_options: "-save-temps-all",
         passes: Ok(&["-Wb,-print-changed -Wb,-print-inst-debug-locs", "-Wb,-print-changed"]),
         passes_of: "-Wb,-filter-print-funcs=",
         temp_prefix: Some("comgr-"),
+        gaps: &[(
+            Stage::Preprocessed,
+            "COMGR's separate preprocessor left no file; where it lacks the OpenCL header's macros, an #error can stop it",
+        )],
         other_gaps: "COMGR left no such file in its temp folders",
         ..STANDARD.stages
     },
