@@ -41,8 +41,6 @@ words! {
     FLAGS = 1024;
     /// The most times that a site counts.
     MAX_COUNT = 1_000_000;
-    /// Where an event goes that has no room, so that its probe needs no branch. No event is longer.
-    SPILL_WORDS = 512;
 }
 
 /// What one run is to record.
@@ -78,7 +76,7 @@ impl Table {
     }
 
     pub(crate) fn events(&self) -> usize {
-        self.reports() + MAX_REPORTS * REPORT_WORDS + SPILL_WORDS
+        self.reports() + MAX_REPORTS * REPORT_WORDS
     }
 
     /// The same places, for the probes.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::expressions::is_copyable;
 use super::pointers::{REGION, has_region};
 use super::reach::{self, body, key};
-use super::recording::{CALL, Event, Held};
+use super::recording::{CALL, Event, Held, put};
 use super::rewriter::{Edit, Function, Rewriter, STATE};
 use crate::front::ast::{Class, Id, Node};
 use crate::front::types::Type;
@@ -98,7 +98,7 @@ impl Rewriter<'_, '_> {
         } else {
             String::new()
         };
-        start += &format!("if (__OCLDBG_RARELY({CALL} != 0)) __ocldbg_event({STATE}, {CALL}, 0); ");
+        start += &format!("if (__OCLDBG_RARELY({CALL} != 0)) {}", put(&[CALL.into()]));
         header + &self.body(node, body, true, start, |_, index, _, _| format!("__ocldbg_from{index}")) + "\n"
     }
 

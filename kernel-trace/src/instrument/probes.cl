@@ -1,11 +1,13 @@
 // The probes. What they do for a work-item that is not traced, and finds nothing, is inlined and kept short.
 #pragma clang diagnostic ignored "-Weverything"
+// A rare block ends in one call that is not to be merged. Otherwise LLVM shares code between the probe before a loop and
+// the one at its end, which gives the loop two entries, and PoCL's compiler never ends if a barrier is near.
 #if __OPENCL_C_VERSION__ >= 120
 #define __OCLDBG_HOT static __attribute__((always_inline))
-#define __OCLDBG_COLD static __attribute__((noinline))
+#define __OCLDBG_COLD static __attribute__((noinline, nomerge))
 #else
 #define __OCLDBG_HOT __attribute__((always_inline))
-#define __OCLDBG_COLD __attribute__((noinline))
+#define __OCLDBG_COLD __attribute__((noinline, nomerge))
 #endif
 #define __OCLDBG_RARELY(x) __builtin_expect((x), 0)
 
@@ -96,24 +98,20 @@ __OCLDBG_HOT __ocldbg_region __ocldbg_look_up(__OCLDBG_STATE state, ulong addres
 }
 #endif
 
-// Gives the place for an event's words. Only one work-item comes here, so it needs no atomics.
-__OCLDBG_COLD ulong __ocldbg_reserve(__global ulong *buffer, uint site, uint words) {
+// Appends up to four words to the events. Only one work-item comes here, so it needs no atomics.
+__OCLDBG_COLD void __ocldbg_put(__global ulong *buffer, uint count, ulong a, ulong b, ulong c, ulong d) {
   ulong used = buffer[__OCLDBG_USED];
-  if (buffer[__OCLDBG_TRUNCATED] || used + words >= buffer[__OCLDBG_ROOM]) {
+  if (used + 4 > buffer[__OCLDBG_ROOM]) {
     buffer[__OCLDBG_TRUNCATED] = 1;
-    return __OCLDBG_EVENTS - __OCLDBG_SPILL_WORDS;
+    return;
   }
-  buffer[__OCLDBG_USED] = used + words + 1;
-  buffer[__OCLDBG_EVENTS + used] = site;
-  return __OCLDBG_EVENTS + used + 1;
-}
-
-__OCLDBG_HOT __global ulong *__ocldbg_event(__OCLDBG_STATE state, uint site, uint words) {
-  return state->buffer + __ocldbg_reserve(state->buffer, site, words);
+  __global ulong *words = buffer + __OCLDBG_EVENTS + used;
+  words[0] = a, words[1] = b, words[2] = c, words[3] = d;
+  buffer[__OCLDBG_USED] = used + count;
 }
 
 __OCLDBG_HOT int __ocldbg_branch(__OCLDBG_STATE state, int records, uint site, int is_taken) {
-  if (__OCLDBG_RARELY(records)) *__ocldbg_event(state, site, 1) = is_taken;
+  if (__OCLDBG_RARELY(records)) __ocldbg_put(state->buffer, 2, site, is_taken, 0, 0);
   return is_taken;
 }
 
@@ -159,8 +157,8 @@ __OCLDBG_HOT int __ocldbg_below(__OCLDBG_STATE state, uint site, long index, ulo
 __OCLDBG_COLD void __ocldbg_fail(__global ulong *buffer, uint mark, int is_traced, uint linear, ulong x, ulong y, ulong z,
                                  ulong a, ulong b, ulong c, ulong d) {
   if (is_traced) {
-    __global ulong *event = buffer + __ocldbg_reserve(buffer, mark / 2, 4);
-    event[0] = a, event[1] = b, event[2] = c, event[3] = d;
+    __ocldbg_put(buffer, 1, mark / 2, 0, 0, 0);
+    __ocldbg_put(buffer, 4, a, b, c, d);
   }
   __ocldbg_file(buffer, mark, 0, linear, x, y, z, a, b, c, d);
 }

@@ -57,6 +57,14 @@ pub(super) fn bits(lane: &str, number: Number) -> String {
     }
 }
 
+/// The statements that append words to the events.
+pub(super) fn put(words: &[String]) -> String {
+    let call = |some: &[String]| {
+        format!("__ocldbg_put({STATE}->buffer, {}, {}{}); ", some.len(), some.join(", "), ", 0".repeat(4 - some.len()))
+    };
+    words.chunks(4).map(call).collect()
+}
+
 impl Rewriter<'_, '_> {
     /// The condition under which an event of this place is recorded.
     pub fn records(&self, at: usize) -> String {
@@ -82,13 +90,8 @@ impl Rewriter<'_, '_> {
         }
         let (at, mut words) = (event.at, std::mem::take(&mut event.words));
         let shape = value.and_then(|value| self.shape(at, &value, &mut words, &mut { MAX_NUMBERS }));
-        let (site, count) = (self.event_site(event, shape), words.len());
-        let stores: String =
-            words.iter().enumerate().map(|(index, word)| format!("__ocldbg_e[{index}] = {word}; ")).collect();
-        let records = self.records(at);
-        format!(
-            "if (__OCLDBG_RARELY({records})) {{ __global ulong *__ocldbg_e = __ocldbg_event({STATE}, {site}, {count}); {stores}}} "
-        )
+        words.insert(0, self.event_site(event, shape).to_string());
+        format!("if (__OCLDBG_RARELY({})) {{ {}}} ", self.records(at), put(&words))
     }
 
     /// Appends the expressions for a value's words. `None` for a value that has none, such as an image.
