@@ -27,6 +27,8 @@ pub enum Class {
     NoInlineAttr,
 
     AttributedStmt,
+    #[serde(alias = "DefaultStmt")]
+    CaseStmt,
     CompoundStmt,
     DeclStmt,
     DoStmt,
@@ -269,6 +271,11 @@ impl Node {
     /// A variable's initialiser. Its other children are attributes, which have no type.
     pub fn initialiser(&self) -> Option<&Self> {
         self.children.first().filter(|child| !child.spelling.written.is_empty())
+    }
+
+    /// Whether `test` holds for this node or any under it.
+    pub fn any(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        test(self) || self.children.iter().any(|child| child.any(test))
     }
 
     /// Calls `visit` on it, and on all under it unless that gives false.

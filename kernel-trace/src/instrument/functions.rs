@@ -106,8 +106,8 @@ impl Rewriter<'_, '_> {
         let table = &mut self.program.table;
         table.parameters = table.parameters.max(parameters(node).count());
         let start = format!(
-            "__ocldbg_state {STATE}_own; __OCLDBG_STATE {STATE} = &{STATE}_own; __ocldbg_start({STATE}, {BUFFER}); \
-             const uint {CALL} = 0; "
+            "__ocldbg_state {STATE}_own; __ocldbg_item {STATE}_self; __OCLDBG_STATE {STATE} = &{STATE}_own; \
+             __ocldbg_start({STATE}, &{STATE}_self, {BUFFER}); const uint {CALL} = 0; "
         );
         self.body(node, body, false, start, |this, index, name, of| {
             let (number, size) = this.tag(name, of.pointee().unwrap_or(of), true);

@@ -14,12 +14,21 @@
 // The memory that a pointer was derived from. A tag is the region's number, and above it the size of its elements.
 typedef struct { ulong base, size, tag; } __ocldbg_region;
 
+// What a report needs. It stays in memory, so that it takes no registers while all is well.
 typedef struct {
   __global ulong *buffer;
-  int is_traced;
-  // The work-item, which the probes that are not inlined would pay dearly to ask for on some CPU runtimes.
+  // Probes that are not inlined would pay dearly to ask for these on some CPU runtimes.
   ulong x, y, z;
   uint linear;
+  int is_traced;
+} __ocldbg_item;
+#define __OCLDBG_ITEM_POINTER __private __ocldbg_item *
+
+typedef struct {
+  __global ulong *buffer;
+  __OCLDBG_ITEM_POINTER item;
+  // Whether this is the traced work-item, and whether that is in this work-group.
+  int is_traced, is_near;
   // The region of the pointer that a function has just returned.
   __ocldbg_region returned;
 #if __OCLDBG_LIMITS_STEPS
@@ -46,14 +55,16 @@ __OCLDBG_HOT __ocldbg_region __ocldbg_moved(__ocldbg_region region, ulong shift)
   return __ocldbg_at(region.base + (region.size ? shift : 0), region.size, region.tag);
 }
 
-__OCLDBG_HOT void __ocldbg_start(__OCLDBG_STATE state, __global ulong *buffer) {
-  state->buffer = buffer;
-  state->x = get_global_id(0), state->y = get_global_id(1), state->z = get_global_id(2);
-  state->is_traced = (state->x == buffer[__OCLDBG_ITEM]) & (state->y == buffer[__OCLDBG_ITEM + 1]) &
-                     (state->z == buffer[__OCLDBG_ITEM + 2]);
-  ulong linear = (state->z - get_global_offset(2)) * get_global_size(1) + state->y - get_global_offset(1);
-  linear = linear * get_global_size(0) + state->x - get_global_offset(0);
-  state->linear = linear < 0xfffffffeu ? linear : 0xfffffffeu;
+__OCLDBG_HOT void __ocldbg_start(__OCLDBG_STATE state, __OCLDBG_ITEM_POINTER item, __global ulong *buffer) {
+  ulong x = get_global_id(0), y = get_global_id(1), z = get_global_id(2);
+  ulong dx = buffer[__OCLDBG_ITEM] - x, dy = buffer[__OCLDBG_ITEM + 1] - y, dz = buffer[__OCLDBG_ITEM + 2] - z;
+  ulong linear = (z - get_global_offset(2)) * get_global_size(1) + y - get_global_offset(1);
+  linear = linear * get_global_size(0) + x - get_global_offset(0);
+  item->x = x, item->y = y, item->z = z, item->linear = linear < 0xfffffffeu ? linear : 0xfffffffeu;
+  state->item = item, state->buffer = item->buffer = buffer;
+  state->is_traced = item->is_traced = (dx | dy | dz) == 0;
+  state->is_near = (dx + get_local_id(0) < get_local_size(0)) & (dy + get_local_id(1) < get_local_size(1)) &
+                   (dz + get_local_id(2) < get_local_size(2));
 #if __OCLDBG_LIMITS_STEPS
   state->max_steps = buffer[__OCLDBG_STEPS], state->last_loop = 0;
 #endif
@@ -117,8 +128,9 @@ __OCLDBG_HOT int __ocldbg_branch(__OCLDBG_STATE state, int records, uint site, i
 
 // A work-item reports if none before it in the range has done so at this mark, or if `every` one is to. Half of the room
 // is kept for the marks' first reports.
-__OCLDBG_COLD void __ocldbg_file(__global ulong *buffer, uint mark, int every, uint linear, ulong x, ulong y, ulong z,
-                                 ulong a, ulong b, ulong c, ulong d) {
+__OCLDBG_COLD void __ocldbg_file(__OCLDBG_ITEM_POINTER item, uint mark, int every, ulong a, ulong b, ulong c, ulong d) {
+  __global ulong *buffer = item->buffer;
+  uint linear = item->linear;
   volatile __global uint *lowest = (volatile __global uint *)(buffer + __OCLDBG_MARKS + mark);
   volatile __global uint *counts = (volatile __global uint *)(buffer + __OCLDBG_REPORTED);
   if (lowest[1] < __OCLDBG_MAX_COUNT) atomic_inc(lowest + 1);
@@ -131,7 +143,7 @@ __OCLDBG_COLD void __ocldbg_file(__global ulong *buffer, uint mark, int every, u
   uint index = atomic_inc(counts);
   if (index >= __OCLDBG_MAX_REPORTS) return;
   __global ulong *report = buffer + __OCLDBG_REPORTS + index * __OCLDBG_REPORT_WORDS;
-  report[0] = mark, report[1] = x, report[2] = y, report[3] = z;
+  report[0] = mark, report[1] = item->x, report[2] = item->y, report[3] = item->z;
   report[4] = a, report[5] = b, report[6] = c, report[7] = d;
 }
 
@@ -154,23 +166,20 @@ __OCLDBG_HOT int __ocldbg_below(__OCLDBG_STATE state, uint site, long index, ulo
 }
 #else
 // A fault is also an event of the traced work-item.
-__OCLDBG_COLD void __ocldbg_fail(__global ulong *buffer, uint mark, int is_traced, uint linear, ulong x, ulong y, ulong z,
-                                 ulong a, ulong b, ulong c, ulong d) {
-  if (is_traced) {
-    __ocldbg_put(buffer, 1, mark / 2, 0, 0, 0);
-    __ocldbg_put(buffer, 4, a, b, c, d);
+__OCLDBG_COLD void __ocldbg_fail(__OCLDBG_ITEM_POINTER item, uint mark, int is_fault, ulong a, ulong b, ulong c, ulong d) {
+  if (item->is_traced && is_fault) {
+    __ocldbg_put(item->buffer, 1, mark / 2, 0, 0, 0);
+    __ocldbg_put(item->buffer, 4, a, b, c, d);
   }
-  __ocldbg_file(buffer, mark, 0, linear, x, y, z, a, b, c, d);
+  __ocldbg_file(item, mark, 0, a, b, c, d);
 }
-#define __OCLDBG_FAIL(state, site, second, a, b, c, d) \
-  __ocldbg_fail(state->buffer, 2 * (site) + (second), state->is_traced, state->linear, state->x, state->y, state->z, a, b, c, d)
+#define __OCLDBG_FAIL(state, site, second, a, b, c, d) __ocldbg_fail(state->item, 2 * (site) + (second), 1, a, b, c, d)
 
 // An access to memory of unknown size is made, and reported as not checked.
 __OCLDBG_HOT int __ocldbg_within(__OCLDBG_STATE state, uint site, __ocldbg_region region, ulong offset, ulong size) {
   if (!__OCLDBG_RARELY((size > region.size) | (offset > region.size - size))) return 1;
   int is_unknown = !region.tag;
-  __ocldbg_fail(state->buffer, 2 * site + is_unknown, state->is_traced & !is_unknown, state->linear, state->x, state->y,
-                state->z, offset, region.size, region.tag, size);
+  __ocldbg_fail(state->item, 2 * site + is_unknown, !is_unknown, offset, region.size, region.tag, size);
   return is_unknown;
 }
 
@@ -197,7 +206,7 @@ __OCLDBG_HOT void __ocldbg_wrote(__OCLDBG_STATE state, uint site, ulong address,
   __ocldbg_region watched = state->watched;
   if (address >= watched.base + watched.size || address + size <= watched.base || state->last_writer == site) return;
   state->last_writer = site;
-  __ocldbg_file(state->buffer, 2 * site, 1, state->linear, state->x, state->y, state->z, 0, 0, 0, 0);
+  __ocldbg_file(state->item, 2 * site, 1, 0, 0, 0, 0);
 }
 #endif
 

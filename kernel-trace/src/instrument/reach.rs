@@ -27,6 +27,13 @@ pub(super) fn body(function: &Node) -> Option<&Node> {
     function.children.iter().find(|child| child.class == Class::CompoundStmt)
 }
 
+/// Whether a node names one of OpenCL's functions that wait for other work-items.
+pub(super) fn waits(node: &Node) -> bool {
+    let function = node.named().filter(|named| named.class == Class::FunctionDecl);
+    function
+        .is_some_and(|function| ["barrier", "work_group_", "wait_group_"].iter().any(|it| function.name.contains(it)))
+}
+
 #[derive(Default)]
 pub(super) struct Reach {
     /// The kernels that can be launched.
@@ -37,6 +44,8 @@ pub(super) struct Reach {
     pub plain: HashSet<String>,
     /// Those kernels whose variables only a kernel may have.
     pub must_be_kernels: HashSet<String>,
+    /// The functions that may wait for other work-items.
+    pub waiting: HashSet<String>,
 }
 
 impl Reach {
@@ -44,7 +53,7 @@ impl Reach {
         let mut reach = Self::default();
         // For each function that is defined, those that it names, and whether it does so in code that is followed.
         let mut callees = HashMap::<&str, Vec<(&str, bool)>>::new();
-        let mut pending = Vec::new();
+        let (mut pending, mut waiting) = (Vec::new(), Vec::new());
         for unit in units {
             let functions = unit.root.children.iter().filter(|node| node.class == Class::FunctionDecl);
             let keys = functions.map(|function| (function.id, key(function))).collect();
@@ -68,6 +77,7 @@ impl Reach {
                         reach.must_be_kernels.insert(key(node).into());
                     }
                 }
+                waiting.extend(body.any(&waits).then(|| key(node)));
                 callees.entry(key(node)).or_default().extend(named);
             }
         }
@@ -79,6 +89,14 @@ impl Reach {
             if (if is_followed { &mut reach.traced } else { &mut reach.plain }).insert(function.into()) {
                 pending.extend(named.iter().map(|&(callee, there)| (callee, is_followed && there)));
             }
+        }
+        let mut callers = HashMap::<&str, Vec<&str>>::new();
+        for (caller, named) in &callees {
+            named.iter().for_each(|(callee, _)| callers.entry(callee).or_default().push(caller));
+        }
+        while let Some(function) = waiting.pop() {
+            reach.waiting.insert(function.into());
+            waiting.extend(callers.remove(function).unwrap_or_default());
         }
         Ok(reach)
     }

@@ -2,6 +2,7 @@
 
 use super::expressions::is_copyable;
 use super::pointers::{REGION, UNKNOWN};
+use super::reach;
 use super::recording::{Event, Held};
 use super::rewriter::{Rewriter, STATE};
 use crate::front::ast::{Class, Node};
@@ -12,6 +13,12 @@ use crate::sites::{Kind, Role};
 /// range. An `else` that follows still belongs where it did.
 fn preceded(expression: &str, statement: &str) -> String {
     format!("if (({expression}), 0) {{}} else\n{statement}")
+}
+
+/// A loop, and a copy from which the compiler can drop the events. A whole work-group takes the same one, so work-items
+/// that run in step still do.
+fn doubled(text: &str) -> String {
+    format!("if ({STATE}->is_near) {{\n{text}; }} else {}", preceded(&format!("{STATE}->is_traced = 0"), text))
 }
 
 impl Rewriter<'_, '_> {
@@ -134,8 +141,21 @@ impl Rewriter<'_, '_> {
             }
             this.edited(outer.range.clone(), edits)
         });
+        let text = if self.is_worth_doubling(node) { doubled(&text) } else { text };
         // A `do` has taken one step when it first asks.
         if is_limited { preceded(&format!("{steps} = {}", u8::from(node.class == Class::DoStmt)), &text) } else { text }
+    }
+
+    /// Whether a loop is an innermost one that may stand twice: it has nothing that must be unique, and no barrier.
+    fn is_worth_doubling(&self, node: &Node) -> bool {
+        let forbids = |inner: &Node| match inner.class {
+            Class::ForStmt | Class::WhileStmt | Class::DoStmt | Class::LabelStmt | Class::CaseStmt => true,
+            Class::GCCAsmStmt => true,
+            Class::VarDecl => !inner.word.is_empty(),
+            _ => reach::waits(inner) || self.callee(inner).is_some_and(|key| self.program.reach.waiting.contains(key)),
+        };
+        let runs_once = node.class == Class::DoStmt && self.integer(node.child(1)) == Some(0);
+        !self.program.options.checks_only && !runs_once && !node.children.iter().any(|child| child.any(&forbids))
     }
 
     /// Where the condition of a `for` would stand. A declaration's range holds its semicolon.
