@@ -150,6 +150,18 @@ fn an_overflow_that_nothing_else_sees_is_found_unless_it_is_ignored() {
 }
 
 #[test]
+fn loops_between_barriers_are_traced_in_the_chosen_work_group_on_pocl() {
+    need!(On::Pocl, "clang-16");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.copy("trace/matmul.cl", "matmul.cl");
+    let launch = "matmul.cl --global 32,32 --local 16,16 --arg n=32 --arg a=fill:1 --arg b=fill:2";
+    let trace = traced(&sandbox, On::Pocl, &format!("{launch} --work-item 17,30"), 1);
+    let sums = list(&trace["events"]).iter().filter(|event| event["name"] == "acc").map(|event| event["value"].clone());
+    assert_eq!(sums.collect::<Vec<_>>(), (0..=32).map(|terms| 2.0 * f64::from(terms)).collect::<Vec<_>>());
+    assert_eq!(trace["findings"][0]["work_item"], serde_json::json!([31, 31, 0]));
+}
+
+#[test]
 fn long_loops_are_folded_and_a_full_buffer_is_said() {
     need!(On::Intel, "clang-16");
     let sandbox = Sandbox::with(&[]);
