@@ -61,7 +61,7 @@ const KERNELS: [(&str, &str, &str); 11] = [
     ("extended.cl", "vibrance", "width=16 height=16 amount=0.3"),
     ("extended.cl", "velvia", "width=16 height=16 strength=0.5 bias=0.25"),
     ("extended.cl", "colorcontrast", "width=16 height=16 scale=2 offset=1 unbound=0"),
-    ("sharpen.cl", "sharpen_mix", "width=16 height=16 sharpen=0.5 thrs=0.1 rad=2"),
+    ("sharpen.cl", "sharpen_mix", "width=16 height=16 sharpen=0.5 thrs=0.1"),
     ("highpass.cl", "highpass_invert", "width=16 height=16"),
     ("bloom.cl", "bloom_threshold", "width=16 height=16 scale=1.5 threshold=40"),
     ("gaussian.cl", "gaussian_transpose_1c", "width=16 height=16 blocksize=4 buffer=local:80"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::compile::{Compilation, Delivery, compile};
+use super::compile::Compilation;
 use super::early_text::{self, EarlyText};
 use super::request::include_links;
 use crate::data::capture::SourceCopies;
@@ -67,17 +67,6 @@ impl StoredProgram {
             copies: copy_sources(dir, &root, &program.files)?,
             recipe,
         })
-    }
-
-    /// Builds `job`, which is of this program, and writes what the runtime left into the capture in `dir`.
-    pub fn build(
-        &self,
-        dir: &Path,
-        job: &Job,
-        worker: &mut Worker,
-        helper: Option<&mut Worker>,
-    ) -> Result<CapturedBuild> {
-        self.capture(dir, job, compile(worker, helper, job, Delivery::Binary)?)
     }
 
     /// Writes what came of `job`, which is of this program, into the capture in `dir`.

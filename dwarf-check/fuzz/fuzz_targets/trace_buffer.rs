@@ -22,9 +22,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut buffer = words.repeat(events.div_ceil(words.len().max(8)));
     buffer.resize(events, 0);
     buffer.extend(&words);
-    // Any count of reports is read, up to the room for them, and a small one keeps the run quick.
-    buffer[TABLE.report_count_offset()..][1..4].fill(0);
 
+    TABLE.read_flags(data);
     let trace = TABLE.read(&buffer);
     trace.events.iter().filter_map(|event| event.value.as_ref()).for_each(|value| _ = value.to_string());
     fold(&trace.events, |index| index % 9 == 0);

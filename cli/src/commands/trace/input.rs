@@ -78,8 +78,9 @@ impl Input {
         let temp =
             args.capture.output.is_none().then(|| tempfile::Builder::new().prefix("ocldbg-").tempdir()).transpose()?;
         let dir = temp.as_ref().map_or(args.capture.dir().into(), |temp| temp.path().join("capture"));
+        let plan = args.source.plan(std::slice::from_ref(file), vec![device.clone()]);
         let (staged, signatures) =
-            replayer.prepare(&args.source.plan(std::slice::from_ref(file), vec![device.clone()]), &dir)?;
+            if temp.is_some() { replayer.describe(&plan, &dir)? } else { replayer.prepare(&plan, &dir)? };
         let capture = staged.capture();
         let build = capture.select_one(None, None, None)?;
         if !build.status.is_success() {

@@ -14,6 +14,7 @@ use crate::data::error::{Error, Result};
 use crate::data::job::{Environment, Job, Signatures};
 use crate::data::level::DebugLevel;
 use crate::data::manifest::{Build, Status};
+use crate::pipeline::compile::{Delivery, compile};
 use crate::pipeline::reuse::{self, Toolchain};
 use crate::pipeline::{passes, store};
 use crate::worker::client::Worker;
@@ -109,7 +110,9 @@ impl Batch<'_> {
         let record = || passes::of_all(&job, &patience);
         let (mut build, is_reusable) = thread::scope(|scope| {
             let beside = (self.passes == Some(&[]) && has_spare_core).then(|| scope.spawn(record));
-            let captured = task.input.stored.build(self.dir, &job, worker, helper.as_mut())?;
+            let delivery = if job.environment.keeps_stages { Delivery::Binary } else { Delivery::InWorker };
+            let compiled = compile(worker, helper.as_mut(), &job, delivery)?;
+            let captured = task.input.stored.capture(self.dir, &job, compiled)?;
             let mut is_reusable = !captured.had_surprises;
             let mut build = Build { keep_opt: self.keep_opt, ..captured.complete(self.dir, worker)? };
             let passes = match self.passes {

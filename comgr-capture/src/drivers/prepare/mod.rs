@@ -159,6 +159,7 @@ impl Builder {
         let scratch = Scratch::new()?;
         let dir = scratch.dumps();
         let stored = StoredProgram::from_files(&dir, &names::safe(launch.kernel()), &job.program)?;
-        Executable::new(&dir, stored.build(&dir, &job, &mut self.worker, None)?.build, scratch)
+        let compiled = compile(&mut self.worker, None, &job, Delivery::Binary)?;
+        Executable::new(&dir, stored.capture(&dir, &job, compiled)?.build, scratch)
     }
 }

@@ -110,10 +110,21 @@ impl Replayer {
     /// would have it. Gives the kernels' signatures with it, if the first build succeeded.
     pub fn prepare(&mut self, plan: &Plan, dir: &Path) -> Result<(StagedCapture, Vec<Signature>)> {
         self.builder.environment.keeps_stages = true;
-        let plan = Plan { for_launch: true, ..plan.clone() };
-        let capture = self.builder.stage(&plan, dir, |_| {});
+        let prepared = self.stage(plan, dir);
         self.builder.environment.keeps_stages = false;
-        let capture = capture?;
+        prepared
+    }
+
+    /// As [`Self::prepare`], but sooner: the capture has only the sources, which is enough to make a launch.
+    pub fn describe(&mut self, plan: &Plan, dir: &Path) -> Result<(StagedCapture, Vec<Signature>)> {
+        let level = std::mem::replace(&mut self.builder.level, DebugLevel::Plain);
+        let described = self.stage(plan, dir);
+        self.builder.level = level;
+        described
+    }
+
+    fn stage(&mut self, plan: &Plan, dir: &Path) -> Result<(StagedCapture, Vec<Signature>)> {
+        let capture = self.builder.stage(&Plan { for_launch: true, ..plan.clone() }, dir, |_| {})?;
         let signatures = capture.capture().builds().first().map(|build| build.signatures.clone()).unwrap_or_default();
         Ok((capture, signatures))
     }
