@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::batch;
 use crate::support::generator::{Generated, writes_in};
-use crate::support::{On, Sandbox, entries, fixture};
+use crate::support::{Finished, On, Sandbox, entries, fixture};
 
 /// A local size, and the work-items that one session goes through.
 type Shape = (&'static str, &'static [&'static str]);
@@ -75,6 +75,13 @@ const LAUNCHES: &[(&str, &str, &[Shape])] = &[
 ];
 const LEFT_OUT: &str = "left out";
 
+fn at_once<T: Sync>(all: &[T], command: impl Fn(&T) -> Finished + Sync) -> Vec<Finished> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = all.iter().map(|one| scope.spawn(|| command(one))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
 /// The totals for each runtime.
 struct Comparison(Vec<(On, Tally)>);
 
@@ -86,23 +93,25 @@ impl Comparison {
     /// One session on each runtime. Its first work-item is given by the flag, and each other by `ocl item` and `run`.
     fn launch(&mut self, sandbox: &Sandbox, launch: &str, items: &[&str], check: impl Fn(&str, &[Value])) {
         let mut addresses = BTreeSet::new();
-        let history = |item: &&str| {
-            let trace = sandbox.run(On::Intel, &format!("trace {launch} --work-item {item} --format json")).json();
+        let trace = |item: &&str| sandbox.run(On::Intel, &format!("trace {launch} --work-item {item} --format json"));
+        let history = |(item, trace): (&&str, Finished)| {
+            let trace = trace.json();
             let events = trace["events"].as_array().unwrap();
             assert!(!events.is_empty() && trace["truncated"] == false, "{launch}: {trace}");
             check(item, events);
             events.iter().for_each(|event| pointers(&event["value"], &mut addresses));
             moments(sandbox, events)
         };
-        let histories: Vec<Vec<Moment>> = items.iter().map(history).collect();
+        let histories: Vec<Vec<Moment>> = items.iter().zip(at_once(items, trace)).map(history).collect();
         sandbox.write("pointers.json", json!(addresses).to_string());
         sandbox.copy("debuggers/walk.py", "walk.py");
         let lines: BTreeSet<_> = histories.iter().flatten().map(|moment| (&moment.file, moment.line)).collect();
         let breakpoints: String = lines.iter().map(|(file, line)| format!(" -b {file}:{line}")).collect();
         let later: String = items[1..].iter().map(|item| format!("; ocl item {item}; run; python walk()")).collect();
         let commands = batch(&format!("source walk.py; python walk(){later}"));
-        for (on, total) in &mut self.0 {
-            let session = sandbox.run(*on, &format!("debug {launch}{breakpoints} --work-item {} {commands}", items[0]));
+        let line = format!("debug {launch}{breakpoints} --work-item {} {commands}", items[0]);
+        let sessions = at_once(&self.0, |(on, _)| sandbox.run(*on, &format!("{line} -o {on:?}")));
+        for ((on, total), session) in self.0.iter_mut().zip(sessions) {
             assert!(!session.stderr.contains("Traceback") && session.code < 2, "{launch}\n{}", session.stderr);
             let mut walks = session.stdout.split("\n@end\n");
             for (item, moments) in items.iter().zip(&histories) {
