@@ -5,7 +5,7 @@ use std::fs;
 use regex_lite::Regex;
 
 use crate::run::applications::PYTHON;
-use crate::support::{On, Sandbox, entries, fixture, repo};
+use crate::support::{On, Sandbox, entries, repo};
 
 /// The contents of a page's code blocks in one language.
 fn blocks(page: &str, language: &str) -> Vec<String> {
@@ -27,15 +27,17 @@ fn assert_shows(printed: &str, shown: &str, line: &str) {
 #[test]
 fn the_readmes_commands_print_what_it_shows() {
     need!(On::Amd, On::Cpus, "gdb");
-    let sandbox = Sandbox::with(&["vecadd.cl"]);
-    sandbox.write("app.py", fs::read(fixture("hosts/add_twice.py")).unwrap());
+    let sandbox = Sandbox::with(&["vecadd.cl", "simulation.cl"]);
+    sandbox.copy("hosts/add_twice.py", "app.py");
+    sandbox.copy("hosts/simulation.py", "simulation.py");
     let transcript = format!("\n{}", blocks("README.md", "console").concat());
     let steps: Vec<_> = transcript.split("\n$ ocldbg ").skip(1).collect();
-    assert!(steps.len() >= 9);
+    assert!(steps.len() >= 11);
     for step in steps {
         let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
         let on = if line.contains("mi300x") { On::Amd } else { On::Intel };
-        let finished = sandbox.run(on, &line.replace("python3", PYTHON)).success();
+        let command = line.replace("python3", PYTHON).replace("simulation.py", "simulation.py nan");
+        let finished = sandbox.run(on, &command).exits(line.contains("nan").into());
         // `run` leaves stdout to the program.
         let printed = if line.starts_with("run ") { &finished.stderr } else { &finished.stdout };
         assert_shows(printed, shown, line);
