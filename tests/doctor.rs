@@ -18,7 +18,7 @@ fn a_sound_machine_reaches_variables_on_each_runtime() {
     need!(On::Cpus, "gdb");
     let sandbox = Sandbox::with(&[]);
     let report = sandbox.run(On::Cpus, "doctor --format json").success().json();
-    for text in ["with layers", "libintelocl.so", "with Python", "a debugger can start a process"] {
+    for text in ["with layers", "libintelocl.so", ", with Python", "a debugger can start a process"] {
         assert_eq!(about(&report, text)["health"], "ok");
     }
     assert!(about(&report, "intel-cpu (")["message"].as_str().unwrap().ends_with("lines and variables"));

@@ -33,7 +33,9 @@ fn each_slot_and_signature_is_that_of_the_headers() {
     let function = Regex::new(r"(\d+) (cl\w+)\((.*)\) -> (\w+)").unwrap();
     for (_, [slot, name, parameters, result]) in function.captures_iter(&api).map(|found| found.extract()) {
         let parameters: Vec<_> = parameters.split(", ").map(|one| passed_as(one.split_once(": ").unwrap().1)).collect();
-        let (result, parameters) = (passed_as(result), parameters.join(", "));
+        // Its callers look at no result.
+        let result = if name == "clSVMFree" { "void" } else { passed_as(result) };
+        let parameters = parameters.join(", ");
         source += &format!(
             "static_assert(__builtin_offsetof(cl_icd_dispatch, {name}) == {slot} * sizeof(void *));
             static_assert(__is_same(decltype(passed({name})), {result} (*)({parameters})));\n"
@@ -43,6 +45,19 @@ fn each_slot_and_signature_is_that_of_the_headers() {
         source.matches("offsetof").count(),
         api.lines().filter(|line| line.contains(" cl") && line.ends_with(';')).count()
     );
+    // The calls that are only watched for errors are passed on by the number of their arguments.
+    let errors = fs::read_to_string(repo().join("comgr-capture/inject/errors.rs")).unwrap();
+    source += "template <class R, class... A> constexpr int arity(R (*)(A...)) { return sizeof...(A); }
+        template <class R, class... A> auto result(R (*)(A...)) -> typename Passed<R>::As;\n";
+    let watched: Vec<_> = function.captures_iter(&errors).map(|found| found.extract().1).collect();
+    assert!(watched.len() > 50);
+    for [slot, name, parameters, result] in watched {
+        let (arity, result) = (parameters.split(' ').count(), passed_as(result));
+        source += &format!(
+            "static_assert(__builtin_offsetof(cl_icd_dispatch, {name}) == {slot} * sizeof(void *));
+            static_assert(arity({name}) == {arity} && __is_same(decltype(result({name})), {result}));\n"
+        );
+    }
     let sandbox = Sandbox::with(&[]);
     let compile = |source: &str| {
         sandbox.write("slots.cpp", source);

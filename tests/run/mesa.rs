@@ -39,5 +39,5 @@ fn a_program_runs_and_is_captured_on_oclgrind() {
         assert_eq!([&build["device"]["id"], &build["status"], &build["program"]], ["oclgrind", "built", "vecadd"]);
     }
     let recording = run(&sandbox, On::Oclgrind, "--record vecadd -- ./build run vecadd.cl");
-    recording.exits(2).prints("c[37] = 137").says("Record it on another runtime");
+    recording.success().prints("c[37] = 137").says("Recorded vecadd");
 }
