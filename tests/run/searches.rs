@@ -1,5 +1,7 @@
 //! `run --find`, `run --launches` and ranges of recordings.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::applications::{HASHCAT, PYTHON};
@@ -225,11 +227,30 @@ fn no_search_finds_anything_in_hashcat() {
 }
 
 #[test]
-fn no_search_finds_anything_in_clpeak() {
-    need!(On::Intel, "clpeak");
+fn the_one_finding_in_clpeak_is_real() {
+    need!(On::Cpus, "clpeak");
     let (sandbox, line) = (Sandbox::with(&[]), "--kernel-latency --compute-sp --global-bandwidth");
     let without_figures = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
     let plain = sandbox.command(On::Intel, "clpeak").args(line.split(' ')).finish().success();
-    let searched = sandbox.run(On::Intel, &format!("run {ALL} -- clpeak {line}")).success().says("Found nothing in ");
-    assert_eq!(without_figures(&searched.never("warning").stdout), without_figures(&plain.stdout));
+    let searched = sandbox.run(On::Intel, &format!("run {ALL} -- clpeak {line}")).exits(1).never("warning");
+    assert_eq!(without_figures(&searched.stdout), without_figures(&plain.stdout));
+    let found: BTreeSet<_> = searched.stderr.lines().filter(|line| line.starts_with("found[")).collect();
+    assert!(found.len() == 1 && searched.stderr.contains("found[nan]: launch 1 of compute_sp_v1 writes inf to ptr[1]"));
+    // Its chain of products overflows, as it only measures their speed. So it does on another runtime, with no search.
+    let replayed = sandbox.run(On::Pocl, "replay ocldbg-out/compute_sp_v1-1.launch.json --global 2 --local 2");
+    replayed.success().prints("0.0, inf");
+}
+
+#[test]
+fn only_a_fault_between_launches_is_put_down_to_them() {
+    need!(On::Intel, pyopencl());
+    let sandbox = simulation();
+    let dying = sandbox.read("app.py").replace("2001", "3") + "import os\nos.kill(os.getpid(), wrong)\n";
+    sandbox.write("app.py", dying);
+    let died = |signal: i32| {
+        let finished = run(&sandbox, On::Intel, "--find crash", &format!("none {signal}")).exits(128 + signal);
+        finished.says("No launch was running when the program died. The last to end was launch 2 of react.")
+    };
+    died(11).says("try --find bounds");
+    died(15).never("--find bounds");
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use comgr_capture::{Event, Finished, Patience, RecordSpec, Replacement, Run, RunPlan, Search};
+use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV};
 
 use crate::args::CaptureArgs;
 use crate::outcome::Outcome;
@@ -140,8 +141,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let mut was_killed = false;
     let outcome = run.finish().map_err(Into::into).and_then(|finished| {
         let is_hang = |finding: &comgr_capture::Finding| matches!(finding.search, Search::Hang(_));
-        was_killed = status.signal() == Some(signal_hook::consts::SIGKILL) && finished.findings.iter().any(is_hang);
-        conclude(args, finished, status.signal().is_some())
+        was_killed = status.signal() == Some(SIGKILL) && finished.findings.iter().any(is_hang);
+        conclude(args, finished, status.signal())
     });
     if status.success() || was_killed {
         return outcome;
@@ -153,7 +154,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
 }
 
 /// Prints the verdict, and then what the searches have found.
-fn conclude(args: &Args, mut finished: Finished, has_died: bool) -> anyhow::Result<Outcome> {
+fn conclude(args: &Args, mut finished: Finished, signal: Option<i32>) -> anyhow::Result<Outcome> {
     let (mut findings, launches, last) =
         (std::mem::take(&mut finished.findings), finished.launches, finished.last_launch.take());
     let (replaced, not_replaced) = (std::mem::take(&mut finished.replaced), std::mem::take(&mut finished.not_replaced));
@@ -175,11 +176,12 @@ fn conclude(args: &Args, mut finished: Finished, has_died: bool) -> anyhow::Resu
         verdict.err().iter().for_each(|error| output::error(format_args!("{error:#}")));
         return Ok(Outcome::Failure);
     }
-    if has_died && args.find.contains(&Find::Crash) {
+    if signal.is_some() && args.find.contains(&Find::Crash) {
         let last = last.map(|launch| format!(" The last to end was {}.", clean(&launch))).unwrap_or_default();
-        note!(
-            "No launch was running when the program died.{last} An earlier one may have damaged its memory: try --find bounds."
-        );
+        let is_fault = signal.is_some_and(|signal| [SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE].contains(&signal));
+        let is_suspect = is_fault && !last.is_empty();
+        let advice = if is_suspect { " A launch may have damaged its memory: try --find bounds." } else { "" };
+        note!("No launch was running when the program died.{last}{advice}");
     } else if !args.find.is_empty() && verdict.is_ok() {
         note!(
             "Found nothing in {launches}{}.",

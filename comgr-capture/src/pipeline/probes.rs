@@ -39,7 +39,7 @@ impl From<kernel_trace::Error> for Failure {
 /// Gives the job with probes, and the table of their sites. The inner error is the log of a program that does not build
 /// without probes either.
 pub(crate) fn instrument(worker: &mut Worker, job: &Job, options: &Options) -> Result<Result<(Job, Table), String>> {
-    let clang = clang()?;
+    let (clang, options) = (clang()?, &Options { never_inlines: job.device.facts().interprets, ..options.clone() });
     let mut parse = |unit: &ProgramUnit| {
         let read = readable(job, unit).map_err(Failure::Other)?;
         clang.parse(&read, |question| ask_device(worker, job, unit, question).map_err(Failure::Other))

@@ -20,6 +20,8 @@ pub struct RuntimeFacts {
     pub(crate) platform: Platform,
     /// Whether a device's id is made from its name, and is not simply [`Self::id`].
     pub(crate) names_devices: bool,
+    /// Whether it runs a kernel's IR as it is, with no code generator.
+    pub(crate) interprets: bool,
     pub(crate) targets: Option<Targets>,
     pub(crate) installation: Installation,
     pub(crate) options: OptionFacts,
@@ -174,6 +176,7 @@ impl RuntimeFacts {
         title: "",
         platform: Platform::named(""),
         names_devices: false,
+        interprets: false,
         targets: None,
         installation: Installation { hint: "", library: None, dependency_cure: None, notable_variables: &[] },
         options: OptionFacts {

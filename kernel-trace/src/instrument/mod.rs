@@ -46,6 +46,9 @@ pub struct Options {
     pub finds_writers: bool,
     /// Makes [`Orders::max_steps`](crate::Orders::max_steps) work.
     pub limits_steps: bool,
+    /// Keeps the probes from being inlined. Where LLVM inlines a function that returns a struct, it leaves an intrinsic that
+    /// an interpreter may lack.
+    pub never_inlines: bool,
 }
 
 /// A program with probes.
@@ -91,6 +94,7 @@ pub fn instrument(units: &[Parsed], options: &Options) -> Result<Instrumented, E
             ("CHECKS_ONLY", options.checks_only.into()),
             ("LIMITS_STEPS", options.limits_steps.into()),
             ("FINDS_WRITERS", options.finds_writers.into()),
+            ("NEVER_INLINES", options.never_inlines.into()),
             ("ARGUMENTS", if looks_up { table.parameters.max(1) } else { 0 }),
         ];
         let switches: String = switches.map(|(name, value)| format!("#define __OCLDBG_{name} {value}\n")).concat();

@@ -3,11 +3,15 @@
 // A rare block ends in one call that is not to be merged. Otherwise LLVM shares code between the probe before a loop and
 // the one at its end, which gives the loop two entries, and PoCL's compiler never ends if a barrier is near.
 #if __OPENCL_C_VERSION__ >= 120
-#define __OCLDBG_HOT static __attribute__((always_inline))
-#define __OCLDBG_COLD static __attribute__((noinline, nomerge))
+#define __OCLDBG_STATIC static
 #else
-#define __OCLDBG_HOT __attribute__((always_inline))
-#define __OCLDBG_COLD __attribute__((noinline, nomerge))
+#define __OCLDBG_STATIC
+#endif
+#define __OCLDBG_COLD __OCLDBG_STATIC __attribute__((noinline, nomerge))
+#if __OCLDBG_NEVER_INLINES
+#define __OCLDBG_HOT __OCLDBG_COLD
+#else
+#define __OCLDBG_HOT __OCLDBG_STATIC __attribute__((always_inline))
 #endif
 #define __OCLDBG_RARELY(x) __builtin_expect((x), 0)
 

@@ -26,6 +26,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
     title: "AMD's runtime",
     platform: Platform::named("AMD Accelerated Parallel Processing"),
     names_devices: true,
+    interprets: false,
     targets: Some(Targets {
         prefix: "gfx",
         products: dwarf_check::targets::PRODUCTS,

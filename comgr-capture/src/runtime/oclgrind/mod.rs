@@ -13,6 +13,7 @@ pub(crate) static FACTS: RuntimeFacts = RuntimeFacts {
     id: "oclgrind",
     title: "Oclgrind",
     platform: Platform::named("Oclgrind"),
+    interprets: true,
     installation: Installation {
         hint: "Oclgrind is not registered (install oclgrind, and name its liboclgrind-rt-icd.so in an .icd file)",
         ..STANDARD.installation
