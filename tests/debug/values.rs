@@ -120,3 +120,18 @@ fn optimised_code_has_no_ids_and_says_so() {
         debug(On::Pocl, "plus.cl", "--keep-opt -b plus.cl:4", "ocl where").exits(1).says("has no line tables");
     }
 }
+
+#[test]
+fn a_constant_that_two_lines_share_neither_brings_a_stop_forward_nor_crashes_the_kernel() {
+    need!(On::Intel, On::Pocl, "gdb");
+    for on in with_variables() {
+        // Every other work-item is stepped past the breakpoint on the constant's load.
+        let commands = "print w; ocl item any; delete; break 6 if gid == 39; continue; next; print w; \
+                        eval \"break *%lu if gid < 0\", $pc; continue";
+        let session = debug(on, "shared-constant.cl", "-b shared-constant.cl:7 --work-item 37", commands).success();
+        let session = session.prints("$1 = {837, 237, 637, 237}\n").prints("exited normally").never("SIGSEGV");
+        let stepped =
+            ["$2 = {839, 239, 639, 439}\n", "$2 = {39, 1, 2, 3} (perhaps about to change, as line 6 has not ended)\n"];
+        assert!(stepped.iter().any(|value| session.stdout.contains(value)), "{}", session.all());
+    }
+}

@@ -222,7 +222,10 @@ fn two_findings_in_one_launch_share_its_recording() {
 #[test]
 fn no_search_finds_anything_in_hashcat() {
     need!(On::Pocl, "hashcat");
-    let searched = Sandbox::with(&[]).run(On::Pocl, &format!("run {ALL} --timeout 250 -- {HASHCAT}"));
+    let sandbox = Sandbox::with(&[]);
+    // With the checks, its builds take PoCL longer than the tests' watchdog allows.
+    let searched = sandbox.ocldbg(On::Pocl, &format!("run {ALL} --timeout 250 -- {HASHCAT} -O")).output();
+    let searched = Finished::from(searched.unwrap());
     searched.success().prints(":abc").says("Found nothing in ").never("are not checked");
 }
 

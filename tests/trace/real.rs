@@ -44,10 +44,12 @@ fn all_of_darktables_programs_build_for_amd() {
 
 #[test]
 fn hashcats_md5_builds_for_amd_and_is_traced() {
-    need!(On::Amd, On::Intel, "hashcat", "clang-16");
+    need!(On::Amd, On::Cpus, "hashcat", "clang-16");
     let sandbox = Sandbox::with(&[]);
-    let finished = sandbox.run(On::Intel, &format!("trace --launch m00000_s04 -- {HASHCAT} -O"));
-    finished.success().prints("m00000_s04, work-item 0, on intel-cpu").prints("m00000_a3-optimized.cl:");
+    sandbox.run(On::Pocl, &format!("run --record m00000_s04 -- {HASHCAT} -O")).success();
+    // Optimising it would take minutes.
+    let finished = sandbox.run(On::Intel, "trace ocldbg-out/m00000_s04.launch.json --options=-cl-opt-disable");
+    finished.success().prints("m00000_s04, work-item 0, on intel-cpu").prints("calls hc_rotl32").prints("0 findings");
     sandbox.run(On::Amd, "trace ocldbg-out -d gfx1030 --emit md5.cl").success();
     sandbox.run(On::Amd, "prepare md5.cl -d gfx1030 --keep-opt").success();
     assert!(list(&sandbox.builds()[0]["kernels"]).contains(&json!("m00000_s04")));

@@ -32,7 +32,16 @@ pub const COMMON: &[Setting] = &[
     ("set $ocl_lock_steps = 1", "In a kernel, only the current thread moves during a step. 0 lets all move."),
 ];
 
-static GDB: Profile = Profile { name: "gdb", homes: &[], install: "sudo apt install gdb", settings: &[], gpu: false };
+static GDB: Profile = Profile {
+    name: "gdb",
+    homes: &[],
+    install: "sudo apt install gdb",
+    settings: &[(
+        "set displaced-stepping off",
+        "Run out of line, an AVX instruction that loads a constant may read another address, and so crash the kernel.",
+    )],
+    gpu: false,
+};
 
 /// Written from ROCgdb's manual and source. Not run on hardware.
 static ROCGDB: Profile = Profile {

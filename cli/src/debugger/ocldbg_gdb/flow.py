@@ -1,4 +1,4 @@
-"""Finds each copy of a line in x86 code that runs a work-group's items in turn.
+"""Finds where a line begins in x86 code, and each copy of it in code that runs a work-group's items in turn.
 
 A line has many rows in the line table, and a breakpoint belongs only at those where a work-item comes to it afresh. So
 the code is followed from each place where a work-item's turn begins, up to the first row of the line on every path.
@@ -12,9 +12,10 @@ from typing import Optional, Tuple
 
 import gdb
 
-from .frames import blocks_at
+from .frames import blocks_at, code_at, disassemble
 
 JUMP = re.compile(r"(?:notrack\s+)?(j\w+)\s+(?:0x([0-9a-f]+)|\*)")
+LOAD = re.compile(r"\w+\s.*,%\w+\s*(#.*)?$")
 # The marker calls this after each barrier, on the barrier's own line.
 RESUMED = "<__ocldbg_resumed"
 
@@ -120,6 +121,26 @@ class Flow:
 def line_at(address: int) -> Line:
     place = gdb.find_pc_line(address)
     return (place.symtab.filename if place.symtab else None, place.line)
+
+
+def true_start(address: int) -> int:
+    """Where a line begins, if its row at `address` lies in the middle of an earlier line, and else `address`.
+
+    Even without optimisation, a constant that two lines need is loaded once, and may be put down to the later one.
+    """
+    line, before, end = line_at(address), line_at(address - 1), address
+    if before[0] != line[0] or not 0 < before[1] < line[1]:
+        return address
+    while line_at(end) == line and (last := gdb.find_pc_line(end).last):
+        end = last + 1
+    if line_at(end) != before:
+        return address
+    for at, text in disassemble(range(address, code_at(address).stop)):
+        if at >= end and line_at(at) == line:
+            return true_start(at)
+        if JUMP.match(text) or text.startswith("ret") or (at < end and not LOAD.match(text)):
+            break
+    return address
 
 
 def calling_lines(address: int) -> set[Line]:

@@ -12,6 +12,7 @@ import gdb
 
 from .breakpoints import Hidden, function_name, is_users, locations, resolve, user_breakpoints
 from .builds import builds
+from .flow import true_start
 from .frames import function_at, objfile_at, show_frame
 from .kernels import runtime_at
 from .libraries import is_of_a_runtime
@@ -62,7 +63,8 @@ def starts(point: gdb.Breakpoint, address: int) -> set[int]:
     if objfile_at(address) is None and builds.first_lines_of(name or ""):
         return set()
     body = [first for line in builds.first_lines_of(name or "") for first in first_addresses(line, address)]
-    return {start for place in body or [address] for start in runtime.line_starts(place)}
+    found = {start for place in body or [address] for start in runtime.line_starts(place)}
+    return found if runtime.has_lanes else set(map(true_start, found))
 
 
 def first_addresses(line: str, neighbour: int) -> list[int]:

@@ -10,7 +10,8 @@ import gdb
 
 from .builds import builds
 from .expressions import define, evaluate, own_variable
-from .frames import address_of, quietly, say, source_line, thread_number
+from .flow import line_at, true_start
+from .frames import address_of, quietly, say, source, source_line, thread_number
 from .kernels import Kernel, current_kernel, selected_kernel, variables
 
 COMPONENTS = re.compile(r"[xyzw]{1,4}|[rgba]{1,4}|[sS][0-9a-fA-F]+|lo|hi|even|odd")
@@ -34,8 +35,19 @@ def not_set(kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
     return found
 
 
+def unfinished(kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
+    """The variables of the line before, if a step has ended in the middle of it, at code that is put down to this one."""
+    if kernel.runtime.has_lanes or frame.newer() is not None or true_start(frame.pc()) == frame.pc():
+        return {}
+    line = line_at(frame.pc() - 1)[1]
+    words = re.findall(r"\w+", b"".join(source(frame)[line - 1 : line]).decode(errors="replace"))
+    return {
+        name: f"perhaps about to change, as line {line} has not ended" for name in variables(frame) if name in words
+    }
+
+
 def remarks(kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
-    return {**kernel.doubts(frame), **not_set(kernel, frame)}
+    return {**unfinished(kernel, frame), **kernel.doubts(frame), **not_set(kernel, frame)}
 
 
 def describe_locals(kernel: Kernel) -> list[str]:
