@@ -63,6 +63,7 @@ const LAUNCHES: &[(&str, &str, &[Shape])] = &[
     ("values/dead-variable.cl", "", &[EIGHT, ("2", &["11"])]),
     ("values/helper-barrier.cl", "--arg t=local:32", &[EIGHT, ("2", &["11"])]),
     ("values/kinds.cl", "--arg t=local:32 --arg n=7 --arg p=1,2,1.5,2.5 '-DSCALE(a)=((a)*3)'", &[EIGHT, ("1", &["5"])]),
+    ("values/padding.cl", "", &[EIGHT]),
     ("values/step.cl", "", &[EIGHT]),
     ("values/struct-parameter.cl", "--arg p=1,2,1.5,2.5", &[EIGHT, ("2", &["11"])]),
     ("values/struct-sizes.cl", "--arg word=4 --arg pair=8,1.5", &[EIGHT]),
@@ -186,7 +187,7 @@ fn one_generated_kernel() {
 fn every_fixture_and_many_generated_kernels() {
     need!(On::Intel, On::Pocl, "gdb", "clang-16");
     let mut comparison = Comparison::on(if On::Pocl.is_pocl_7() { &[On::Pocl] } else { &[On::Intel, On::Pocl] });
-    comparison.fixtures();
     (2..8).for_each(|seed| comparison.generated(seed, 2));
+    comparison.fixtures();
     comparison.judge(95.0);
 }

@@ -135,3 +135,16 @@ fn a_constant_that_two_lines_share_neither_brings_a_stop_forward_nor_crashes_the
         assert!(stepped.iter().any(|value| session.stdout.contains(value)), "{}", session.all());
     }
 }
+
+#[test]
+fn variables_that_are_padded_are_right() {
+    need!(On::Intel, On::Pocl, "gdb");
+    for on in with_variables() {
+        (debug(on, "padding.cl", "-b padding.cl:16 --work-item 37", "info locals").success())
+            .prints("packed = {a = 4 '\\004', b = 37}\n")
+            .prints("three = {a = 37, b = 2, c = 3}\n")
+            .prints("passed = {a = 37, b = 1, c = 2, d = 3, e = 4}\n")
+            .prints("kept = {a = 4, b = 3, c = 2, d = 1, e = 37}\n")
+            .prints("list = {37, 5, 6}\n");
+    }
+}

@@ -19,6 +19,7 @@ const MODULES: &[(&str, &str)] = &modules![
     "frames",
     "flow",
     "stores",
+    "strides",
     "breakpoints",
     "builds",
     "kernels",

@@ -7,6 +7,7 @@ group's size, if the kernel needs it, and then three zeros. The group's id is an
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile
@@ -20,6 +21,8 @@ from .frames import address_of, code_at, disassemble, source, thread_number, val
 from .ids import ZERO, records
 from .kernels import RUNTIMES, Item, Kernel, Runtime, variables
 from .settings import settings
+from .stores import Place
+from .strides import outer_strides
 
 ENTRY = "_pocl_kernel_"
 # Each kernel's code is kept in a folder named after the work-group's size.
@@ -31,6 +34,8 @@ MARKER = "<__ocldbg_seen"
 PATIENCE = 64
 # On x86-64, an array of at least so many bytes is aligned to as many, and PoCL pads each work-item's to match.
 LARGE_ARRAY = 16
+# A struct is aligned to this if it is passed by value. An attribute may ask for more.
+BY_VALUE, ALIGNMENTS = 8, [1 << power for power in range(8)]
 
 
 @dataclass
@@ -60,6 +65,25 @@ class Layout:
     @cached_property
     def flow(self) -> Flow:
         return Flow(self.listing, self.turns)
+
+    @cached_property
+    def planes(self) -> dict[Place, set[int]]:
+        return outer_strides(self.listing)
+
+    def stride(self, frame: gdb.Frame, first: gdb.Value) -> int | None:
+        """The bytes from one work-item's variable to the next one's, if they are known. `first` is the first's."""
+        size, kind = first.type.sizeof, first.type.strip_typedefs().code
+        if self.size is None or kind not in (gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION):
+            return size
+        places = [(name, address_of(first) - int(frame.read_register(name))) for name in ["rsp", "rbp", "rbx"]]
+        planes = {plane for place in places for plane in self.planes.get(place, ())}
+        padded = {size + -size % alignment for alignment in ALIGNMENTS}
+        fitting = [stride for stride in padded if stride * self.size[0] * self.size[1] in planes]
+        if len(fitting) == 1:
+            return fitting[0]
+        if kind == gdb.TYPE_CODE_ARRAY:
+            return size + -size % LARGE_ARRAY if size >= LARGE_ARRAY else size
+        return None if size % BY_VALUE else size
 
     @cached_property
     def unmarked(self) -> set[int]:
@@ -228,7 +252,12 @@ class Pocl(Runtime):
             return {}
         whole = (symbol for symbol in variables(frame).values() if not self.is_misplaced(kernel, frame, symbol))
         shared = (symbol.name for symbol in whole if symbol.needs_frame and not is_only_read(kernel, frame, symbol))
-        return dict.fromkeys(shared, "not kept apart by this code of PoCL's, so perhaps another work-item's")
+        doubts = dict.fromkeys(shared, "not kept apart by this code of PoCL's, so perhaps another work-item's")
+        for name, symbol in variables(frame).items():
+            with suppress(gdb.error):
+                if self.is_misplaced(kernel, frame, symbol) and not found.stride(frame, symbol.value(frame)[0][0][0]):
+                    doubts[name] = "perhaps misread, as this code of PoCL's does not show whether it is padded"
+        return doubts
 
     def is_misplaced(self, kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> bool:
         found, kind = layout(kernel), symbol.type
@@ -248,9 +277,7 @@ class Pocl(Runtime):
                 f"PoCL's code does not show which work-item is running. Try a local size of 1. {BETTER}."
             )
         first = symbol.value(frame)[0][0][0]
-        stride = first.type.sizeof
-        if first.type.strip_typedefs().code == gdb.TYPE_CODE_ARRAY and stride >= LARGE_ARRAY:
-            stride += -stride % LARGE_ARRAY
+        stride = found.stride(frame, first) or first.type.sizeof
         index = local[0] + found.size[0] * (local[1] + found.size[1] * local[2])
         return value_at(address_of(first) + index * stride, first.type)
 
