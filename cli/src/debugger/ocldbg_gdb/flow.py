@@ -16,6 +16,7 @@ from .frames import blocks_at, code_at, disassemble
 
 JUMP = re.compile(r"(?:notrack\s+)?(j\w+)\s+(?:0x([0-9a-f]+)|\*)")
 LOAD = re.compile(r"\w+\s.*,%\w+\s*(#.*)?$")
+SPILL = re.compile(r"v?mov\w*\s+%\w+,\S*\(%r[sb]p\)$")
 # The marker calls this after each barrier, on the barrier's own line.
 RESUMED = "<__ocldbg_resumed"
 
@@ -138,7 +139,8 @@ def true_start(address: int) -> int:
     for at, text in disassemble(range(address, code_at(address).stop)):
         if at >= end and line_at(at) == line:
             return true_start(at)
-        if JUMP.match(text) or text.startswith("ret") or (at < end and not LOAD.match(text)):
+        is_harmless = at >= end or LOAD.match(text) or (at > address and SPILL.match(text))
+        if JUMP.match(text) or text.startswith("ret") or not is_harmless:
             break
     return address
 
