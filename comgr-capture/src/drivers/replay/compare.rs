@@ -116,10 +116,21 @@ impl Tally {
         // With the type as a constant, the loop is a few instructions.
         match () {
             () if reference == now => {}
+            () if is_all(Scalar::FLOAT) && self.is_near(reference, now, |bytes| f32::from_le_bytes(bytes).into()) => {}
+            () if is_all(Scalar::DOUBLE) && self.is_near(reference, now, f64::from_le_bytes) => {}
             () if is_all(Scalar::FLOAT) => self.scan(offset, reference, now, |_| Scalar::FLOAT),
             () if is_all(Scalar::DOUBLE) => self.scan(offset, reference, now, |_| Scalar::DOUBLE),
             () => self.scan(offset, reference, now, |scalar| scalar),
         }
+    }
+
+    /// Whether all floats, and any padding between them, are finite and within NumPy's tolerance. It is vectorised.
+    fn is_near<const N: usize>(&self, reference: &[u8], now: &[u8], read: impl Fn([u8; N]) -> f64) -> bool {
+        let Tolerance { absolute, relative, .. } = self.tolerance;
+        let is_aligned = self.size.is_multiple_of(N) && self.scalars.iter().all(|(at, _)| at.is_multiple_of(N));
+        let mut pairs = reference.as_chunks().0.iter().zip(now.as_chunks().0).map(|(&x, &y)| (read(x), read(y)));
+        let passes = |(x, y): (f64, f64)| (x - y).abs() <= (absolute + relative * x.abs()).min(f64::MAX);
+        is_aligned && pairs.next().is_some_and(passes) && pairs.fold(true, |all, pair| all & passes(pair))
     }
 
     fn scan(&mut self, offset: usize, reference: &[u8], now: &[u8], known: impl Fn(Scalar) -> Scalar) {
@@ -171,6 +182,18 @@ mod tests {
 
     fn passes(name: &str, tolerance: Tolerance, a: &[u8], b: &[u8]) -> bool {
         tolerance.error(Element::parse(name).unwrap().scalar, a, b).is_none()
+    }
+
+    #[test]
+    fn a_run_differs_where_its_numbers_do() {
+        let tolerance = Tolerance { relative: 1e-3, ..Tolerance::default() };
+        let numbers = [1.0, 1.0005, 1.002, 0.0, f32::MAX, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+        for (x, y) in numbers.into_iter().flat_map(|x| numbers.map(|y| (x, y))) {
+            let run = |last: f32| [2.0, 3.0, last].map(f32::to_le_bytes).concat();
+            let mut tally = Tally::new(&DataType::Element(Element::parse("float").unwrap()), tolerance);
+            tally.add(0, &run(x), &run(y));
+            assert_eq!(tally.differing == 0, passes("float", tolerance, &x.to_le_bytes(), &y.to_le_bytes()), "{x} {y}");
+        }
     }
 
     #[test]
