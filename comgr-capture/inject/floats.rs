@@ -13,13 +13,11 @@ pub fn of_image(image: &Image) -> Option<usize> {
 /// Whether any float of a run that holds only floats of this size is not finite. It has no branch, and is vectorised.
 fn any_not_finite(bytes: &[u8], size: usize) -> bool {
     macro_rules! any {
-        ($type:ty, $exponent:literal) => {
-            bytes
-                .as_chunks()
-                .0
-                .iter()
-                .fold(false, |any, &float| any | (<$type>::from_le_bytes(float) & $exponent == $exponent))
-        };
+        ($type:ty, $exponent:literal) => {{
+            // One more than the largest exponent carries into the sign.
+            let next = |float| (<$type>::from_le_bytes(float) & $exponent) + (1 << <$type>::trailing_zeros($exponent));
+            bytes.as_chunks().0.iter().fold(0, |all: $type, &float| all | next(float)).leading_zeros() == 0
+        }};
     }
     match size {
         2 => any!(u16, 0x7c00),

@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::fs::{self, File};
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
@@ -16,11 +17,15 @@ unsafe extern "C" {
         offset: i64,
     ) -> *mut c_void;
     fn munmap(address: *mut c_void, length: usize) -> c_int;
+    fn madvise(address: *mut c_void, length: usize, advice: c_int) -> c_int;
     safe fn posix_fallocate(file: c_int, offset: i64, length: i64) -> c_int;
 }
 
 const PROT_READ_WRITE: c_int = 0x1 | 0x2;
 const MAP_SHARED: c_int = 0x1;
+const MADV_DONTNEED: c_int = 4;
+/// A multiple of every size of page.
+const PAGES: usize = 1 << 16;
 
 /// It keeps no file descriptor, which the program might close or count.
 pub struct Mapped {
@@ -53,6 +58,14 @@ impl Mapped {
 
     pub fn start(&self) -> *mut u8 {
         self.start as *mut u8
+    }
+
+    /// Takes the whole pages at these addresses out of the process's memory. The file keeps what they hold.
+    pub fn shed(&self, addresses: Range<usize>) {
+        let start = addresses.start.max(self.start).next_multiple_of(PAGES);
+        let length = addresses.end.min(self.start + self.length).saturating_sub(start) / PAGES * PAGES;
+        // SAFETY: the pages are of this mapping, which is shared, so they come back as they were when next touched.
+        unsafe { madvise(start as *mut c_void, length, MADV_DONTNEED) };
     }
 }
 

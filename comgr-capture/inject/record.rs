@@ -12,9 +12,10 @@ use std::ffi::{OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::ptr::null_mut;
+use std::sync::Arc;
 
 use crate::api::{Handle, SUCCESS, Status};
-use crate::chain::{Chain, Enqueue, succeeded};
+use crate::chain::{CL_COMPLETE, Chain, Enqueue, succeeded};
 use crate::client::{ask, guard, tell};
 use crate::events;
 use crate::mapped::Mapped;
@@ -23,7 +24,6 @@ use crate::protocol::{Abandoned, Orders, PROGRESS_FILE, Progress, Request, data_
 use crate::watch::Launch;
 
 const CL_MEM_COPY_HOST_PTR: u64 = 1 << 5;
-const CL_COMPLETE: Status = 0;
 
 /// A recording that is being enqueued.
 pub struct Take<'a> {
@@ -31,7 +31,7 @@ pub struct Take<'a> {
     snapshot: Snapshot,
     orders: Orders,
     /// The first holds the [`Progress`].
-    files: Vec<Mapped>,
+    files: Vec<Arc<Mapped>>,
 }
 
 impl<'a> Take<'a> {
@@ -49,12 +49,14 @@ impl<'a> Take<'a> {
         // SAFETY: the caller's promise. Each file has its memory's size, and stays mapped until the commands have ended.
         let mut save = || unsafe {
             if self.files.is_empty() {
-                self.files.push(Mapped::create(&folder.join(PROGRESS_FILE), 1)?);
+                self.files.push(Mapped::create(&folder.join(PROGRESS_FILE), 1)?.into());
             }
             for (index, saved) in self.snapshot.memories.iter().enumerate() {
                 let name = data_file(index, progress == Progress::Outputs);
-                self.files.push(Mapped::create(&folder.join(name), saved.size())?);
-                saved.read(&mut self.chain, self.snapshot.context, self.files[self.files.len() - 1].start())?;
+                let file = Arc::new(Mapped::create(&folder.join(name), saved.size())?);
+                self.files.push(file.clone());
+                self.chain.sink = Some(file.clone());
+                saved.read(&mut self.chain, self.snapshot.context, file.start())?;
             }
             let (mut mark, to) = (progress as u8, self.files[0].start());
             let buffer =
@@ -81,7 +83,7 @@ impl Drop for Take<'_> {
         unsafe extern "C" fn unmap(_: Handle, status: Status, files: *mut c_void) {
             if status == CL_COMPLETE {
                 // SAFETY: the runtime gives back, once, what was boxed below.
-                drop(unsafe { Box::from_raw(files.cast::<Vec<Mapped>>()) });
+                drop(unsafe { Box::from_raw(files.cast::<Vec<Arc<Mapped>>>()) });
             }
         }
         if self.orders.may_wait && events::why_not_block().is_none() && self.chain.wait() == SUCCESS {

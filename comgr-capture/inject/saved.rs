@@ -10,7 +10,7 @@ use crate::protocol::{Image, Part};
 
 /// `CL_MEM_HOST_WRITE_ONLY` and `CL_MEM_HOST_NO_ACCESS`.
 const HOST_MAY_NOT_READ: usize = 1 << 7 | 1 << 9;
-/// The most that a copy on the way takes of the device's memory.
+/// The most that a copy on the way takes of the device's memory, and that one command reads.
 const RELAY: usize = 16 << 20;
 
 /// A memory to save. Of a buffer or an allocation, only the range that the arguments cover.
@@ -52,10 +52,18 @@ impl Object {
         let (api, queue, &Self { handle, size, .. }) = (chain.api, chain.queue, self);
         // SAFETY: as for [`Saved::read`]. No piece is larger than the relay, which its commands keep alive.
         unsafe {
-            let read = |chain: &mut Chain<'_>, from, length, to| {
-                chain.then(|count, waits, event| {
-                    api.clEnqueueReadBuffer(queue, from, 0, 0, length, to, count, waits, event)
-                })
+            let read = |chain: &mut Chain<'_>, from, length: usize, to: *mut u8| {
+                let mut statuses = (0..length).step_by(RELAY).map(|at| {
+                    let (length, to) = (RELAY.min(length - at), to.add(at));
+                    let status = chain.then(|count, waits, event| {
+                        api.clEnqueueReadBuffer(queue, from, 0, at, length, to, count, waits, event)
+                    });
+                    if size > RELAY {
+                        chain.shed(to.addr()..to.addr() + length);
+                    }
+                    status
+                });
+                statuses.find(|&status| status != SUCCESS).unwrap_or(SUCCESS)
             };
             if image.is_none() && self.flags & HOST_MAY_NOT_READ == 0 {
                 return succeeded(read(chain, handle, size, to), "reading a buffer");

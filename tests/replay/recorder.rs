@@ -2,7 +2,7 @@
 
 use super::variations::pyopencl;
 use crate::run::applications::PYTHON;
-use crate::support::{Finish, Finished, On, Sandbox, fixture};
+use crate::support::{Finish, Finished, On, Sandbox, entries, fixture};
 
 const FILE: &str = "ocldbg-out/k.launch.json";
 
@@ -106,4 +106,23 @@ fn generated_signatures_record_on_one_runtime_and_replay_on_another() {
 fn many_more_generated_signatures_do_too() {
     need!(On::Cpus, pyopencl());
     generated_signatures(2..12);
+}
+
+#[test]
+fn buffers_that_are_read_in_pieces_are_recorded_whole() {
+    need!(On::Cpus, "cc");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.compile_host("stencil", &["-lOpenCL"]);
+    for on in [On::Intel, On::Pocl] {
+        sandbox.run(on, "run --record relax -- ./stencil 2304 1").success();
+        let data = entries(&sandbox.path("ocldbg-out/relax.launch"));
+        let files =
+            data.iter().filter_map(|name| std::fs::read(sandbox.path("ocldbg-out/relax.launch").join(name)).ok());
+        let is_filled = |bytes: &Vec<u8>| {
+            bytes.len() == 4 * 2304 * 2304
+                && bytes.chunks(4).all(|float| f32::from_le_bytes(float.try_into().unwrap()) >= 1.0)
+        };
+        assert!(files.filter(is_filled).count() >= 3, "{data:?}");
+        sandbox.run(on, "replay ocldbg-out").success();
+    }
 }
