@@ -159,6 +159,15 @@ impl<'a> Checker<'a> {
         vec![Object::unchecked(&input.path, input.target.as_deref().unwrap_or("unknown"), finding)]
     }
 
+    /// Keeps the objects that `read` has added before it fails, and reports the rest of `input` as not examined.
+    pub fn gather(&self, input: &Part<'_>, read: impl FnOnce(&mut Vec<Object>) -> Result<()>) -> Vec<Object> {
+        let mut objects = Vec::new();
+        if let Err(failure) = read(&mut objects) {
+            objects.extend(self.refuse(input, &failure));
+        }
+        objects
+    }
+
     fn open(&self, input: &Part<'_>) -> Result<Vec<Object>> {
         if input.depth > MAX_DEPTH {
             return Err(ReadError::Limit(format!("containers are nested more than {MAX_DEPTH} deep")));

@@ -34,11 +34,7 @@ impl Header {
 
 /// Checks the archive that `stream` gives, and any that follow it. `input` only names it.
 pub fn read(stream: &mut dyn Read, input: &Part<'_>, checker: &Checker<'_>) -> Vec<Object> {
-    let mut objects = Vec::new();
-    if let Err(failure) = read_members(&mut BufReader::new(stream), input, checker, &mut objects) {
-        objects.extend(checker.refuse(input, &failure));
-    }
-    objects
+    checker.gather(input, |objects| read_members(&mut BufReader::new(stream), input, checker, objects))
 }
 
 fn read_members(

@@ -23,11 +23,7 @@ fn recognises(head: &[u8]) -> bool {
 
 /// Checks the archive that `stream` gives. `input` only names it.
 pub fn read(stream: &mut dyn Read, input: &Part<'_>, checker: &Checker<'_>) -> Vec<Object> {
-    let mut objects = Vec::new();
-    if let Err(failure) = read_members(stream, input, checker, &mut objects) {
-        objects.extend(checker.refuse(input, &failure));
-    }
-    objects
+    checker.gather(input, |objects| read_members(stream, input, checker, objects))
 }
 
 fn read_members(
