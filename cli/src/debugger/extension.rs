@@ -1,4 +1,4 @@
-//! The gdb extension in `ocldbg_gdb/`, and what it is told. It is written into the script, so gdb imports no file.
+//! The gdb extension in `ocldbg_gdb/`, and what it is told. It is given to gdb whole, so Python searches no folder for it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,7 +7,7 @@ use comgr_capture::{Build, Launch};
 use dwarf_check::{Level, Report};
 use serde::Serialize;
 
-use super::script::{Location, Script};
+use super::script::Location;
 
 macro_rules! modules {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("ocldbg_gdb/", $name, ".py")))),*] };
@@ -134,14 +134,20 @@ fn literal(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-pub fn load(script: &mut Script, settings: &Settings) {
-    script.raw("python");
-    script.raw(LOADER);
-    for (name, text) in MODULES.iter().chain(RUNTIMES) {
-        script.raw(&format!("ocldbg_load({}, {})", literal(name), literal(text)));
-    }
+/// The whole extension, as one Python program.
+pub fn program(settings: &Settings) -> String {
+    let load = |(name, text): &(&str, &str)| format!("ocldbg_load({}, {})\n", literal(name), literal(text));
+    let modules: String = MODULES.iter().chain(RUNTIMES).map(load).collect();
     let settings = serde_json::to_string(settings).expect("the settings are strings and numbers");
-    script.raw(&format!("ocldbg_gdb.session.install(json.loads({}))\nend", literal(&settings)));
+    format!("{LOADER}\n{modules}ocldbg_gdb.session.install(json.loads({}))\n", literal(&settings))
+}
+
+/// The command that runs a Python program from a file.
+pub fn run_file(path: &Path) -> String {
+    format!(
+        "python with open(b'{}', 'rb') as file: exec(file.read())",
+        path.as_os_str().as_encoded_bytes().escape_ascii()
+    )
 }
 
 /// The command that runs `command` and drops its remarks, but not its errors.

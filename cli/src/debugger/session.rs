@@ -82,8 +82,14 @@ impl Session {
         Self { debugger, target, sources, breakpoints: Vec::new(), first_stop: None, settings }
     }
 
-    /// All but the start.
-    fn script(&self, in_editor: bool) -> Script {
+    fn extension(&self, in_editor: bool) -> String {
+        let spares_libraries =
+            !self.debugger.profile.gpu && matches!(self.target, Target::Process(_) | Target::Remote(_));
+        extension::program(&Settings { spares_libraries, in_editor, ..self.settings.clone() })
+    }
+
+    /// All but the start. `load` is the command that loads the extension.
+    fn script(&self, load: &str) -> Script {
         let Debugger { profile, has_python, .. } = self.debugger;
         let mut script = Script::default();
         script.raw(&format!("# Written by ocldbg. Use it with: {} -x {SAVED_SCRIPT}", profile.name));
@@ -119,8 +125,7 @@ impl Session {
             script
                 .raw("# wave or thread takes the focus. Not `on`, under which Ctrl-C cannot interrupt a wave, and not");
             script.raw("# at a GPU's barrier, which waits for other waves. Setting it yourself ends that.");
-            let spares_libraries = !profile.gpu && matches!(self.target, Target::Process(_) | Target::Remote(_));
-            extension::load(&mut script, &Settings { spares_libraries, in_editor, ..self.settings.clone() });
+            script.raw(load);
         }
         script
     }
@@ -157,7 +162,7 @@ impl Session {
 
     /// Writes the session into a capture, for use without ocldbg. We never read it back.
     pub fn save(&self, capture: &Capture) -> comgr_capture::Result<PathBuf> {
-        let mut script = self.script(false);
+        let mut script = self.script(&format!("python\n{}end", self.extension(false)));
         script.comment("The breakpoints, and the start.");
         for command in self.break_commands().iter().chain(&self.start_commands()) {
             script.command(command, "");
@@ -182,7 +187,9 @@ impl Session {
             let path = dir.join(name);
             std::fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display())).map(|()| path)
         };
-        let mut script = self.script(controls.in_editor);
+        // gdb reads a script with two system calls for each byte, so the extension has a file of its own.
+        let extension = write("extension.py", self.extension(controls.in_editor).as_bytes())?;
+        let mut script = self.script(&extension::run_file(&extension));
         if let Target::Process(process) = &self.target {
             // The arguments are quoted for sh, which gdb is made to use. The process still gets the user's SHELL.
             match std::env::var_os("SHELL") {
