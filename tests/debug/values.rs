@@ -111,13 +111,28 @@ fn the_marker_leaves_the_names_of_built_in_functions_to_the_kernel() {
 #[test]
 fn optimised_code_has_no_ids_and_says_so() {
     need!(On::Intel, On::Pocl, "gdb");
+    // No processor's vectors are as narrow as this group, so the line is in the same place on all.
     for item in ["", "--work-item 5"] {
-        let session = debug(On::Intel, "plus.cl", &format!("--keep-opt -b plus.cl:4 {item}"), "ocl where").success();
+        let flags = format!("--local 2 --keep-opt -b plus.cl:4 {item}");
+        let session = debug(On::Intel, "plus.cl", &flags, "ocl where").success();
         let session = session.prints("global id not known here\n").says("any value may be stale");
         assert_eq!(session.stderr.contains("the first stop after work-item 5 began"), !item.is_empty());
     }
     if !On::Pocl.is_pocl_7() {
         debug(On::Pocl, "plus.cl", "--keep-opt -b plus.cl:4", "ocl where").exits(1).says("has no line tables");
+    }
+}
+
+#[test]
+fn optimised_variables_are_marked_though_they_have_no_address() {
+    need!(On::Intel, On::Pocl, "gdb");
+    let commands = "info args; info locals; output g; echo \\n; print g; print/x g; print 7";
+    for on in [On::Intel, On::Pocl].into_iter().filter(|on| *on == On::Intel || on.is_pocl_7()) {
+        let session = debug(on, "step.cl", "--local 2 --keep-opt -b step.cl:5", commands).success();
+        let values = session.stdout.lines().skip_while(|line| !line.starts_with("5\t")).skip(1);
+        let bare: Vec<_> = values.filter(|line| !line.contains("(in optimised code") && !line.ends_with('>')).collect();
+        assert!(bare.len() == 2 && bare[0].starts_with("$2 = 0x") && bare[1] == "$3 = 7", "{}", session.all());
+        assert_eq!(session.stderr.matches("ocldbg: g is in optimised code").count(), 1, "{}", session.all());
     }
 }
 

@@ -46,8 +46,8 @@ def show(argument: str) -> None:
     kernel = selected_kernel()
     notes = remarks(kernel, gdb.selected_frame()) if kernel else {}
     text, used = translate(expression)
-    # A variable that is printed alone has the remark beside its value.
-    for name in sorted(used & notes.keys() - {expression}):
+    # A variable that is printed alone has the remark beside its value, unless an option takes it past the printers.
+    for name in sorted(used & notes.keys() - ({expression} if options.strip() in ("", "--") else set())):
         say(f"{name} is {notes[name]}")
     before = gdb.history_count()
     gdb.execute(in_opencl(f"call {options} {text}"))

@@ -75,8 +75,18 @@ class Printer:
         return f"{text} ({self.remark})" if self.remark else text
 
 
+class UnplacedPrinter:
+    """For a variable that optimised code keeps in a register, or that the debug information computes."""
+
+    def __init__(self, value: gdb.Value, remark: str) -> None:
+        self.value, self.remark = value, remark
+
+    def to_string(self) -> str:
+        return f"{self.value.format_string(raw=True)} ({self.remark})"
+
+
 class Printers:
-    """gdb asks for a printer with a value alone, so a variable is known by its address and its type."""
+    """gdb asks for a printer with a value alone, so a variable is known by its type, and its address if it has one."""
 
     name = "ocldbg"
 
@@ -84,18 +94,24 @@ class Printers:
         self.enabled = True
         self.moment: object = None
         self.known: dict[tuple[int, str], Printer] = {}
+        self.unplaced: dict[str, str] = {}
 
     def forget(self) -> None:
         self.moment = None
 
-    def __call__(self, value: gdb.Value) -> Printer | None:
+    def __call__(self, value: gdb.Value) -> Printer | UnplacedPrinter | None:
         try:
             moment = gdb.selected_thread() and (thread_number(), gdb.newest_frame().pc())
             if moment != self.moment:
-                self.moment, self.known = moment, {}
+                self.moment, self.known, self.unplaced = moment, {}, {}
                 self.collect()
-            address = value.address if self.known else None
-            return None if address is None else self.known.get((int(address), str(value.type)))
+            if not self.known and not self.unplaced:
+                return None
+            if value.address is not None:
+                return self.known.get((int(value.address), str(value.type)))
+            # The type of a literal, or of a sum, is gdb's own.
+            remark = self.unplaced.get(str(value.type)) if value.type.objfile else None
+            return UnplacedPrinter(value, remark) if remark else None
         except gdb.error:
             return None
 
@@ -103,8 +119,12 @@ class Printers:
         kernel = current_kernel()
         for frame in kernel.user_frames if kernel else []:
             assert kernel is not None
-            notes = remarks(kernel, frame)
+            doubts, notes = kernel.doubts(frame), remarks(kernel, frame)
             for name, symbol in variables(frame).items():
+                if name in doubts:
+                    with suppress(gdb.error):
+                        if symbol.value(frame).address is None:
+                            self.unplaced[str(symbol.type)] = doubts[name]
                 if name in notes or kernel.runtime.is_misplaced(kernel, frame, symbol):
                     printer = Printer(kernel, frame, symbol, notes.get(name))
                     with suppress(gdb.error, gdb.GdbError):
