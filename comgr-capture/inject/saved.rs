@@ -11,7 +11,7 @@ use crate::protocol::{Image, Part};
 /// `CL_MEM_HOST_WRITE_ONLY` and `CL_MEM_HOST_NO_ACCESS`.
 const HOST_MAY_NOT_READ: usize = 1 << 7 | 1 << 9;
 /// The most that a copy on the way takes of the device's memory, and that one command reads.
-const RELAY: usize = 16 << 20;
+const RELAY: usize = 4 << 20;
 
 /// A memory to save. Of a buffer or an allocation, only the range that the arguments cover.
 pub struct Saved {
