@@ -50,19 +50,30 @@ macro_rules! entries {
                     // SAFETY: a hook asks no more of its arguments than the call that it stands for.
                     unsafe { $hook(loader::api(), $($argument),*) }
                 }
-                if !$active || TARGET.get().is_some() || INSIDE.replace(true) {
-                    // SAFETY: the program's call, passed on as it came.
-                    return unsafe { loader::api().$name($($argument),*) };
-                }
-                // SAFETY: the program's call, passed to its hook.
-                let result = unsafe {
-                    match errors::is_watched(stringify!($name)) {
-                        true => errors::check(loader::api(), stringify!($name), hooked as *const () as usize, &mut [$($argument.word()),*]),
-                        false => hooked($($argument),*),
+                #[inline(never)]
+                unsafe extern "C" fn preloaded($($argument: $type),*) -> $result {
+                    if !$active || TARGET.get().is_some() || INSIDE.replace(true) {
+                        // SAFETY: the program's call, passed on as it came.
+                        return unsafe { loader::api().$name($($argument),*) };
                     }
-                };
-                INSIDE.set(false);
-                result
+                    // SAFETY: the program's call, passed to its hook.
+                    let result = unsafe {
+                        match errors::is_watched(stringify!($name)) {
+                            true => errors::check(loader::api(), stringify!($name), hooked as *const () as usize, &mut [$($argument.word()),*]),
+                            false => hooked($($argument),*),
+                        }
+                    };
+                    INSIDE.set(false);
+                    result
+                }
+                // Under a layer every call comes this way too, so that case is kept short.
+                // SAFETY: the program's call, passed on as it came.
+                unsafe {
+                    match (TARGET.get(), loader::LOADER.get()) {
+                        (Some(_), Some(loader)) => loader.$name($($argument),*),
+                        _ => preloaded($($argument),*),
+                    }
+                }
             }
         )*
 

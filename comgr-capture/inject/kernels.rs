@@ -19,6 +19,7 @@ pub const CL_KERNEL_FUNCTION_NAME: u32 = 0x1190;
 pub const CL_KERNEL_NUM_ARGS: u32 = 0x1191;
 
 /// The program's own kernel, if `kernel` is a twin's.
+#[inline(always)]
 fn original(kernel: Handle) -> Option<Handle> {
     any_served().then(|| books().kernel(kernel)?.original.map(|original| original as Handle))?
 }
@@ -109,17 +110,19 @@ pub unsafe fn release(api: &Api, kernel: Handle) -> Status {
 }
 
 /// Sets an argument of the program's own kernel, which judges it and answers for its local memory, and then the twin's.
-fn set(kernel: Handle, index: u32, call: impl Fn(Handle) -> Status, given: impl FnOnce() -> Given) -> Status {
+#[inline(always)]
+fn set(kernel: Handle, index: u32, call: impl Fn(Handle) -> Status, note: impl FnOnce(&mut Given)) -> Status {
     let status = original(kernel).map(&call).filter(|&status| status != SUCCESS).unwrap_or_else(|| call(kernel));
     if status == SUCCESS
         && *RECORDING
         && let Some(kernel) = books().kernel(kernel)
     {
-        kernel.arguments.insert(index, given());
+        note(kernel.arguments.entry(index).or_insert(Given::Size(0)));
     }
     status
 }
 
+#[inline(always)]
 pub unsafe fn set_argument(api: &Api, kernel: Handle, index: u32, size: usize, value: *const c_void) -> Status {
     // SAFETY: the program's call. After a success, `value` is null or has `size` bytes.
     unsafe {
@@ -127,12 +130,10 @@ pub unsafe fn set_argument(api: &Api, kernel: Handle, index: u32, size: usize, v
             kernel,
             index,
             |kernel| api.clSetKernelArg(kernel, index, size, value),
-            || {
-                if value.is_null() {
-                    Given::Size(size)
-                } else {
-                    Given::Bytes(slice::from_raw_parts(value.cast(), size).into())
-                }
+            |given| match (given, (!value.is_null()).then(|| slice::from_raw_parts(value.cast(), size))) {
+                // A program may set its arguments before each of a million launches.
+                (Given::Bytes(old), Some(new)) if old.len() == size => old.copy_from_slice(new),
+                (given, new) => *given = new.map_or(Given::Size(size), |new| Given::Bytes(new.into())),
             },
         )
     }
@@ -144,7 +145,7 @@ pub unsafe fn set_svm_argument(api: &Api, kernel: Handle, index: u32, pointer: *
 }
 
 pub fn set_pointer(kernel: Handle, index: u32, pointer: *const c_void, call: impl Fn(Handle) -> Status) -> Status {
-    set(kernel, index, call, || Given::Pointer(pointer as usize))
+    set(kernel, index, call, |given| *given = Given::Pointer(pointer as usize))
 }
 
 pub unsafe fn set_execution_info(api: &Api, kernel: Handle, name: u32, size: usize, value: *const c_void) -> Status {

@@ -9,7 +9,7 @@ use std::sync::{LazyLock, Mutex};
 
 use crate::api::{Api, Handle};
 use crate::books::books;
-use crate::client::{FOLDER, ask, lock};
+use crate::client::{FOLDER, ask, guard, lock};
 use crate::kernels::CL_KERNEL_FUNCTION_NAME;
 use crate::mapped::Mapped;
 use crate::protocol::{COUNTERS, COUNTERS_FILE, Counter, Request, Span};
@@ -55,10 +55,15 @@ pub unsafe fn name_of(api: &Api, kernel: Handle) -> Option<String> {
     Some(unsafe { ask_for!(api.clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)) }?.text())
 }
 
+#[inline(always)]
 unsafe fn of(api: &Api, kernel: Handle) -> Option<&'static Count> {
-    if let Some(count) = books().kernel(kernel)?.count {
-        return Some(count);
-    }
+    let known = books().kernel(kernel)?.count;
+    // SAFETY: the caller's promise.
+    known.or_else(|| guard(|| unsafe { by_name(api, kernel) }))
+}
+
+#[cold]
+unsafe fn by_name(api: &Api, kernel: Handle) -> Option<&'static Count> {
     let first = |name: &String| {
         let Counter { index, wanted } =
             ask(Request::Count(name.clone())).unwrap_or(Counter { index: None, wanted: Vec::new() });
@@ -74,6 +79,7 @@ unsafe fn of(api: &Api, kernel: Handle) -> Option<&'static Count> {
 ///
 /// # Safety
 /// As for [`name_of`].
+#[inline(always)]
 pub unsafe fn count(api: &Api, kernel: Handle) -> Option<(&'static Count, usize)> {
     // SAFETY: the caller's promise.
     let count = unsafe { of(api, kernel) }?;

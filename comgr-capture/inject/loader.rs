@@ -28,9 +28,11 @@ pub fn next(name: &CStr) -> usize {
     unsafe { real_dlsym()(RTLD_NEXT, name.as_ptr()) as usize }
 }
 
+/// The loader's functions, once [`api`] has found them.
+pub static LOADER: OnceLock<Api> = OnceLock::new();
+
 /// The loader's functions. There are none until the process has a loader.
 pub fn api() -> &'static Api {
-    static LOADER: OnceLock<Api> = OnceLock::new();
     static NONE: Api = Api(Vec::new());
 
     LOADER.get().unwrap_or_else(|| {

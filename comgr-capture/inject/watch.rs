@@ -21,6 +21,9 @@ const CL_QUEUE_DEVICE: u32 = 0x1091;
 
 pub static WISHES: LazyLock<Wishes> =
     LazyLock::new(|| std::env::var(RECORD_VARIABLE).map(|text| Wishes::parse(&text)).unwrap_or_default());
+/// Whether a launch that is not recorded needs only its number.
+static ONLY_COUNTED: LazyLock<bool> =
+    LazyLock::new(|| !WISHES.searches_launches() && !WISHES.log && debugged::ORDERS.is_none());
 
 /// One of the program's launches.
 #[derive(Clone, Copy)]
@@ -71,8 +74,9 @@ impl Launch<'_> {
     }
 }
 
-/// Makes a launch through `enqueue`.
-#[inline]
+/// Makes a launch through `enqueue`. It is inlined into the entry, as a runtime may switch threads in a launch, after
+/// which the processor mispredicts the return from each of our frames.
+#[inline(always)]
 unsafe fn launch(
     mut launch: Launch<'_>,
     (count, waits, event): (u32, *const Handle, *mut Handle),
@@ -83,29 +87,49 @@ unsafe fn launch(
     // SAFETY: the queue, the kernel and the wait list are the program's.
     unsafe {
         let is_counted = is_sound && (*RECORDING || debugged::ORDERS.is_some());
-        let counted = is_counted.then(|| guard(|| launches::count(launch.api, launch.kernel))).flatten();
+        let counted = is_counted.then(|| launches::count(launch.api, launch.kernel)).flatten();
         let Some((counter, number)) = counted.filter(|_| !launch.queue.is_null()) else {
             return enqueue(count, waits, event);
         };
         launch.number = number;
-        let enqueue = |count, waits, event| debugged::launch(&launch, event, |event| enqueue(count, waits, event));
-        let recorded = |count, waits, event| match counter.wants(number) {
-            true => record::launch(&launch, list(waits, count), event, enqueue),
-            false => enqueue(count, waits, event),
-        };
-        let status = match WISHES.searches_launches() {
-            true => search::launch(&launch, list(waits, count), event, recorded),
-            false => recorded(count, waits, event),
+        let status = match counter.wants(number) {
+            false if *ONLY_COUNTED => enqueue(count, waits, event),
+            is_recorded => attended(&launch, is_recorded, (count, waits, event), enqueue),
         };
         if status != SUCCESS {
             counter.take_back(number);
-        } else if WISHES.log {
+        }
+        status
+    }
+}
+
+/// Makes a launch that is to be more than counted.
+#[inline(never)]
+unsafe fn attended(
+    launch: &Launch<'_>,
+    is_recorded: bool,
+    (count, waits, event): (u32, *const Handle, *mut Handle),
+    enqueue: impl Enqueue,
+) -> Status {
+    // SAFETY: the queue, the kernel and the wait list are the program's.
+    unsafe {
+        let enqueue = |count, waits, event| debugged::launch(launch, event, |event| enqueue(count, waits, event));
+        let recorded = |count, waits, event| match is_recorded {
+            true => record::launch(launch, list(waits, count), event, enqueue),
+            false => enqueue(count, waits, event),
+        };
+        let status = match WISHES.searches_launches() {
+            true => search::launch(launch, list(waits, count), event, recorded),
+            false => recorded(count, waits, event),
+        };
+        if status == SUCCESS && WISHES.log {
             guard(|| launch.log());
         }
         status
     }
 }
 
+#[inline(always)]
 pub unsafe fn range(
     api: &'static Api,
     queue: Handle,
