@@ -7,7 +7,8 @@ from pathlib import Path
 
 from harness import ASSETS, DARKTABLE, KERNELS, OCLDBG, WITH_AMD, Row, compile_host, darktable_programs, medians, run
 
-DEBUG = "-O0 -g"
+# Without the last option, two of darktable's programs do not link.
+DEBUG = "-O0 -g -Wf,-fgnu89-inline"
 LLVM_DIS = ASSETS / "packages/llvm-17/usr/lib/llvm-17/bin/llvm-dis"
 # By hand, the runtime dumps its stages into the working directory, and llvm-dis prints the two bitcode files.
 BY_HAND = """
@@ -34,9 +35,8 @@ def compare(work: Path, files: Sequence[Path], device: str, options: str, rounds
 
     def loop(step: str) -> None:
         build = f'{work}/build source "$file" "{options}" program.so'
-        # A build that fails by hand is let off, though ocldbg must not fail on it.
         body = step.format(debug=DEBUG, build=build, llvm_dis=LLVM_DIS)
-        shell(f"for file in {names}; do dir=${{file##*/}}; ({body}); done; true")
+        shell(f"for file in {names}; do dir=${{file##*/}}; ({body}) || exit; done")
 
     times = medians(
         rounds,
