@@ -1,6 +1,6 @@
 //! `--vscode`, driven as VS Code's C/C++ extension drives it: through gdb's machine interface.
 
-use std::io::{BufRead, BufReader, Lines, Write};
+use std::io::{BufRead, BufReader, Split, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
 use serde_json::Value;
@@ -10,7 +10,7 @@ use crate::support::{On, Sandbox};
 
 struct Editor {
     child: Child,
-    output: Lines<BufReader<ChildStdout>>,
+    output: Split<BufReader<ChildStdout>>,
     log: String,
     /// The numbers of the breakpoints that it has set.
     own: Vec<String>,
@@ -31,7 +31,7 @@ impl Editor {
         let text = |value: &Value| value.as_str().unwrap().to_owned();
         let mut command = sandbox.command(on, text(&configuration["miDebuggerPath"]));
         let mut child = command.arg("--interpreter=mi").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let output = BufReader::new(child.stdout.take().unwrap()).lines();
+        let output = BufReader::new(child.stdout.take().unwrap()).split(b'\n');
         let mut editor = Self { child, output, log: String::new(), own: Vec::new(), has_entered: false };
 
         // `QuoteArgument` of its `LaunchOptions.cs`.
@@ -60,9 +60,12 @@ impl Editor {
     fn until(&mut self, start: &str) -> String {
         loop {
             let line = self.output.next().unwrap_or_else(|| panic!("no {start}\n{}", self.log)).unwrap();
+            // While it starts, gdb escapes only some bytes of a character, and gdb 18 has emoji in its messages.
+            let line = String::from_utf8_lossy(&line).into_owned();
             self.log += &format!("{line}\n");
             let is_lost = line.starts_with("=breakpoint-deleted") && self.own.contains(&field(&line, "id"));
             assert!(!is_lost, "the editor's breakpoint was deleted\n{}", self.log);
+            assert!(!line.contains("Python Exception"), "{}", self.log);
             if line.starts_with(start) {
                 return line;
             }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 import gdb
 
@@ -12,7 +13,15 @@ MAX_DEPTH = 32
 OURS = "__ocldbg_"
 
 
+@lru_cache(maxsize=None)
+def captures_records() -> bool:
+    """Under its machine interface, gdb 18 gives a command's output as that interface's records."""
+    return gdb.execute("echo x", to_string=True) != "x"
+
+
 def quietly(command: str) -> str:
+    if captures_records() and "\n" not in command:
+        command = f"interpreter-exec console {quoted(command)}"
     return gdb.execute(command, to_string=True) or ""
 
 
