@@ -83,7 +83,7 @@ def measure(work: Path) -> Iterator[Row]:
     ours, by_hand, _ = compare(work, programs, "gfx1030", options, rounds=3)
     yield Row(f"`prepare` darktable's {len(programs)} programs", ours, "all stages by hand, in a loop", by_hand, 0.6)
     yield from again(work, programs, rounds=3)
-    for file, device, rounds in [(KERNELS / "vecadd.cl", "gfx942", 21), (DARKTABLE / "basic.cl", "gfx1030", 5)]:
+    for file, device, rounds in [(KERNELS / "vecadd.cl", "gfx942", 21), (DARKTABLE / "basic.cl", "gfx1030", 11)]:
         ours, by_hand, bare = compare(work, [file], device, options, rounds)
         yield Row(f"`prepare {file.name}`", ours, "all stages by hand", by_hand, 1)
         yield Row(f"`prepare {file.name}`", ours, "a bare debug build", bare)
