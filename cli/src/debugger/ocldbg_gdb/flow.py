@@ -64,7 +64,16 @@ class Flow:
 
     def starts(self, chosen: int) -> set[int]:
         """Where the line of `chosen` begins. That is `chosen` itself wherever it will do."""
-        line, found = line_at(chosen), set()
+        return {chosen if leads_on else row for row, leads_on in self.first_rows(chosen).items()} or {chosen}
+
+    def optimised_starts(self, chosen: int) -> set[int]:
+        """The same where blocks are in any order, so that `chosen` may be on a branch of the line that is not taken."""
+        rows = self.first_rows(chosen) if line_at(chosen) != line_at(self.entry) else {}
+        return set(rows) if any(rows.values()) else {chosen, *rows}
+
+    def first_rows(self, chosen: int) -> dict[int, bool]:
+        """The first row of the line of `chosen` on each path, and whether it leads to `chosen` within the line."""
+        line, found = line_at(chosen), {}
         elsewhere = self.turns | {address for address in self.rows if not self.is_on(address, line)}
         # With each address goes whether the turn began in the middle of the line.
         waiting = [(turn, RESUMED in self.text[turn] and line in lines_at(turn)) for turn in self.turns - {self.entry}]
@@ -80,10 +89,10 @@ class Flow:
                 midway = False
             elif address in self.rows and not midway:
                 if not self.resumes(address):
-                    found.add(chosen if chosen in self.reached(address, elsewhere - {address}) else address)
+                    found[address] = chosen in self.reached(address, elsewhere - {address})
                 continue
             waiting += [(target, midway) for target in self.successors(address) if RESUMED not in self.text[target]]
-        return found or {chosen}
+        return found
 
     def precedes_test(self, address: int, line: Line, name: str) -> bool:
         """Whether code can be come to from outside a loop's scope, with the loop's test still ahead.

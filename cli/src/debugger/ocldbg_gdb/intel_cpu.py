@@ -16,7 +16,9 @@ from dataclasses import dataclass
 import gdb
 
 from . import launches
-from .frames import OURS, address_of, code_at, objfile_at, quietly, symbols, value_at
+from .builds import builds
+from .flow import Flow
+from .frames import OURS, address_of, code_at, disassemble, function_at, objfile_at, quietly, symbols, value_at
 from .ids import ZERO, records
 from .kernels import RUNTIMES, Item, Kernel, Runtime, variables
 from .stores import Place, Store, Terms, read_stores
@@ -27,6 +29,7 @@ POINTER = re.compile(r"DW_OP_breg\d+ (-?\d+) \[\$(\w+)\]\s+\d+: DW_OP_deref\s*\.
 IN_PLACE = re.compile(r"DW_OP_breg\d+ (-?\d+) \[\$(\w+)\]\s*$")
 
 _id_stores: dict[tuple[gdb.Objfile | None, int], int] = {}
+_flows: dict[tuple[gdb.Objfile | None, int], Flow] = {}
 _scopes: dict[tuple[gdb.Objfile | None, int, int], dict[str, str]] = {}
 
 
@@ -203,6 +206,15 @@ class IntelCpu(Runtime):
     def calls_marker(self, kernel: Kernel) -> bool:
         return next(records(kernel), None) is not None
 
+    def line_starts(self, address: int) -> set[int]:
+        code = code_at(address)
+        if not code or not builds.is_optimised(function_at(address) or "", []):
+            return {address}
+        key = (objfile_at(address), code.start)
+        if key not in _flows:
+            _flows[key] = Flow(disassemble(code), [])
+        return _flows[key].optimised_starts(address)
+
     def check_variables(self, kernel: Kernel, frame: gdb.Frame) -> dict[str, str]:
         return repair(kernel, frame)
 
@@ -224,6 +236,7 @@ class IntelCpu(Runtime):
     def on_free(self, file_name: str) -> None:
         if self.holds_kernels(file_name):
             _buffers.clear()
+            _flows.clear()
             _scopes.clear()
             _id_stores.clear()
 
