@@ -3,7 +3,7 @@
 use comgr_capture::{Builder, Error, Patience, Replayer};
 use serde_json::{Value, json};
 
-use crate::support::{Finish, On, Sandbox};
+use crate::support::{Finish, Newer, On, Sandbox};
 
 /// Valid kernels that a debug option breaks, and two that none does. Each builds for gfx1030 with no tool.
 const HARD_KERNELS: [(&str, &str, &str); 8] = [
@@ -134,7 +134,9 @@ fn files_that_differ_only_in_comments_have_their_own_digests_and_lines() {
     let before = digests();
     assert!(before[0].len() == 64 && before[0] != before[1]);
     let capture = comgr_capture::Capture::open(sandbox.path("ocldbg-out")).unwrap();
-    for (build, place) in capture.builds().iter().zip(["first.cl:5", "second.cl:8"]) {
+    // PoCL 7.1 leaves no code on a kernel's first line.
+    let places = Newer::Pocl7.gives(["first.cl:6", "second.cl:9"], ["first.cl:5", "second.cl:8"]);
+    for (build, place) in capture.builds().iter().zip(places) {
         let report = capture.check(build).unwrap().unwrap();
         assert!(report.kernels().next().unwrap().first_line.as_ref().unwrap().to_string().ends_with(place));
     }

@@ -24,7 +24,7 @@ fn launches() -> Sandbox {
 fn record(sandbox: &Sandbox, on: On, scenario: &str, kernel: &str, result: &str) -> Value {
     assert_eq!(sandbox.command(on, "./launches").arg(scenario).finish().success().stdout, result);
     let recorded = sandbox.run(on, &format!("run --record {kernel} -- ./launches {scenario}")).success();
-    assert_eq!(recorded.never("warning").stdout, result);
+    assert_eq!(recorded.never_warns().stdout, result);
     sandbox.json(format!("ocldbg-out/{kernel}.launch.json"))
 }
 

@@ -52,7 +52,8 @@ fn embedded_code_that_is_good_passes_and_magic_numbers_alone_are_no_code() {
             &format!("{{ printf abc; cat {name}; printf d; cat {name}; echo e; }} > data; ld -r -b binary data -o a.o"),
         )
         .success();
-        assert_eq!(levels(&report(&sandbox, "a.o", 0)), [PAIR, PAIR].concat(), "{name}");
+        let pair = if name == "pocl.bin" { Newer::Pocl7.gives(POCL_7_PAIR, PAIR) } else { PAIR };
+        assert_eq!(levels(&report(&sandbox, "a.o", 0)), [pair, pair].concat(), "{name}");
     }
     // These all read the formats that we look for.
     let readers = "$OCLDBG $(readlink -f /usr/lib/llvm-16/bin/clang-offload-bundler) $(which spirv-dis)";
@@ -142,9 +143,13 @@ fn rows_count_only_on_the_code_that_pocl_runs() {
     sandbox.run(On::Pocl, "prepare plus.cl -d pocl").success();
     // Whether PoCL inlines an optimised kernel into its launcher depends on the processor.
     sandbox.run(On::Pocl, "prepare plus.cl -d pocl --keep-opt");
-    let launcher = "objdump --disassemble=_pocl_kernel_plus_workgroup $(find ocldbg-out -name '*.so')";
+    let launcher = "objdump -l --disassemble=_pocl_kernel_plus_workgroup $(find ocldbg-out -name '*.so')";
     let listing = shell(&sandbox, launcher).success().stdout;
-    if !listing.contains("<_pocl_kernel_plus>") && !listing.contains("<_pocl_kernel_plus@plt>") {
+    if Newer::Pocl7.is_in_use() {
+        // That release gives the launcher the lines of what it inlines.
+        assert!(listing.contains("plus.cl:4"), "{listing}");
+        check(&sandbox, "ocldbg-out").success().prints("1 with lines only");
+    } else if !listing.contains("<_pocl_kernel_plus>") && !listing.contains("<_pocl_kernel_plus@plt>") {
         check(&sandbox, "ocldbg-out").exits(1).prints("error[no-line-rows]").prints("without --keep-opt");
     }
 

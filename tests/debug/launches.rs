@@ -1,7 +1,7 @@
 //! `debug KERNEL.cl`: the launch, its arguments, and the debugger's command line.
 
 use super::{batch, script};
-use crate::support::{Finish, Newer, On, Sandbox};
+use crate::support::{Finish, On, Sandbox};
 
 const VECADD: &str = "debug vecadd.cl --global 64 --local 8 --arg a=iota --arg b=fill:100";
 
@@ -26,13 +26,10 @@ fn stops_at_a_line_on_intel_quietly_and_leaves_no_trace() {
 #[test]
 fn stops_at_the_first_line_on_pocl_and_warns_of_its_variables() {
     need!(On::Pocl, "gdb");
-    // PoCL 7.1 leaves no code on the first line.
-    let (commands, first) = Newer::Pocl7
-        .gives(("ocl where", "6\t    c[gid] ="), ("ocl where; next; ocl where", "5\t    int gid = get_global_id(0);"));
-    (Sandbox::with(&["vecadd.cl"]).run(On::Pocl, &format!("{VECADD} {}", batch(commands))))
+    (Sandbox::with(&["vecadd.cl"]).run(On::Pocl, &format!("{VECADD} {}", batch("ocl where; next; ocl where"))))
         .success()
         .says("-d intel-cpu")
-        .prints(first)
+        .prints("5\t    int gid = get_global_id(0);")
         .prints("vecadd.cl:6\nglobal id 0\nlocal id 0\ngroup id 0\n");
 }
 

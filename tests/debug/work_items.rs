@@ -17,6 +17,9 @@ fn on_both(kernel: &str, flags: &str, commands: &str, check: impl Fn(Finished)) 
     }
 }
 
+/// What follows each value on PoCL 7.1.
+const DOUBTED: &str = " (in optimised code, where it may be stale or another work-item's)";
+
 /// On its optimised code variables are missing and a step leaves the work-item, so every session starts with a warning.
 fn on_pocl_7(kernel: &str, flags: &str, commands: &str, check: impl Fn(Finished)) {
     if Newer::Pocl7.is_in_use() {
@@ -33,13 +36,14 @@ fn lines_shown(session: &Finished) -> Vec<u32> {
 fn one_work_item_stops_after_a_barrier_and_no_other() {
     let flags = "--global 64 --local 8 --arg in=iota -b barrier.cl:9 --work-item 37";
     let commands = "PRINT mirrored; ocl where; PRINT out[36]; continue";
-    let check = |session: Finished| {
-        let session = session.success().prints("$1 = 34\nkernel reverse_group at ").prints("exited normally");
+    let check = |session: Finished, mark| {
+        let session =
+            session.success().prints(&format!("$1 = 34{mark}\nkernel reverse_group at ")).prints("exited normally");
         let session = session.prints("barrier.cl:9\nglobal id 37\nlocal id 5\ngroup id 4\n$2 = 35\n");
         assert_eq!(session.stdout.matches("Breakpoint 1").count(), 1);
     };
-    on_both("barrier.cl", flags, commands, check);
-    on_pocl_7("barrier.cl", flags, commands, check);
+    on_both("barrier.cl", flags, commands, |session| check(session, ""));
+    on_pocl_7("barrier.cl", flags, commands, |session| check(session, DOUBTED));
 }
 
 #[test]
@@ -50,7 +54,7 @@ fn a_distant_work_item_is_followed_from_its_first_line_to_its_end() {
     for (on, last_steps, braces) in [(On::Intel, "next; next; next", 2), (On::Pocl, "next", 0)] {
         if on.is_pocl_7() {
             on_pocl_7("barrier.cl", flags, "ocl where", |session| {
-                session.success().prints("barrier.cl:6\nglobal id 1000003\nlocal id 3\n");
+                session.success().prints("barrier.cl:5\nglobal id 1000003\nlocal id 3\n");
             });
             continue;
         }
@@ -77,7 +81,10 @@ fn a_kernel_with_only_local_and_group_ids_keeps_its_values_in_a_loop_of_barriers
             .prints("$5 = 480028\n");
     });
     on_pocl_7("reduce.cl", flags, "ocl where; PRINT group; PRINT tag", |session| {
-        session.exits(1).prints("global id 60001\nlocal id 1\ngroup id 7500\n$1 = 7500\n").says("No symbol \"tag\"");
+        session
+            .exits(1)
+            .prints(&format!("global id 60001\nlocal id 1\ngroup id 7500\n$1 = 7500{DOUBTED}\n"))
+            .says("No symbol \"tag\"");
     });
 }
 
@@ -92,14 +99,12 @@ fn two_dimensions_a_loop_and_a_helper_function() {
             .prints("$2 = 2193\n$3 = 0xc9\n")
             .prints("total = 4386\nx = 201\ny = 53\n$4 = 0\n");
     });
-    // The second breakpoint is never hit there.
     on_pocl_7("grid.cl", flags, commands, |session| {
-        (session
-            .exits(1)
-            .prints("$1 = 2193\nkernel grid at ")
-            .prints("global id 201,53\nlocal id 1,1\ngroup id 50,26\n"))
-        .prints("$2 = 2193\n$3 = 0xc9\n")
-        .prints("exited normally");
+        (session.success().prints(&format!("$1 = 2193{DOUBTED}\nkernel grid at ")))
+            .prints("global id 201,53\nlocal id 1,1\ngroup id 50,26\n")
+            .prints(&format!("$2 = 2193{DOUBTED}\n$3 = 0xc9\n"))
+            .prints(&format!("total = 4386 {DOUBTED}\nx = 201 {DOUBTED}\ny = 53 {DOUBTED}\n$4 = 0\n"))
+            .says("the condition of breakpoint 1 may be wrong");
     });
 }
 

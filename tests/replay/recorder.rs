@@ -33,7 +33,7 @@ fn shared_and_unified_memory_are_recorded_and_not_the_buffer_before_them() {
     for (on, scenario, elsewhere) in
         [(On::Pocl, "svm", On::Intel), (On::Intel, "svm", On::Pocl), (On::Intel, "usm", On::Pocl)]
     {
-        let recorded = record(&sandbox, on, scenario).success().says("Recorded k.").never("warning");
+        let recorded = record(&sandbox, on, scenario).success().says("Recorded k.").never_warns();
         assert_eq!(recorded.stderr.matches("holds your program's data and its kernels' source").count(), 1);
         assert_eq!(head(&sandbox, elsewhere), "108");
     }
@@ -48,7 +48,7 @@ fn what_no_argument_holds_is_said_at_once_and_is_never_called_recorded() {
         assert!(recorded.stderr.starts_with("warning: launch 1 of k will not replay as it runs"), "{}", recorded.all());
         sandbox.run(On::Intel, &format!("replay {FILE}")).says(gap);
     }
-    record(&sandbox, On::Intel, "constants").success().says("Recorded k.").never("warning");
+    record(&sandbox, On::Intel, "constants").success().says("Recorded k.").never_warns();
     let buffered = record(&sandbox, On::Pocl, "commands").exits(2).says("warning: k goes into a command buffer");
     buffered.never("Recorded").never("no kernel was launched");
 }
@@ -58,7 +58,7 @@ fn a_refused_or_empty_launch_has_no_number_and_every_runtime_records() {
     need!(On::Cpus, "cc");
     let sandbox = sandbox();
     for (on, scenario) in [(On::Pocl, "refused"), (On::Intel, "bad_list"), (On::Oclgrind, "refused")] {
-        record(&sandbox, on, scenario).success().prints("11f0 4 5 6 7").never("warning");
+        record(&sandbox, on, scenario).success().prints("11f0 4 5 6 7").never_warns();
         assert_eq!(head(&sandbox, On::Pocl), "4");
     }
     for on in [On::Pocl, On::Intel] {
@@ -72,7 +72,7 @@ fn an_image_over_a_buffer_stays_there_and_srgb_stays_read_only() {
     need!(On::Intel, "cc");
     let sandbox = sandbox();
     for scenario in ["line", "flat"] {
-        record(&sandbox, On::Intel, scenario).success().prints("37 1 2 3").never("warning");
+        record(&sandbox, On::Intel, scenario).success().prints("37 1 2 3").never_warns();
         let arguments = sandbox.json(FILE)["arguments"].clone();
         assert_eq!([&arguments[1]["memory"], &arguments[2]["kind"]], ["v", "sampler"]);
         assert_eq!(head(&sandbox, On::Intel), "37");
@@ -86,7 +86,7 @@ fn generated_signatures(seeds: std::ops::Range<usize>) {
         let (sandbox, host) = (Sandbox::with(&[]), fixture("hosts/signatures.py"));
         let (here, there) = if seed % 2 == 0 { (On::Pocl, On::Intel) } else { (On::Intel, On::Pocl) };
         let flags = "--record k0 --record k1 --record k2 --record k3";
-        sandbox.run(here, &format!("run {flags} -- {PYTHON} {} {seed}", host.display())).success().never("warning");
+        sandbox.run(here, &format!("run {flags} -- {PYTHON} {} {seed}", host.display())).success().never_warns();
         // The reference is what the program gives on its own.
         sandbox.command(here, PYTHON).arg(&host).arg(seed.to_string()).finish().success();
         for kernel in 0..4 {

@@ -102,7 +102,7 @@ fn it_is_built_with_the_applications_own_variables_runtime_and_loader() {
     let launcher = "env LD_LIBRARY_PATH=broken OCL_ICD_VENDORS=own POCL_EXTRA_BUILD_FLAGS=-DOUTSIDE=77 TOKEN=hunter2";
     (run(&sandbox, On::Nothing, &format!("--debuggable -- {launcher} ./twins from_environment")).success())
         .prints("from_environment: 77")
-        .never("warning");
+        .never_warns();
     assert!(sandbox.read("ocldbg-out/outside/pocl/outside.3-ir-frontend.ll").contains("store i32 77,"));
     assert!(!sandbox.read("ocldbg-out/manifest.json").contains("hunter2"));
 }

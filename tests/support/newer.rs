@@ -1,6 +1,6 @@
 //! The releases that `scripts/test-newer-runtimes` puts in the place of Debian's, for the tests that they change.
 
-use super::On;
+use super::{Finished, On};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Newer {
@@ -39,6 +39,16 @@ impl Newer {
 impl On {
     pub fn is_pocl_7(self) -> bool {
         self == Self::Pocl && Newer::Pocl7.is_in_use()
+    }
+}
+
+impl Finished {
+    /// Neither stream has a warning, but for the one that each kernel gets from PoCL 7.1.
+    #[track_caller]
+    pub fn never_warns(self) -> Self {
+        let dropped = Newer::Pocl7.gives(self.all().matches("warning[variables-dropped]").count(), 0);
+        assert_eq!(self.all().matches("warning").count(), dropped, "\n{}", self.all());
+        self
     }
 }
 
