@@ -186,7 +186,8 @@ fn a_helper_that_many_kernels_share_is_compared_and_reported_once() {
             .run(On::Nothing, "diff a b --brief")
             .exits(1)
             .prints(&format!("{count} of {count} kernels changed"));
-        let diff = diff.prints("all_  uses what has changed, see k0").stdout;
+        // With LLVM 19 the caller's own code changes too.
+        let diff = diff.prints(Newer::Comgr6.gives(" lines, see k0", "all_  uses what has changed, see k0")).stdout;
         assert_eq!(diff.matches("  h7 ").count(), 1);
         let report = sandbox.run(On::Nothing, "report a -o -").success().stdout;
         [diff.len(), report.split("id=\"code-0\">").nth(1).unwrap().split("</script>").next().unwrap().len()]
@@ -206,9 +207,16 @@ fn an_upgrade_names_the_line_that_grew_and_tells_a_stub_from_its_body() {
     if Newer::Rocm7.is_in_use() {
         return assert!(json["same"] == true && grown.is_empty(), "{json}");
     }
-    // `native_sqrt` went from 1 instruction to 16.
-    assert!(grown[0]["line"] == 4 && grown[0]["b"].as_u64().unwrap() - grown[0]["a"].as_u64().unwrap() >= 15, "{json}");
-    assert_eq!(json["ranking"][0]["kernel"], "norm");
+    // `native_sqrt` went from 1 instruction to 16, which it has in COMGR 6.3 already.
+    if Newer::Comgr6.is_in_use() {
+        assert_eq!(Value::from_iter(grown.iter().map(|line| line["line"].clone())), json!([10, 12]));
+    } else {
+        assert!(
+            grown[0]["line"] == 4 && grown[0]["b"].as_u64().unwrap() - grown[0]["a"].as_u64().unwrap() >= 15,
+            "{json}"
+        );
+        assert_eq!(json["ranking"][0]["kernel"], "norm");
+    }
     // LLVM 22 gives the opening brace what had no line before.
     sandbox.run(On::Nothing, "show binary release.bin --line 8").success().prints("upgrade.cl:8\n");
     assert!(grown.iter().all(|line| line["line"] != 8), "{json}");
