@@ -137,6 +137,20 @@ fn optimised_variables_are_marked_though_they_have_no_address() {
 }
 
 #[test]
+fn an_optimised_kernel_with_a_barrier_is_marked_though_it_has_lost_its_ids() {
+    need!(On::Intel, "gdb");
+    for item in ["", "--work-item 37"] {
+        let flags =
+            format!("--global 64 --local 8 --keep-opt -b barrier.cl:9 {item} {}", batch("info args; ocl where"));
+        let session = Sandbox::with(&["barrier.cl"]).run(On::Intel, &format!("debug barrier.cl {flags}")).success();
+        let session = session.says("any value may be stale").never("location number");
+        let session = session.prints("kernel reverse_group at ").prints("global id not known here\n");
+        let out = session.stdout.lines().find(|line| line.starts_with("out = ")).unwrap();
+        assert!(out.contains("(in optimised code") || out.ends_with("<optimized out>"), "{}", session.all());
+    }
+}
+
+#[test]
 fn a_constant_that_two_lines_share_neither_brings_a_stop_forward_nor_crashes_the_kernel() {
     need!(On::Intel, On::Pocl, "gdb");
     for on in with_variables() {

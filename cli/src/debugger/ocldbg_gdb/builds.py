@@ -17,6 +17,11 @@ from .settings import settings
 FILE_AND_LINE = re.compile(r"""(?:-source (.*?) -line |["']?(.*?)["']?:)(\d+)$""")
 
 
+def has_source_of(build: dict[str, Any], frames: list[gdb.Frame]) -> bool:
+    files = {os.path.basename(symtab.filename) for frame in frames if (symtab := frame.find_sal().symtab)}
+    return any(os.path.basename(file) in files for file in build["files"])
+
+
 class Builds:
     def __init__(self) -> None:
         self.all: list[dict[str, Any]] = []
@@ -58,8 +63,11 @@ class Builds:
         found = [build for build in self.all if any(kernel["name"] == name for kernel in build["kernels"])]
         if len(found) < 2:
             return found
-        files = {os.path.basename(symtab.filename) for frame in frames if (symtab := frame.find_sal().symtab)}
-        return [build for build in found if files & {os.path.basename(file) for file in build["files"]}] or found
+        return [build for build in found if has_source_of(build, frames)] or found
+
+    def any_optimised_has(self, frame: gdb.Frame) -> bool:
+        """Whether a frame is in a source file of an optimised build."""
+        return any(build["optimised"] and has_source_of(build, [frame]) for build in self.all)
 
     def is_optimised(self, name: str, frames: list[gdb.Frame]) -> bool:
         found = self.candidates(name, frames)

@@ -18,7 +18,7 @@ import gdb
 from . import launches
 from .builds import builds
 from .flow import Flow
-from .frames import OURS, address_of, code_at, disassemble, function_at, objfile_at, quietly, symbols, value_at
+from .frames import OURS, address_of, code_at, disassemble, file_at, function_at, objfile_at, quietly, symbols, value_at
 from .ids import ZERO, records
 from .kernels import RUNTIMES, Item, Kernel, Runtime, variables
 from .stores import Place, Store, Terms, read_stores
@@ -175,7 +175,10 @@ def ids_set_at(frame: gdb.Frame) -> int:
 
 class IntelCpu(Runtime):
     def runs(self, frame: gdb.Frame) -> bool:
-        return not (frame.name() or "").startswith(OURS) and has_ids(frame)
+        if (frame.name() or "").startswith(OURS):
+            return False
+        # Optimised code may have lost its ids.
+        return has_ids(frame) or (builds.any_optimised_has(frame) and self.holds_kernels(file_at(frame.pc())))
 
     def holds_kernels(self, file_name: str) -> bool:
         return file_name.startswith("<in-memory")
