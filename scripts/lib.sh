@@ -99,8 +99,9 @@ intel_runtime() {
 }
 
 # AMD's runtime needs Debian 13's glibc and conflicts with PoCL, so it gets a root of its own.
+amd_packages=rocm-opencl-icd,ocl-icd-libopencl1,libclang-common-17-dev,clang-17,gdb
 setup_amd() {
-  once amd debian_root trixie rocm-opencl-icd,ocl-icd-libopencl1,libclang-common-17-dev,clang-17,gdb
+  once amd debian_root trixie "$amd_packages"
 }
 
 # Mesa's rusticl is in Debian 13 too, but AMD's package refuses to be installed beside it.

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{Finish, Finished, On, Sandbox, entries, wait_until};
+use crate::support::{CHECKSUMS, Finish, Finished, On, Sandbox, entries, wait_until};
 
 /// A source whose compilation never ends: its header is a pipe that nobody writes to.
 fn hanging(sandbox: &Sandbox) {
@@ -20,12 +20,12 @@ fn a_finished_run_replaces_the_capture_and_keeps_the_users_files() {
     let sandbox = Sandbox::with(&["vecadd.cl", "macro.cl"]);
     sandbox.run(On::Intel, "prepare vecadd.cl").success().says("device: intel-cpu");
     sandbox.run(On::Intel, "prepare macro.cl").success();
-    assert_eq!(entries(&sandbox.path("ocldbg-out")), ["macro", "manifest.json"]);
+    assert_eq!(entries(&sandbox.path("ocldbg-out")), [CHECKSUMS, "macro", "manifest.json"]);
 
     sandbox.write("ocldbg-out/notes.txt", "mine");
     sandbox.write("wrong.cl", "kernel void k() { oops }");
     sandbox.run(On::Intel, "prepare wrong.cl").exits(1);
-    assert_eq!(entries(&sandbox.path("ocldbg-out")), ["manifest.json", "notes.txt", "wrong"]);
+    assert_eq!(entries(&sandbox.path("ocldbg-out")), [CHECKSUMS, "manifest.json", "notes.txt", "wrong"]);
     sandbox.run(On::Intel, "prepare ocldbg-out/wrong/intel-cpu/wrong.1-source.cl").exits(2).says("would replace");
 }
 
@@ -47,10 +47,10 @@ fn the_working_directory_and_a_new_nested_folder_can_take_a_capture() {
     let sandbox = Sandbox::with(&["vecadd.cl"]);
     sandbox.write("other/vecadd.cl", sandbox.read("vecadd.cl"));
     sandbox.run(On::Intel, "prepare vecadd.cl other/vecadd.cl ./vecadd.cl -o a/b/c").success();
-    assert_eq!(entries(&sandbox.path("a/b/c")), ["manifest.json", "vecadd", "vecadd-2"]);
+    assert_eq!(entries(&sandbox.path("a/b/c")), [CHECKSUMS, "manifest.json", "vecadd", "vecadd-2"]);
     let mut again = sandbox.ocldbg(On::Intel, "prepare ../../../vecadd.cl -o .");
     again.current_dir(sandbox.path("a/b/c")).finish().success();
-    assert_eq!(entries(&sandbox.path("a/b/c")), ["manifest.json", "vecadd"]);
+    assert_eq!(entries(&sandbox.path("a/b/c")), [CHECKSUMS, "manifest.json", "vecadd"]);
 }
 
 #[test]
@@ -62,11 +62,11 @@ fn an_interrupted_run_leaves_the_earlier_capture() {
     hanging(&sandbox);
     for signal in [Signal::INT, Signal::TERM] {
         let child = sandbox.ocldbg(On::Intel, "prepare hang.cl").stderr(Stdio::piped()).spawn().unwrap();
-        wait_until(|| entries(&sandbox.path("ocldbg-out")).iter().any(|name| name.starts_with(".ocldbg")));
+        wait_until(|| entries(&sandbox.path("ocldbg-out")).iter().any(|name| name.starts_with(".ocldbg-staging")));
         kill_process(Pid::from_child(&child), signal).unwrap();
         Finished::from(child.wait_with_output().unwrap()).exits(128 + signal.as_raw());
         assert_eq!(sandbox.read("ocldbg-out/manifest.json"), before);
-        assert_eq!(entries(&sandbox.path("ocldbg-out")), ["manifest.json", "vecadd"]);
+        assert_eq!(entries(&sandbox.path("ocldbg-out")), [CHECKSUMS, "manifest.json", "vecadd"]);
         sandbox.assert_no_trace(&["ocldbg-out", "vecadd.cl", "hang.cl", "pipe.h"]);
     }
 }
@@ -135,7 +135,11 @@ fn a_kill_at_each_step_of_writing_leaves_the_old_capture_or_the_new() {
             // The next run, though it is refused, leaves one capture and nothing else.
             sandbox.run(On::Oclgrind, "prepare absent.cl").exits(2).says("absent.cl");
             let names = entries(&out);
-            assert!(names == ["k", "manifest.json"] || !is_new && names == ["gone", "k", "manifest.json"], "{names:?}");
+            assert!(
+                names == [CHECKSUMS, "k", "manifest.json"]
+                    || !is_new && names == [CHECKSUMS, "gone", "k", "manifest.json"],
+                "{names:?}"
+            );
             let capture = comgr_capture::Capture::open(&out).unwrap();
             assert!(capture.builds().iter().flat_map(|build| build.paths()).all(|path| capture.read(&path).is_ok()));
             assert_eq!(sandbox.read("ocldbg-out/k/notes.txt"), "mine");
@@ -183,7 +187,7 @@ fn a_bind_mount_can_take_a_capture() {
         bwrap.args([env!("CARGO_BIN_EXE_ocldbg"), "prepare", "vecadd.cl", "-o", "mounted"]).finish().success();
     }
     sandbox.run(On::Nothing, "check volume").success();
-    assert_eq!(entries(&sandbox.path("volume")), ["manifest.json", "vecadd"]);
+    assert_eq!(entries(&sandbox.path("volume")), [CHECKSUMS, "manifest.json", "vecadd"]);
 }
 
 #[test]

@@ -15,7 +15,7 @@ mod captures;
 mod damage;
 mod findings;
 mod formats;
-mod output;
+pub mod output;
 mod packages;
 mod policy;
 mod spirv;

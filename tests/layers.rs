@@ -1,6 +1,7 @@
 //! The structure that `docs/architecture.md` describes, held to the source.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod imports;
+
 use std::fs;
 use std::path::Path;
 
@@ -9,10 +10,7 @@ use walkdir::WalkDir;
 
 use crate::support::repo;
 
-const LAYERS: [&str; 5] = ["data", "runtime", "worker", "pipeline", "drivers"];
-
-/// A layer, and one of its modules. Its own submodules count as part of a module.
-type Module = (String, String);
+const CRATES: [&str; 6] = ["cli", "comgr-capture", "dwarf-check", "inject", "kernel-listing", "kernel-trace"];
 
 /// The code of each file under `dir`, without comments and tests, by its path from there.
 fn sources(dir: &Path, extension: &str) -> Vec<(Vec<String>, String)> {
@@ -28,38 +26,61 @@ fn sources(dir: &Path, extension: &str) -> Vec<(Vec<String>, String)> {
     files.filter(|path| path.extension().is_some_and(|found| found == extension)).map(read).collect()
 }
 
-fn imports() -> BTreeMap<Module, BTreeSet<Module>> {
-    let path = Regex::new(r"\b(?:crate::(\w+)|super)::(\w+|\{[^}]*\})").unwrap();
-    let mut imports = BTreeMap::<_, BTreeSet<_>>::new();
-    for (name, code) in sources(&repo().join("comgr-capture/src"), "rs") {
-        let [layer, module, inner @ ..] = &name[..] else { continue };
-        let used = imports.entry((layer.clone(), module.clone())).or_default();
-        for found in path.captures_iter(&code).filter(|found| found.get(1).is_some() || inner.is_empty()) {
-            let layer = found.get(1).map_or(layer.as_str(), |layer| layer.as_str());
-            let names = found[2].trim_matches(['{', '}']).split(',').map(|name| name.trim().split(':').next().unwrap());
-            used.extend(names.map(|name| (layer.to_owned(), name.to_owned())));
-        }
-        used.remove(&(layer.clone(), module.clone()));
-    }
-    imports
+fn circles_in(src: &Path) -> Vec<String> {
+    let graph = imports::read(src);
+    let mut circles: Vec<_> = (1..6).flat_map(|depth| imports::circles(&imports::at_depth(&graph, depth))).collect();
+    circles.sort();
+    circles.dedup();
+    circles
 }
 
 #[test]
-fn a_module_uses_only_the_layers_above_it_and_none_imports_in_a_circle() {
-    let mut imports = imports();
-    assert!(imports[&("drivers".into(), "prepare".into())].contains(&("pipeline".into(), "store".into())));
-    let place = |(layer, _): &Module| LAYERS.iter().position(|known| known == layer).expect("a layer");
-    for (module, used) in &imports {
-        for other in used {
-            assert!(place(other) <= place(module), "{module:?} uses {other:?}");
-        }
-    }
-    // Whatever imports nothing that is left is no part of a circle.
-    loop {
-        let left: BTreeSet<_> = imports.keys().cloned().collect();
-        imports.retain(|_, used| !used.is_disjoint(&left));
-        if imports.len() == left.len() {
-            break assert!(left.is_empty(), "a circle runs through some of {left:?}");
+fn no_files_and_no_folders_import_each_other_in_a_circle() {
+    let circles = CRATES.map(|name| (name, circles_in(&repo().join(name).join("src"))));
+    assert!(circles.iter().all(|(_, circles)| circles.is_empty()), "{circles:#?}");
+}
+
+#[test]
+fn a_circle_is_seen_through_a_facade_a_parent_or_a_folder() {
+    let circles = |files: &[(&str, &str)]| {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir(dir.path().join("a")).unwrap();
+        let empty = ["lib.rs", "a/mod.rs", "a/x.rs", "a/y.rs", "b.rs"].map(|name| (name, ""));
+        empty.iter().chain(files).for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
+        circles_in(dir.path())
+    };
+    let facade = [("a/mod.rs", "pub use x::X; pub use y::Y;"), ("a/x.rs", "use super::Y;")];
+    assert_eq!(circles(&facade), [""; 0]);
+    let through_it = [facade[0], facade[1], ("a/y.rs", "struct Y(crate::a::X);")];
+    assert_eq!(circles(&through_it), ["a::x uses a::y", "a::y uses a::x"]);
+    let parent = [("a/mod.rs", "fn f() { x::g() }"), ("a/x.rs", "use super::{f, y};")];
+    assert_eq!(circles(&parent), ["a uses a::x", "a::x uses a"]);
+    let folder = [("a/x.rs", "use crate::b::B;"), ("b.rs", "use crate::a::y; type T = y::Y;")];
+    assert_eq!(circles(&folder), ["a uses b", "b uses a"]);
+}
+
+/// The first column of the table that follows a heading.
+fn documented_order(heading: &str) -> Vec<String> {
+    let text = fs::read_to_string(repo().join("docs/architecture.md")).unwrap();
+    let section = text.split(heading).nth(1).unwrap().split("\n## ").next().unwrap();
+    let (cells, name) = (section.lines().filter_map(|line| line.split('|').nth(1)), Regex::new(r"`(\w+)").unwrap());
+    cells.flat_map(|cell| name.captures_iter(cell).map(|found| found[1].to_owned()).collect::<Vec<_>>()).collect()
+}
+
+#[test]
+fn a_folder_uses_only_those_that_the_manual_lists_above_it() {
+    for name in ["comgr-capture", "inject", "kernel-trace"] {
+        let order = documented_order(&format!("## Inside `{name}`"));
+        let place = |module: &imports::Module| {
+            order
+                .iter()
+                .position(|listed| *listed == module[0])
+                .unwrap_or_else(|| panic!("{name}: {module:?} has no row"))
+        };
+        for (module, used) in imports::at_depth(&imports::read(&repo().join(name).join("src")), 1) {
+            for other in used.iter().filter(|other| !module.is_empty() && !other.is_empty()) {
+                assert!(place(other) < place(&module), "{name}: {module:?} uses {other:?}");
+            }
         }
     }
 }
@@ -71,9 +92,7 @@ fn only_a_runtimes_own_module_names_it() {
     );
     let own = ["amd", "pocl", "intel_cpu", "intel_gpu", "oclgrind", "rusticl"];
     let vendor = vendor.unwrap();
-    for (dir, extension) in
-        [("comgr-capture/src", "rs"), ("comgr-capture/inject", "rs"), ("cli/src", "rs"), ("cli/src", "py")]
-    {
+    for (dir, extension) in [("comgr-capture/src", "rs"), ("inject/src", "rs"), ("cli/src", "rs"), ("cli/src", "py")] {
         for (name, code) in sources(&repo().join(dir), extension) {
             // The list of the extension's files names them all.
             let code: String = code.lines().filter(|line| !line.contains("modules![")).collect();
@@ -86,7 +105,9 @@ fn only_a_runtimes_own_module_names_it() {
 #[test]
 fn the_library_names_no_flag_or_command() {
     let flag = Regex::new(r"[ `\x22](--[a-z]+|-[dko]) |`ocldbg \w+").unwrap();
-    for (name, code) in sources(&repo().join("comgr-capture/src"), "rs") {
+    // A search has its own explanation for users, and the flags that lead on from its finding.
+    let all = sources(&repo().join("comgr-capture/src"), "rs");
+    for (name, code) in all.into_iter().filter(|(name, _)| !name.iter().any(|part| part == "searches")) {
         let found = flag.find_iter(&code).find(|found| !found.as_str().contains("--internal"));
         assert!(found.is_none(), "{} has {:?}", name.join("/"), found.unwrap().as_str());
     }

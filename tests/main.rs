@@ -5,11 +5,14 @@
 #[macro_use]
 mod support;
 
+mod any_device;
 mod capture_folder;
 mod check;
 mod debug;
 mod devices;
 mod doctor;
+mod export;
+mod findings;
 mod formats;
 mod includes;
 mod layers;
@@ -24,4 +27,5 @@ mod run;
 mod settings;
 mod shipped_code;
 mod trace;
+mod users_files;
 mod views;

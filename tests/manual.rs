@@ -26,23 +26,41 @@ fn assert_shows(printed: &str, shown: &str, line: &str) {
 
 #[test]
 fn the_readmes_commands_print_what_it_shows() {
-    need!(On::Amd, On::Cpus, "gdb");
-    let sandbox = Sandbox::with(&["vecadd.cl", "simulation.cl"]);
+    need!(On::Amd, On::Cpus, "gdb", "cc");
+    let sandbox = Sandbox::with(&["vecadd.cl", "reduce-race.cl"]);
     sandbox.copy("hosts/add_twice.py", "app.py");
-    sandbox.copy("hosts/simulation.py", "simulation.py");
+    sandbox.compile_host("sum", &["-lOpenCL"]);
     let transcript = format!("\n{}", blocks("README.md", "console").concat());
     let steps: Vec<_> = transcript.split("\n$ ocldbg ").skip(1).collect();
-    assert!(steps.len() >= 11);
+    assert!(steps.len() >= 10);
     for step in steps {
         let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
         let on = if line.contains("mi300x") { On::Amd } else { On::Intel };
-        let command = line.replace("python3", PYTHON).replace("simulation.py", "simulation.py nan");
-        let finished = sandbox.run(on, &command).exits(line.contains("nan").into());
+        let command = line.replace("python3", PYTHON);
+        let finished = sandbox.run(on, &command).exits(line.contains("--find").into());
         // `run` leaves stdout to the program.
         let printed = if line.starts_with("run ") { &finished.stderr } else { &finished.stdout };
         assert_shows(printed, shown, line);
     }
     assert!(sandbox.read("report.html").contains("c[gid] = a[gid] + b[gid];"));
+}
+
+#[test]
+fn the_page_on_races_shows_what_is_printed() {
+    need!(On::Intel, "clang-16");
+    let transcript = blocks("docs/races.md", "console").concat();
+    let (line, shown) = transcript.strip_prefix("$ ocldbg ").unwrap().split_once('\n').unwrap();
+    assert_shows(&Sandbox::with(&["reduce-race.cl"]).run(On::Intel, line).exits(1).stdout, shown, line);
+}
+
+#[test]
+fn the_page_on_differences_shows_what_is_printed() {
+    need!(On::Intel, "clang-16");
+    let sandbox = crate::run::differs::miscompiled();
+    for (block, status) in blocks("docs/differences.md", "console").iter().zip([1, 0]) {
+        let (line, shown) = block.strip_prefix("$ ocldbg ").unwrap().split_once('\n').unwrap();
+        assert_shows(&sandbox.run(On::Intel, &line.replace("python3", PYTHON)).exits(status).stderr, shown, line);
+    }
 }
 
 #[test]

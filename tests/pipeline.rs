@@ -1,6 +1,6 @@
 //! The one pipeline under `prepare`, `debug`, `replay` and `run`: levels, digests, and running what was checked.
 
-use comgr_capture::{Builder, Error, Patience, Replayer};
+use comgr_capture::{Builder, Error, Replayer, WaitLimit};
 use serde_json::{Value, json};
 
 use crate::support::{Finish, Newer, On, Sandbox};
@@ -179,8 +179,10 @@ fn a_full_temp_folder_is_not_blamed_on_the_compiler() {
 /// This program, the tests' own, does not call it.
 #[test]
 fn a_caller_that_forgot_serve_if_worker_is_told_so() {
-    let patience = Patience::default();
-    for error in [Builder::start(false, &patience).err(), Replayer::start(&patience).err()] {
-        assert!(matches!(error, Some(Error::Usage(text)) if text.contains("serve_if_worker()")));
+    let wait_limit = WaitLimit::default();
+    for error in [Builder::start(false, &wait_limit).err(), Replayer::start(&wait_limit).err()] {
+        assert!(
+            matches!(error, Some(Error::Problem(problem)) if matches!(*problem, comgr_capture::Problem::NoWorkerEntry))
+        );
     }
 }

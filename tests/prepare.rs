@@ -160,7 +160,7 @@ fn a_crash_and_an_error_do_not_stop_the_rest() {
     assert_eq!(statuses[1..], ["built", "failed", "failed", "built", "built", "built", "built"]);
     // Only LLVM 17 aborts on an image kernel for gfx942.
     if Newer::amd().is_some() {
-        run.prints("6 of 8 builds");
+        run.prints("5 of 8 builds").prints("error[code-deleted]");
         assert_eq!(statuses[0], "built");
     } else {
         run.says("image instruction is not supported").prints("5 of 8 builds");
@@ -169,6 +169,29 @@ fn a_crash_and_an_error_do_not_stop_the_rest() {
         assert!(kept.contains("ir ll derived\nasm s unavailable"), "what came before the crash is kept");
     }
     sandbox.assert_no_trace(&["ocldbg-out", "image-read.cl", "c99-inline.cl", "bom-crlf.cl", "wrong.cl"]);
+}
+
+#[test]
+fn a_kernel_whose_code_is_deleted_is_not_debuggable() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    // LLVM 17 aborts on a read of the image, and later releases delete it.
+    sandbox.write(
+        "size.cl",
+        "kernel void size(read_only image2d_t in, global int *o)\n{\n    *o = get_image_width(in);\n}\n",
+    );
+    sandbox.copy("gpus/deleted-image.cl", "read.cl");
+    let file = if Newer::amd().is_some() { "read.cl" } else { "size.cl" };
+    sandbox.run(On::Amd, &format!("prepare {file} -d gfx1030 --release")).success().never("deleted");
+    let prepared = sandbox.run(On::Amd, &format!("prepare {file} -d gfx942 --release")).exits(1);
+    prepared.prints("1 kernel with deleted code").prints("has no image instructions").prints("0 of 1 build can");
+    let stages = sandbox.run(On::Nothing, "stages --format json").success().json();
+    let kernel = &stages["builds"][0]["kernels"][0];
+    assert!(kernel["code_deleted"] == true && kernel["resources"]["occupancy"].is_null(), "{kernel}");
+
+    sandbox.write("unused.cl", "kernel void unused(global int *o)\n{\n    int twice = 2 * *o;\n}\n");
+    let prepared = sandbox.run(On::Amd, "prepare unused.cl -d gfx942 --release").success();
+    prepared.prints("warning[code-deleted]").prints("0 of 1 build can").never("Next: ocldbg debug");
 }
 
 #[test]

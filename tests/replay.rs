@@ -1,5 +1,8 @@
 //! Recording launches on PoCL, and replaying, sanitising and debugging them elsewhere.
 
+mod executables;
+mod gpus;
+mod layouts;
 mod recorder;
 mod references;
 mod sanitiser;

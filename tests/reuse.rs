@@ -65,6 +65,9 @@ fn a_damaged_capture_is_not_trusted() {
     *bytes.last_mut().unwrap() ^= 1;
     fs::write(&binary, bytes).unwrap();
     assert_eq!(prepare(), "k");
+    // To ocldbg it is an edit, and is kept until the user deletes it.
+    fs::remove_file(binary).unwrap();
+    assert_eq!(prepare(), "k");
     fs::remove_file(sandbox.path("ocldbg-out/vecadd/pocl/vecadd.3-ir-frontend.ll")).unwrap();
     assert_eq!(prepare(), "vecadd");
 
@@ -72,10 +75,12 @@ fn a_damaged_capture_is_not_trusted() {
     manifest["builds"][0]["kernels"][0] = "other".into();
     sandbox.write("ocldbg-out/manifest.json", manifest.to_string());
     assert_eq!(prepare(), "k");
-    // A source's copy is taken anew each time.
+    // A source's copy is taken anew each time, and an edited one stays.
     let copy = format!("ocldbg-out/{}", sandbox.builds()[0]["sources"][0].as_str().unwrap());
     sandbox.write(&copy, "damaged");
-    assert_eq!((prepare().as_str(), sandbox.read(copy).as_str()), ("", KERNEL));
+    prepare();
+    let fresh = format!("ocldbg-out/{}", sandbox.builds()[0]["sources"][0].as_str().unwrap());
+    assert_eq!((sandbox.read(fresh).as_str(), sandbox.read(copy).as_str()), (KERNEL, "damaged"));
 }
 
 #[test]

@@ -1,7 +1,12 @@
 //! `run` on small C programs, one for each way of building.
 
+pub mod all;
 pub mod applications;
+mod coverage;
 mod differential;
+pub mod differs;
+pub mod large;
+mod layouts;
 mod loaders;
 mod mesa;
 mod ranks;
@@ -15,7 +20,7 @@ use std::process::{Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{Finish, Finished, Newer, On, Sandbox, entries, wait_until};
+use crate::support::{CHECKSUMS, Finish, Finished, Newer, On, Sandbox, entries, wait_until};
 
 fn sandbox(host: &str) -> Sandbox {
     let sandbox = Sandbox::with(&["vecadd.cl"]);
@@ -126,7 +131,7 @@ fn units_compiled_apart_are_one_program() {
     let sandbox = sandbox("scenarios");
     for on in [On::Amd, On::Intel, On::Pocl] {
         let builds = captures(&sandbox, on, "./scenarios linked");
-        assert_eq!(entries(&sandbox.path("ocldbg-out")), ["generated", "manifest.json", "summed"]);
+        assert_eq!(entries(&sandbox.path("ocldbg-out")), [CHECKSUMS, "generated", "manifest.json", "summed"]);
         let line = if on.is_pocl_7() { 5 } else { 4 };
         assert_eq!(first_line(&sandbox), format!("ocldbg-out/generated/summed.cl:{line}"));
         assert_eq!(builds[0]["recipe"]["units"].as_array().unwrap().len(), 2);

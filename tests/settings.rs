@@ -112,7 +112,7 @@ fn an_error_shows_its_line() {
         refused.says(&format!("ocldbg.toml:{shown}:")).says(&format!(" {shown} | {}\n", lines[shown - 1]));
     }
     for (text, cause) in
-        [(&b"\xff\xfe#\0"[..], "not UTF-8"), (b"", "no programs"), (&[b' '; 2 << 20], "limit of 1 MiB")]
+        [(&b"\n# caf\xe9"[..], "line 2 is not UTF-8"), (b"", "no programs"), (&[b' '; 2 << 20], "limit of 1 MiB")]
     {
         sandbox.write("ocldbg.toml", text);
         sandbox.run(On::Intel, "prepare").exits(2).says(cause);

@@ -1,10 +1,18 @@
 //! `trace`: what it records and checks, on every runtime that runs kernels.
 
-mod generated;
+mod barriers;
+pub mod cases;
+pub mod generated;
+mod gpus;
 mod inputs;
+pub mod libraries;
+mod names;
 mod page;
+mod phases;
 mod questions;
+pub mod races;
 mod real;
+mod variables;
 
 use serde_json::{Value, json};
 
@@ -50,10 +58,14 @@ fn a_work_item_is_shown_line_by_line() {
         "reverse_group, work-item 37, on intel-cpu
 barrier.cl:4  int gid = get_global_id(0);      gid = 37
 barrier.cl:5  int lid = get_local_id(0);       lid = 5
-barrier.cl:6  tile[lid] = in[gid];             tile[5] = 37
+barrier.cl:6  tile[lid] = in[gid];             tile[5] = 37  (reads in[37] = 37)
 barrier.cl:7  barrier(CLK_LOCAL_MEM_FENCE);
-barrier.cl:8  float mirrored = tile[7 - lid];  mirrored = 34
+barrier.cl:8  float mirrored = tile[7 - lid];  mirrored = 34  (reads tile[2] = 34)
 barrier.cl:9  out[gid] = mirrored;             out[37] = 34
+
+Buffers, in all work-items
+  in   64 elements  read: all
+  out  64 elements  written: all
 
 0 findings in all work-items.
 "
@@ -62,10 +74,19 @@ barrier.cl:9  out[gid] = mirrored;             out[37] = 34
     let keys = ["format", "passed", "work_item", "truncated", "findings", "writers", "divergence", "not_checked"];
     assert_eq!(json!(keys.map(|key| &trace[key])), json!([1, true, [37, 0, 0], false, [], [], null, []]));
     let kinds: Vec<_> = list(&trace["events"]).iter().map(|event| &event["kind"]).collect();
-    assert_eq!(kinds, ["parameter", "parameter", "assign", "assign", "store", "barrier", "assign", "store"]);
+    assert_eq!(
+        kinds,
+        ["parameter", "parameter", "assign", "assign", "load", "store", "barrier", "load", "assign", "store"]
+    );
     let mirrored =
         json!({"file": "barrier.cl", "line": 8, "kind": "assign", "name": "mirrored", "value": 34.0, "depth": 0});
-    assert_eq!(trace["events"][6], mirrored);
+    assert_eq!(trace["events"][8], mirrored);
+    let [none, all] = [json!([]), json!([[0, 64]])]
+        .map(|ranges| json!({"count": 64 * list(&ranges).len(), "ranges": ranges, "more_ranges": 0}));
+    assert_eq!(
+        trace["buffers"][0],
+        json!({"name": "in", "length": 64, "step": 1, "read": all, "written": none, "untouched": none})
+    );
     assert!(trace["plain_seconds"].is_number(), "the plain kernel did not run");
     sandbox.assert_no_trace(&["barrier.cl"]);
 }
@@ -101,52 +122,17 @@ fn every_construct_on_every_runtime_and_in_every_version() {
     language(On::Pocl, "--options=-cl-std=CL3.0");
 }
 
-fn faults(on: On) {
-    let sandbox = sandbox(&["bounds.cl"]);
-    let trace =
-        traced(&sandbox, on, "bounds.cl --global 8 --local 8 --arg a=iota --arg given=local:24 --arg zero=0", 1);
-    let mut findings = list(&trace["findings"]).clone();
-    findings.sort_by_key(|finding| finding["line"].as_u64());
-    let expected = comments("bounds.cl");
-    assert_eq!(findings.len(), expected.len(), "{on:?}: {findings:#?}");
-    for (finding, (line, comment)) in findings.iter().zip(expected) {
-        let [code, item, end] = comment.splitn(3, ' ').collect::<Vec<_>>()[..] else { panic!("{comment}") };
-        let found = json!([finding["line"], finding["code"], finding["work_item"][0].to_string()]);
-        assert_eq!(found, json!([line, code, item]), "{on:?}");
-        assert!(finding["message"].as_str().unwrap().ends_with(end), "{on:?}: {finding}");
-    }
-    assert_eq!(json!([findings[0]["index"], findings[0]["length"], findings[0]["count"]]), json!([8, 8, 5]));
-    assert_eq!(findings.last().unwrap()["operands"], json!([6, 0]));
-    // The store through the stray pointer would have made it 99.
-    let last = list(&trace["events"]).last().unwrap();
-    assert_eq!(json!([last["name"], last["value"]]), json!(["b[0]", 11]), "{on:?}");
+#[test]
+fn a_finding_has_its_values_and_its_count() {
+    need!(On::Intel, "clang-16");
+    let sandbox = Sandbox::with(&[]);
+    sandbox
+        .write("k.cl", "kernel void k(global int *a) {\nint i = get_global_id(0);\na[i + 3] = 1;\ni = 6 / (i - 5);\n}");
+    let trace = traced(&sandbox, On::Intel, "k.cl --global 8", 1);
+    let [outside, division] = &list(&trace["findings"])[..] else { panic!("{trace}") };
+    assert_eq!(json!([outside["index"], outside["length"], outside["count"]]), json!([8, 8, 3]));
+    assert_eq!(division["operands"], json!([6, 0]));
     assert!(trace["plain_seconds"].is_null() && trace["notes"][0].as_str().unwrap().contains("unsafe"));
-}
-
-#[test]
-fn every_kind_of_fault_is_found_at_its_lowest_work_item_and_is_not_made() {
-    need!(On::Intel, "clang-16");
-    faults(On::Intel);
-}
-
-#[test]
-fn every_kind_of_fault_on_the_other_runtimes() {
-    need!(On::Pocl, On::Rusticl, "clang-16");
-    [On::Pocl, On::Rusticl].into_iter().for_each(faults);
-}
-
-#[test]
-fn an_overflow_that_nothing_else_sees_is_found_unless_it_is_ignored() {
-    need!(On::Intel, "clang-16");
-    let sandbox = sandbox(&["index-overflow.cl"]);
-    let flags = "index-overflow.cl --global 16000 --arg n=196608 --arg m=16000";
-    let trace = traced(&sandbox, On::Intel, flags, 1);
-    let finding = &trace["findings"][0];
-    assert_eq!(
-        json!([finding["code"], finding["line"], finding["work_item"], finding["operands"], trace["work_item"]]),
-        json!(["integer-overflow", 3, [10923, 0, 0], [10923, 196608], [10923, 0, 0]])
-    );
-    assert_eq!(traced(&sandbox, On::Intel, &format!("{flags} --ignore integer-overflow"), 0)["findings"], json!([]));
 }
 
 #[test]

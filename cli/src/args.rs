@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use comgr_capture::{ArgumentSpec, Build, Capture, Device, LaunchRequest, Patience, Plan, Tolerance};
+use comgr_capture::{ArgumentSpec, Build, Capture, Device, Inputs, LaunchRequest, Plan, Tolerance, WaitLimit};
 
 use crate::output::clean;
 use crate::{interrupt, ranks};
@@ -37,7 +37,7 @@ impl SourceArgs {
 }
 
 /// For every command that writes a capture.
-#[derive(Args, Debug)]
+#[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Building")]
 pub struct CaptureArgs {
     /// Add debug information, but leave optimisation alone
@@ -66,9 +66,13 @@ impl CaptureArgs {
     }
 
     /// Also puts signals off until the work has ended in order.
-    pub fn patience(&self) -> std::io::Result<Patience> {
-        interrupt::patience(self.timeout.map_or(Patience::default().timeout, Duration::from_secs))
+    pub fn wait_limit(&self) -> std::io::Result<WaitLimit> {
+        interrupt::wait_limit(self.timeout.map_or(WaitLimit::default().timeout, Duration::from_secs))
     }
+}
+
+pub fn wave_size(text: &str) -> Result<u64, &'static str> {
+    text.parse().ok().filter(|size: &u64| size.is_power_of_two()).ok_or("give the size of a wave, such as 32 or 64")
 }
 
 /// How a kernel is launched when there is no host program.
@@ -93,6 +97,11 @@ pub struct LaunchArgs {
 }
 
 impl LaunchArgs {
+    /// The files that these flags name.
+    pub fn inputs(&self) -> Inputs {
+        self.request().files().chain(self.sources.iter().cloned()).collect()
+    }
+
     pub fn request(&self) -> LaunchRequest {
         let mut request = LaunchRequest::default();
         (request.kernel, request.arguments) = (self.kernel.clone(), self.arguments.clone());
@@ -115,10 +124,10 @@ impl LaunchArgs {
     }
 }
 
-/// How outputs are compared.
-#[derive(Args, Debug)]
+/// How far outputs may differ.
+#[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Comparing")]
-pub struct CompareArgs {
+pub struct ToleranceArgs {
     /// How many units in the last place a float may differ by [default: 4, or 0 beside --rtol or --atol]
     #[arg(long, value_name = "N")]
     ulps: Option<u64>,
@@ -128,6 +137,39 @@ pub struct CompareArgs {
     /// Allow an error of this size, on top of --rtol's
     #[arg(long, value_name = "X", value_parser = tolerance)]
     atol: Option<f64>,
+}
+
+/// The help of `--ulps` where two ways to run a launch are compared.
+pub const ROUNDING: &str =
+    "How many units in the last place a float may differ by [default: what rounding can account for]";
+
+impl ToleranceArgs {
+    pub fn tolerance(&self) -> Tolerance {
+        let mut tolerance = Tolerance::default();
+        tolerance.ulps = self.ulps.unwrap_or(if self.rtol.or(self.atol).is_some() { 0 } else { 4 });
+        (tolerance.relative, tolerance.absolute) = (self.rtol.unwrap_or(0.0), self.atol.unwrap_or(0.0));
+        tolerance
+    }
+
+    /// There is none unless a flag was given.
+    pub fn given(&self) -> Option<Tolerance> {
+        (self.ulps.is_some() || self.rtol.or(self.atol).is_some()).then(|| self.tolerance())
+    }
+
+    /// The flags that were given, each after a space.
+    pub fn flags(&self) -> String {
+        let floats =
+            [("rtol", self.rtol), ("atol", self.atol)].map(|(name, it)| it.map(|it| format!(" --{name} {it:e}")));
+        floats.into_iter().chain([self.ulps.map(|ulps| format!(" --ulps {ulps}"))]).flatten().collect()
+    }
+}
+
+/// How outputs are compared.
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Comparing")]
+pub struct CompareArgs {
+    #[command(flatten)]
+    pub within: ToleranceArgs,
     /// Compare a buffer with a data file; may be repeated
     #[arg(long, value_name = "NAME=@FILE", value_parser = expectation)]
     pub expect: Vec<(String, PathBuf)>,
@@ -143,11 +185,16 @@ fn expectation(text: &str) -> Result<(String, PathBuf), &'static str> {
 }
 
 impl CompareArgs {
+    /// The files of `--expect`. One may be written as `FILE.npz:ARRAY`.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let files = self.expect.iter().map(|(_, file)| file.as_path());
+        files.flat_map(|file| {
+            file.to_str().and_then(|text| text.rsplit_once(':')).map(|it| it.0.as_ref()).into_iter().chain([file])
+        })
+    }
+
     pub fn tolerance(&self) -> Tolerance {
-        let mut tolerance = Tolerance::default();
-        tolerance.ulps = self.ulps.unwrap_or(if self.rtol.or(self.atol).is_some() { 0 } else { 4 });
-        (tolerance.relative, tolerance.absolute) = (self.rtol.unwrap_or(0.0), self.atol.unwrap_or(0.0));
-        tolerance
+        self.within.tolerance()
     }
 }
 

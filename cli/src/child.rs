@@ -46,8 +46,9 @@ pub fn inherit_sigpipe(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(ignore) }
 }
 
-/// Runs `command` to its end, with our standard streams, passing on the signals that are sent to us.
-pub fn run(command: &mut Command) -> anyhow::Result<ExitStatus> {
+/// Runs `command` to its end, with our standard streams, passing on the signals that are sent to us. Gives its
+/// process's id too.
+pub fn run(command: &mut Command) -> anyhow::Result<(ExitStatus, u32)> {
     let passed = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2]
         .into_iter()
         .filter(|&signal| !interrupt::is_ignored(signal));
@@ -56,7 +57,7 @@ pub fn run(command: &mut Command) -> anyhow::Result<ExitStatus> {
     let mut child = started.with_context(|| format!("cannot start {}", command.get_program().display()))?;
     loop {
         if let Some(status) = child.try_wait()? {
-            return Ok(status);
+            return Ok((status, child.id()));
         }
         // What the terminal sends has no sending process, and has reached the child as well.
         for origin in signals.wait().filter(|origin| origin.signal != SIGCHLD && origin.process.is_some()) {

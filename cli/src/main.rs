@@ -3,6 +3,7 @@
 #[macro_use]
 mod output;
 
+mod advice;
 mod args;
 mod child;
 mod commands;
@@ -10,7 +11,8 @@ mod debugger;
 mod disk;
 mod findings;
 mod interrupt;
-mod launch_file;
+mod kept;
+mod launch;
 mod listing;
 mod outcome;
 mod pager;
@@ -18,13 +20,15 @@ mod ranks;
 mod report;
 mod settings;
 mod summary;
-mod wording;
+mod traced;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 fn main() -> ExitCode {
-    comgr_capture::set_wording(wording::of);
-    comgr_capture::serve_if_worker().unwrap_or_else(|| outcome::exit_code(commands::Cli::parse().run()))
+    outcome::exit_code(match comgr_capture::try_serve_if_worker() {
+        Some(served) => served.map(|()| outcome::Outcome::Success).map_err(Into::into),
+        None => commands::Cli::parse().run(),
+    })
 }

@@ -96,13 +96,14 @@ impl<'a> Verdict<'a> {
     fn result(&self) -> String {
         let levels =
             [(Level::Variables, "lines and variables"), (Level::Lines, "lines"), (Level::None, "no debug info")];
-        let tally = |(level, words)| {
-            let kernels = self.kernels.iter().filter(|kernel| kernel.level == level).count();
-            (kernels > 0).then(|| format!("{} with {words}", count(kernels, "kernel")))
-        };
+        let deleted = facts::deleted(&self.findings);
+        let having = |level| self.kernels.iter().filter(|it| it.level == level && !deleted.contains(&*it.name)).count();
+        let tallies = levels.map(|(level, words)| (having(level), words)).into_iter();
+        let tallies = tallies.chain([(deleted.len(), "deleted code")]).filter(|&(kernels, _)| kernels > 0);
+        let tallies = tallies.map(|(kernels, words)| format!("{} with {words}", count(kernels, "kernel")));
         let result = match self.status {
             status if !status.is_success() => status.to_string(),
-            _ if !self.kernels.is_empty() => levels.into_iter().filter_map(tally).collect::<Vec<_>>().join(", "),
+            _ if !self.kernels.is_empty() => tallies.collect::<Vec<_>>().join(", "),
             _ if self.build.kernels.is_empty() => "no kernels: nothing to check".into(),
             _ => "not checked: this runtime's binary holds no machine code that ocldbg can read".into(),
         };
@@ -130,6 +131,10 @@ impl<'a> Verdict<'a> {
         format!("{style}{result}{style:#}{remark}{code}")
     }
 
+    fn is_debuggable(&self) -> bool {
+        self.passed && facts::deleted(&self.findings).len() < self.kernels.len().max(1)
+    }
+
     fn stages(&self) -> String {
         let present: BTreeSet<_> = self.build.stages.iter().filter(|f| f.path.is_some()).map(|f| f.stage).collect();
         format!("{FAINT}{} of {} stages{FAINT:#}", present.len(), Stage::ALL.len())
@@ -138,7 +143,7 @@ impl<'a> Verdict<'a> {
     fn findings(&self) -> String {
         let serious: Vec<_> = self.findings.iter().filter(|finding| finding.severity > Severity::Note).collect();
         let mut text: String =
-            serious.iter().take(MAX_FINDINGS).map(|f| crate::findings::text::finding(f) + "\n").collect();
+            serious.iter().take(MAX_FINDINGS).map(|f| crate::findings::binaries::text::finding(f) + "\n").collect();
         if serious.len() > MAX_FINDINGS {
             _ = writeln!(text, "and {} more, which `ocldbg check` lists", serious.len() - MAX_FINDINGS);
         }
@@ -172,6 +177,9 @@ impl<'a> Verdict<'a> {
             let (style, what) =
                 if self.status.is_success() { (WARNING, "log".into()) } else { (BAD, self.status.to_string()) };
             note!("{style}{}: {what}{style:#}\n{}\n", self.name(), output::lines(&self.log));
+            if self.status == Status::TimedOut {
+                note!("If the compiler is only slow, {}.\n", crate::advice::MORE_TIME);
+            }
         }
     }
 }
@@ -208,7 +216,7 @@ impl<'a> Summary<'a> {
                 _ = write!(text, "\n{STRONG}{}{STRONG:#}\n{findings}", verdict.name());
             }
         }
-        let debuggable = self.builds.iter().filter(|verdict| verdict.passed).count();
+        let debuggable = self.builds.iter().filter(|verdict| verdict.is_debuggable()).count();
         let (builds, dir) = (count(self.builds.len(), "build"), self.capture.to_string_lossy());
         _ = writeln!(text, "\n{debuggable} of {builds} can be debugged. The capture is in {}", clean(&dir));
         if let reused @ 1.. = self.builds.iter().filter(|verdict| verdict.reused).count() {
@@ -222,7 +230,7 @@ impl<'a> Summary<'a> {
 
     /// The flags that choose the first build that passed.
     pub fn first_debuggable(&self) -> Option<String> {
-        let first = self.builds.iter().find(|verdict| verdict.passed)?;
+        let first = self.builds.iter().find(|verdict| verdict.is_debuggable())?;
         let mut flags = String::new();
         if self.builds.iter().any(|other| other.program != first.program) {
             _ = write!(flags, " --program {}", shell_word(first.program));

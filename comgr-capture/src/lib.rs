@@ -9,7 +9,7 @@
 //! ```
 //! use std::process::ExitCode;
 //!
-//! use comgr_capture::{Builder, Device, Patience, Plan, Stage, Status};
+//! use comgr_capture::{Builder, Device, WaitLimit, Plan, Stage, Status};
 //!
 //! fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
 //!     if let Some(status) = comgr_capture::serve_if_worker() {
@@ -19,7 +19,7 @@
 //!     let file = dir.path().join("one.cl");
 //!     std::fs::write(&file, "kernel void one(global int *out) { *out = 1; }")?;
 //!
-//!     let mut builder = Builder::start(false, &Patience::default())?;
+//!     let mut builder = Builder::start(false, &WaitLimit::default())?;
 //!     let mut plan = Plan::default();
 //!     plan.files.push(file);
 //!     plan.devices.push(Device::preferred(builder.devices(), |_| true)?.clone());
@@ -33,52 +33,72 @@
 //! ```
 #![deny(missing_docs)]
 
-// The layers. Each uses only those above it, and no modules of one import each other in a circle.
-mod data;
-
+// docs/architecture.md says what each holds, and which may use which.
+mod build;
+mod capture;
+mod device;
+mod differences;
+mod doctor;
+mod error;
+mod execute;
+pub mod export;
+mod files;
+mod job;
+mod launch;
+mod prepare;
+mod replay;
 mod runtime;
-
+mod source;
+pub mod trace;
+mod types;
+mod unpack;
+mod watch;
 mod worker;
 
-mod pipeline;
-
-mod drivers;
-
-// The facade. A name that has been released stays here, wherever its code moves.
-pub use data::capture::{Capture, SourceCopies};
-pub use data::device::Device;
-pub use data::element::Element;
-pub use data::error::{Error, Result};
-pub use data::fault::{Fault, FaultKind, Site};
-pub use data::folder::RelPath;
-pub use data::job::Variables;
-pub use data::launch::file::Launch;
-pub use data::launch::list::{Launches, ListedArgument};
-pub use data::launch::request::{ArgumentSpec, LaunchRequest};
-pub use data::launch::variation::Variation;
-pub use data::level::{DebugLevel, FailedLevel, PlainBuild};
-pub use data::manifest::{Build, Status};
-pub use data::observation::{Health, Observation};
-pub use data::problem::{ArgumentProblem, Problem, set_wording};
-pub use data::recipe::{Recipe, Text, Unit};
-pub use data::refusal::Refusal;
-pub use data::signature::{Parameter, ParameterKind, Signature};
-pub use data::stage::{FileFormat, Origin, OtherStage, Stage, StageFile};
-pub use data::staging::write_whole;
-pub use data::writer::StagedCapture;
-pub use drivers::doctor::diagnose;
-pub use drivers::prepare::{Builder, Plan, PlannedProgram};
-pub use drivers::replay::compare::{Comparison, Difference, Tolerance};
-pub use drivers::replay::output::Output;
-pub use drivers::replay::{Replay, Replayer};
-pub use drivers::run::{Event, Finding, Finished, RecordSpec, Recorded, Replacement, Run, RunPlan, Search, SourceMap};
-pub use drivers::trace;
-pub use drivers::unpack::Unpacked;
-pub use pipeline::executable::Executable;
-pub use pipeline::inferior::Inferior;
+// The names that this page and the README show keep working. The rest serve the `ocldbg` command, and may change.
+pub use capture::kept::{Kept, KeptReason};
+pub use capture::manifest::{Build, Status};
+pub use capture::outputs::write_whole;
+pub use capture::ownership::Inputs;
+pub use capture::stage::{FileFormat, Origin, OtherStage, Stage, StageFile};
+pub use capture::writer::StagedCapture;
+pub use capture::{Capture, SourceCopies};
+pub use device::Device;
+pub use differences::Against;
+pub use doctor::diagnose;
+pub use error::problem::{ArgumentProblem, Problem, Protected};
+pub use error::refusal::Refusal;
+pub use error::{Error, Result};
+pub use execute::debug_build::DebugBuild;
+pub use execute::executable::Executable;
+pub use execute::inferior::Inferior;
+pub use files::folder::RelPath;
+pub use files::text::{NotText, decode_text};
+pub use job::Variables;
+pub use job::level::{DebugLevel, FailedLevel, PlainBuild};
+pub use job::recipe::{Recipe, Text, Unit};
+pub use launch::failure::LaunchFailure;
+pub use launch::file::Launch;
+pub use launch::list::{Launches, ListedArgument};
+pub use launch::request::{ArgumentSpec, LaunchRequest};
+pub use launch::variation::Variation;
+pub use prepare::{Builder, Plan, PlannedProgram};
+pub use replay::compare::{Comparison, Difference, Tolerance};
+pub use replay::output::Output;
+pub use replay::{Replay, Replayer};
 pub use runtime::facts::{Debugging, RuntimeFacts};
 pub use runtime::marker::{cpu_marker, work_item_marker};
+pub use runtime::observation::{Health, Observation};
 pub use runtime::variables::ManualSetup;
-pub use worker::client::Patience;
+pub use types::element::Element;
+pub use types::signature::{Floats, Parameter, ParameterKind, Signature};
+pub use unpack::Unpacked;
+pub use watch::{
+    Coverage, Event, Finished, Ignored, RecordSpec, Recorded, Replacement, Run, RunPlan, Search, SourceMap,
+};
+pub use worker::client::WaitLimit;
+/// The name that the example of release 0e13964 shows.
+#[doc(hidden)]
+pub use worker::client::WaitLimit as Patience;
 pub use worker::disassembler::Disassembler;
-pub use worker::entry::serve_if_worker;
+pub use worker::entry::{serve_if_worker, try_serve_if_worker};

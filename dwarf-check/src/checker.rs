@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::read_error::{ReadError, Result};
 use crate::sources::SourceCache;
 use crate::unpack::Unpacker;
-use crate::{Object, Options, SkipReason, Skipped, formats};
+use crate::{Object, Options, SkipReason, Skipped};
 
 /// How many containers may lie around a code object. An archive of objects with compressed bundles needs four.
 pub const MAX_DEPTH: usize = 8;
@@ -59,7 +59,22 @@ impl<'a> Part<'a> {
     }
 }
 
+/// What the walk asks of the formats. Each of them hands the parts that it finds back to the walk.
+pub trait Formats: Sync {
+    /// Checks an input as the format that it is in.
+    fn open(&self, input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>>;
+
+    fn is_known(&self, bytes: &[u8]) -> bool;
+
+    /// The fault in a file of no known format whose name promises one.
+    fn belies_its_name(&self, path: &str, bytes: &[u8]) -> Option<ReadError>;
+
+    /// Checks what follows the first `start` bytes of `input`, which are a whole file.
+    fn check_joined(&self, input: &Part<'_>, start: usize, checker: &Checker<'_>) -> Vec<Object>;
+}
+
 pub struct Checker<'a> {
+    pub formats: &'a dyn Formats,
     /// What the caller named the input.
     pub name: &'a str,
     pub options: &'a Options<'a>,
@@ -69,8 +84,9 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(name: &'a str, size: usize, options: &'a Options<'a>) -> Self {
+    pub fn new(formats: &'a dyn Formats, name: &'a str, size: usize, options: &'a Options<'a>) -> Self {
         Self {
+            formats,
             name,
             options,
             unpacker: Unpacker::new(size, options.max_unpacked),
@@ -96,8 +112,8 @@ impl<'a> Checker<'a> {
         };
         let objects = self.check(&file.with_bytes(&bytes));
         if objects.iter().all(|object| object.kernels.is_empty() && !object.failed()) {
-            let is_known = formats::recognise(&bytes).is_some();
-            match formats::unknown::belies_its_name(&file.path, &bytes).filter(|_| !is_known) {
+            let is_known = self.formats.is_known(&bytes);
+            match self.formats.belies_its_name(&file.path, &bytes).filter(|_| !is_known) {
                 Some(failure) => return self.refuse(file, &failure),
                 None => self.skip(file, if is_known { SkipReason::NoKernels } else { SkipReason::UnknownFormat }),
             }
@@ -172,11 +188,6 @@ impl<'a> Checker<'a> {
         if input.depth > MAX_DEPTH {
             return Err(ReadError::Limit(format!("containers are nested more than {MAX_DEPTH} deep")));
         }
-        match formats::recognise(input.bytes) {
-            _ if input.target.is_none() && formats::zip::is_appended(input.bytes) => formats::zip::check(input, self),
-            Some(format) => (format.check)(input, self),
-            None if input.target.is_some() => Err(formats::not_machine_code(input.bytes)),
-            None => formats::unknown::check(input, self),
-        }
+        self.formats.open(input, self)
     }
 }

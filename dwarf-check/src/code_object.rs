@@ -7,11 +7,13 @@ use object::Endian;
 
 use crate::checker::{Checker, Part};
 use crate::dwarf::{self, DebugSections};
-use crate::elf::{Elf, Symbol};
+use crate::elf::Elf;
+use crate::elf::functions;
 use crate::evidence::{Evidence, Functions, Presence};
 use crate::inspect::{self, Figures, Notes};
 use crate::read_error::{ReadError, Result};
-use crate::verdict::{self, KernelEntry, Toolchain};
+use crate::toolchain::Toolchain;
+use crate::verdict::{self, KernelEntry};
 use crate::{Kernel, Object, calls};
 
 pub struct CodeObject<'e, 'a> {
@@ -21,11 +23,6 @@ pub struct CodeObject<'e, 'a> {
     pub kernels: Vec<KernelEntry>,
     /// The name and extent of every function, kernels included.
     pub functions: Vec<(&'a [u8], Range<u64>)>,
-}
-
-/// The usual value of [`CodeObject::functions`].
-pub fn functions<'a>(symbols: &[Symbol<'a>]) -> Vec<(&'a [u8], Range<u64>)> {
-    symbols.iter().filter(|symbol| symbol.is_function()).map(|symbol| (symbol.name, symbol.code())).collect()
 }
 
 impl CodeObject<'_, '_> {

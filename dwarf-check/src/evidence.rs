@@ -8,7 +8,7 @@ use crate::Share;
 use crate::read_error::ReadError;
 
 /// Since LLVM 21 an OpenCL kernel is a stub that calls a function with this prefix, which holds the body.
-pub const BODY_PREFIX: &[u8] = crate::inspect::BODY_PREFIX.as_bytes();
+pub const BODY_PREFIX: &[u8] = crate::toolchain::BODY_PREFIX.as_bytes();
 /// Marks the helper functions that ocldbg compiles in beside the user's.
 pub const HELPER_PREFIX: &[u8] = b"__ocldbg_";
 
@@ -34,7 +34,7 @@ pub struct Files {
 impl Files {
     pub fn intern(&mut self, file: ListedFile) -> FileId {
         *self.ids.entry(file).or_insert_with_key(|file| {
-            self.foreign.push(crate::sources::is_toolchain_file(&file.path));
+            self.foreign.push(crate::toolchain::is_toolchain_file(&file.path));
             self.list.push(file.clone());
             self.list.len() - 1
         })
@@ -165,6 +165,14 @@ impl<'a> Functions<'a> {
         let index = self.0.partition_point(|function| function.code.end <= address);
         self.0.get(index).filter(|function| function.code.start <= address).map(|_| index)
     }
+}
+
+/// What a compiler has deleted of a kernel.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Deletion {
+    /// Whatever uses an image.
+    Images,
+    All,
 }
 
 /// Whether a code object has debug information at all.

@@ -46,11 +46,12 @@ mod report;
 mod rules;
 mod sources;
 pub mod targets;
+mod toolchain;
 mod unpack;
 mod verdict;
 
 pub use formats::{Member, is_kernel_binary, is_known_format, members};
-pub use options::{Options, Visit, target_matches};
+pub use options::{Options, Visit};
 pub use report::{Finding, Kernel, Level, Location, Object, Report, Severity, Share, SkipReason, Skipped, SourceState};
 pub use rules::Rule;
 pub use sources::Sources;
@@ -61,7 +62,7 @@ pub use sources::Sources;
 /// in no known format are searched for embedded device code. If there is none, they give a report without objects,
 /// which has not [passed](Report::passed).
 pub fn check(name: &str, bytes: &[u8], options: &Options<'_>) -> Report {
-    let checker = checker::Checker::new(name, bytes.len(), options);
+    let checker = checker::Checker::new(&formats::AllFormats, name, bytes.len(), options);
     let objects = checker.check_file(&checker::Part::new(name, bytes));
     Report { objects, skipped: checker.into_skipped() }
 }

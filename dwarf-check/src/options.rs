@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{Level, Object, Rule, SourceState, Sources};
+use crate::{Level, Object, SourceState, Sources};
 
 type Filter<'a> = &'a (dyn Fn(&str) -> bool + Sync);
 type Visitor<'a> = &'a (dyn Fn(Visit<'_>) + Sync);
@@ -34,7 +34,7 @@ pub struct Options<'a> {
     files: Option<Filter<'a>>,
     kernels: Option<Filter<'a>>,
     targets: Option<Filter<'a>>,
-    ignored: Vec<&'static str>,
+    pub(crate) ignored: Vec<&'static str>,
 }
 
 impl Default for Options<'_> {
@@ -121,14 +121,6 @@ impl<'a> Options<'a> {
         Self { targets: Some(wanted), ..self }
     }
 
-    /// Leaves out the findings of `rule`, if it is [ignorable](Rule::ignorable).
-    pub fn ignore(mut self, rule: &Rule) -> Self {
-        if rule.ignorable {
-            self.ignored.push(rule.code);
-        }
-        self
-    }
-
     pub(crate) fn wants_file(&self, path: &str) -> bool {
         self.files.is_none_or(|wanted| wanted(path))
     }
@@ -144,21 +136,4 @@ impl<'a> Options<'a> {
     pub(crate) fn ignores(&self, code: &str) -> bool {
         self.ignored.contains(&code)
     }
-}
-
-/// Whether `target` is the processor that `wanted` names, with every feature that `wanted` names.
-///
-/// [`targets::serves`](crate::targets::serves) tells whether a device would load the code.
-///
-/// ```
-/// use dwarf_check::target_matches;
-///
-/// assert!(target_matches("gfx90a", "gfx90a:sramecc+:xnack-"));
-/// assert!(target_matches("gfx90a:xnack-", "gfx90a:sramecc+:xnack-"));
-/// assert!(!target_matches("gfx90a:xnack+", "gfx90a:xnack-"));
-/// assert!(!target_matches("gfx90", "gfx90a"));
-/// ```
-pub fn target_matches(wanted: &str, target: &str) -> bool {
-    let (mut wanted, mut target) = (wanted.split(':'), target.split(':'));
-    wanted.next() == target.next() && wanted.all(|feature| target.clone().any(|has| has == feature))
 }

@@ -1,8 +1,5 @@
 //! Why a part of the input could not be examined.
 
-use crate::Finding;
-use crate::rules::{damaged, limit_exceeded, unsupported_container};
-
 pub type Result<T, E = ReadError> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -21,15 +18,6 @@ pub enum ReadError {
 impl ReadError {
     pub fn damaged(what: impl Into<String>) -> Self {
         Self::Damaged(what.into())
-    }
-
-    pub fn finding(&self) -> Finding {
-        let rule = match self {
-            Self::Damaged(_) => &damaged::RULE,
-            Self::Unsupported(_) => &unsupported_container::RULE,
-            Self::Limit(_) => &limit_exceeded::RULE,
-        };
-        rule.error(self.to_string())
     }
 }
 

@@ -55,17 +55,3 @@ impl<'a> SourceCache<'a> {
         }
     }
 }
-
-/// Whether `path` belongs to a compiler, a runtime or the system, and so not to the user.
-pub fn is_toolchain_file(path: &Path) -> bool {
-    const NAMES: &[&str] = &["opencl-c.h", "opencl-c-base.h", "CPU_DEVICE_RT", "CTHeader.h", "_kernel.h"];
-    const PREFIXES: &[&str] = &["/usr/include/", "/usr/lib/", "/usr/local/cuda", "/opt/rocm"];
-    const FOLDERS: &[&str] =
-        &["/lib/clang/", "/include/hip/", "/include/c++/", "/ocml/src/", "/ockl/src/", "/device-libs/", "/share/pocl/"];
-    let path = path.to_string_lossy();
-    let name = path.rsplit('/').next().unwrap_or_default();
-    name.starts_with('<')
-        || NAMES.contains(&name)
-        || PREFIXES.iter().any(|prefix| path.starts_with(prefix))
-        || FOLDERS.iter().any(|folder| path.contains(folder))
-}

@@ -48,6 +48,11 @@ pub(crate) fn processor(machine: u32) -> Option<String> {
     Some(format!("gfx{name}"))
 }
 
+/// Whether a target, with any features, has instructions that read and write images.
+pub(crate) fn has_images(target: &str) -> bool {
+    !["gfx94", "gfx95", "gfx9-4-", "gfx125", "gfx12-5-"].iter().any(|start| target.starts_with(start))
+}
+
 /// The processor in a product, for people who know the card and not the chip. Case, spaces and dashes do not count.
 ///
 /// ```

@@ -4,12 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::calls::CallGraph;
 use crate::checker::{Checker, Part};
-use crate::evidence::{BODY_PREFIX, Evidence, FileId, FunctionEvidence, HELPER_PREFIX};
-use crate::rules::{Rule, Subject};
+use crate::evidence::{BODY_PREFIX, Deletion, Evidence, FileId, FunctionEvidence, HELPER_PREFIX};
+use crate::rules::{Context, Judged, Rule, VARIABLES_NEEDED};
+use crate::toolchain::Toolchain;
 use crate::{Kernel, Level, Location, Object, Options, Share, SourceState, Visit};
-
-/// The share of variables, in percent, that must have a location for [`Level::Variables`].
-pub const VARIABLES_NEEDED: u8 = 90;
 
 /// A kernel, as its format lists it.
 pub struct KernelEntry {
@@ -18,42 +16,13 @@ pub struct KernelEntry {
     pub address: u64,
     /// Whether the runtime has optimised it, whatever the compiler was told.
     pub optimised_by_runtime: bool,
+    pub deletion: Option<Deletion>,
 }
 
 impl KernelEntry {
     pub fn new(name: &[u8], address: u64) -> Self {
-        Self { name: String::from_utf8_lossy(name).into_owned(), address, optimised_by_runtime: false }
+        Self { name: String::from_utf8_lossy(name).into_owned(), address, optimised_by_runtime: false, deletion: None }
     }
-}
-
-/// What to tell the user of the compiler that made an object.
-pub struct Toolchain {
-    /// How to get line tables.
-    pub for_lines: &'static str,
-    /// How to get variables too.
-    pub for_variables: &'static str,
-    /// Why variables can lack a location all the same. Only for a compiler whose DWARF says whether it optimised.
-    pub if_unoptimised: Option<&'static str>,
-}
-
-/// Triton makes AMD code objects and PTX, and takes no compiler options.
-pub static TRITON: Toolchain = Toolchain {
-    for_lines: "unset TRITON_DISABLE_LINE_INFO, and have Triton compile the kernel again with TRITON_ALWAYS_COMPILE=1",
-    for_variables: "have Triton compile the kernel again with LLVM_EXTRACT_DI_LOCAL_VARIABLES=1 and \
-        TRITON_ALWAYS_COMPILE=1. It always optimises, so some variables may still have no location",
-    if_unoptimised: None,
-};
-
-/// A kernel's verdict, with the details that only the rules need.
-pub struct Judged {
-    pub kernel: Kernel,
-    /// Whether its entries would list variables if it had any.
-    pub lists_variables: bool,
-    /// Whether variables may have gone from that list without a trace.
-    pub list_is_partial: bool,
-    /// Whether its body has several rows, and they all name one line.
-    pub on_one_line: bool,
-    pub optimised_by_runtime: bool,
 }
 
 /// Drops the kernels that the options leave out, and says whether the object is still to be checked.
@@ -109,9 +78,9 @@ pub fn judge(
     let kernels: Vec<_> = entries.into_iter().enumerate().map(|(number, entry)| judge.kernel(number, entry)).collect();
 
     let options = checker.options;
-    let subject = Subject { evidence, toolchain, kernels: &kernels, sources: &judge.sources, options };
+    let context = Context { evidence, toolchain, kernels: &kernels, sources: &judge.sources, options };
     let rules = Rule::all().iter().filter(|rule| !options.ignores(rule.code));
-    let findings = rules.filter_map(|rule| (rule.check)(&subject)).collect();
+    let findings = rules.filter_map(|rule| (rule.check)(&context)).collect();
 
     let mut files = Vec::new();
     if options.list_files {
@@ -144,7 +113,8 @@ struct Judge<'j> {
 
 impl<'j> Judge<'j> {
     fn kernel(&mut self, number: usize, entry: KernelEntry) -> Judged {
-        let (functions, optimised_by_runtime) = (&self.evidence.functions, entry.optimised_by_runtime);
+        let (functions, KernelEntry { optimised_by_runtime, deletion, .. }) = (&self.evidence.functions, &entry);
+        let (optimised_by_runtime, deletion) = (*optimised_by_runtime, *deletion);
         let mut kernel = Kernel {
             name: entry.name,
             level: Level::None,
@@ -165,6 +135,7 @@ impl<'j> Judge<'j> {
                 list_is_partial: false,
                 on_one_line: false,
                 optimised_by_runtime,
+                deletion,
             };
         };
         // Only a compiler that means to optimise keeps entries for the variables that are then lost.
@@ -216,7 +187,14 @@ impl<'j> Judge<'j> {
             });
             kernel.source = states.min().unwrap_or(SourceState::Unchecked);
         }
-        Judged { kernel, lists_variables, list_is_partial, on_one_line: body.is_on_one_line(), optimised_by_runtime }
+        Judged {
+            kernel,
+            lists_variables,
+            list_is_partial,
+            on_one_line: body.is_on_one_line(),
+            optimised_by_runtime,
+            deletion,
+        }
     }
 
     /// Every function that kernel `number`, which is function `start`, can reach.

@@ -202,7 +202,7 @@ impl Syntax for Asm {
                     if comment.contains("-byte") && (comment.ends_with("Spill") || comment.ends_with("Reload")) {
                         text = format!("{text} {} {comment}", if self.is_amd { ';' } else { '#' });
                     }
-                    Line::new(Kind::Code, index, text)
+                    Line { column: locs.last().map_or(0, |loc: &Loc| loc.column), ..Line::new(Kind::Code, index, text) }
                 }
             });
             after.push(locs.len());

@@ -150,6 +150,10 @@ impl Ir {
         metadata.chain(named.map(String::from)).collect()
     }
 
+    fn column(&self, text: &Text, line: &str) -> Option<u32> {
+        number(field(self.node(text, number(line.rsplit_once("!dbg !")?.1)?)?, "column")?)
+    }
+
     fn trace(&self, text: &Text, line: &str, program: &dyn Program) -> Option<Rc<Trace>> {
         let id = number(line.rsplit_once("!dbg !")?.1)?;
         let trace = || {
@@ -188,6 +192,7 @@ impl Syntax for Ir {
             };
             if matches!(line.kind, Kind::Code | Kind::Label) {
                 line.trace = self.trace(&part.text, code, program);
+                line.column = self.column(&part.text, code).unwrap_or(0);
             }
             // A `switch` takes several lines, of which the last has its place.
             if line.kind == Kind::Code && code.ends_with('[') {

@@ -16,6 +16,7 @@ mod machine;
 pub mod passes;
 mod program;
 pub mod registers;
+pub mod scratch;
 #[cfg(test)]
 mod testing;
 mod text;
@@ -24,4 +25,4 @@ use listing::{Body, Definition, Syntax};
 pub use listing::{Dialect, Item, Kind, Language, Line, Listing, Part};
 pub use machine::{Disassemble, Instruction, UNDECODED};
 pub use program::{Code, Inlining, Place, Program, Trace};
-pub use text::Text;
+pub use text::{Text, without_bom};

@@ -49,6 +49,8 @@ pub struct Line {
     /// Without indentation, comments and metadata.
     pub text: String,
     pub trace: Option<Rc<Trace>>,
+    /// In the line of that trace's place, from 1. It is 0 if the IR or the assembly does not say.
+    pub(crate) column: u32,
     /// The addresses of the line-table row that it is part of, if the code object has exactly this code. Those of
     /// the instruction itself, if it was disassembled.
     pub row: Option<Range<u64>>,
@@ -58,7 +60,7 @@ pub struct Line {
 
 impl Line {
     pub(crate) fn new(kind: Kind, raw: usize, text: impl Into<String>) -> Self {
-        Self { kind, raw, text: text.into(), trace: None, row: None, encoding: None }
+        Self { kind, raw, text: text.into(), trace: None, column: 0, row: None, encoding: None }
     }
 
     pub fn is_shown(&self) -> bool {
@@ -237,6 +239,11 @@ impl Listing {
 
     pub(crate) fn named(&self, name: &str, program: &dyn Program) -> Option<Item<'_>> {
         Some(self.item(*self.by_name.get(name)?.first()?, program))
+    }
+
+    /// The function with this very name.
+    pub fn function(&self, name: &str, program: &dyn Program) -> Option<Item<'_>> {
+        self.by_name.get(name)?.iter().map(|&id| self.item(id, program)).find(|item| item.is_function)
     }
 
     /// The functions that a kernel was made into. Empty if the stage does not define the kernel.

@@ -1,6 +1,14 @@
 //! A text file, by lines.
+//!
+//! A listing joins sources and headers that may each have another encoding, and a decoder such as `encoding_rs` takes
+//! one for the whole.
 
 use std::ops::Range;
+
+/// Source text without the byte order mark that it may start with. It is not decoded: compilers take it as bytes.
+pub fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
 
 #[derive(Default)]
 pub struct Text {
@@ -19,7 +27,7 @@ impl Text {
             }
             text
         });
-        let mut start = if text.starts_with('\u{feff}') { 3 } else { 0 };
+        let mut start = text.len() - without_bom(text.as_bytes()).len();
         let mut lines = Vec::new();
         for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()) {
             if end >= start {

@@ -7,24 +7,36 @@
 //!    it changes, so the parameter can be hidden from an application.
 //! 3. The caller makes that buffer with [`Table::buffer`], and runs the kernel.
 //! 4. [`Table::read`] turns the buffer into a [`Trace`].
+//! 5. [`Table::follow_up`] has the kernel run again for the checks that need that, such as the one for races.
+//!
+//! The rewriter knows no check. It tells each [`probe::Probe`] what the program does, and puts in the code that it gets
+//! back. The [`checks`] are probes, and so is the recording of events.
 #![forbid(unsafe_code)]
 
+mod buffer;
+pub mod checks;
+pub mod codes;
+pub mod finding;
 mod front;
-mod instrument;
-mod layout;
-mod read;
+mod options;
+pub mod probe;
+mod program;
+mod recording;
+mod regions;
+mod rewriter;
 mod sites;
+mod stack;
+mod stop;
+mod table;
+mod trace;
 
-pub use front::{Clang, Error, Parsed, Unit};
-pub use instrument::{Instrumented, Options, instrument};
-pub use layout::{MAX_EVENT_BYTES, Orders, Watch};
-pub use read::{Divergence, Event, Finding, Row, Trace, Value, Writer, diverge, fold};
-pub use sites::{Code, Gap, Kind, Table};
-
-/// Runs `work` on a stack that holds the deepest syntax tree that clang itself can build.
-fn with_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(1 << 30).spawn_scoped(scope, work);
-        thread.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
+pub use buffer::{Argument, Filling, NdRange, Orders, Refill, Sharing, UnsetBytes, Watch};
+pub use front::{Clang, Error, Ir, Parsed, Unit, leave_out_refused};
+pub use options::{Inlining, Options};
+pub use program::{Instrumented, instrument, instrument_with};
+pub use recording::MAX_EVENT_BYTES;
+pub use regions::Variable;
+pub use sites::Gap;
+pub use stop::Stop;
+pub use table::Table;
+pub use trace::{BufferUse, Divergence, Elements, Event, Kind, Row, Trace, Value, Writer, Written, diverge, fold};

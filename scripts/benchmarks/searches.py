@@ -6,8 +6,16 @@ from pathlib import Path
 from harness import OCLDBG, POCL, Command, Row, compile_host, peak_memory, run
 
 SIDE, LAUNCHES = "1024", 2000
-LIMITS = {"--find nan": 3, "--find crash": 3, "--find bounds": 5, "--find error": 1.1, "--launches": 1.1}
-ALL = ["run", "--find", "nan,bounds,crash,hang,error", "--"]
+LIMITS = {
+    "--find all": 15,
+    "--find all --sample": 2,
+    "--find nan": 3,
+    "--find crash": 3,
+    "--find bounds": 5,
+    "--find error": 1.1,
+    "--launches": 1.1,
+}
+ALL = ["run", "--find", "all", "--"]
 
 
 def measure(work: Path) -> Iterator[Row]:
@@ -31,5 +39,5 @@ def measure(work: Path) -> Iterator[Row]:
         printed = run([OCLDBG, *ALL, host, SIDE, str(launches), 'du -sk "$TMPDIR"'], work, env)
         return int(printed.split()[0]) * 1024 / 1e6
 
-    yield Row("Memory with every search on, for 2,000 launches", memory(LAUNCHES), "for 200", memory(200), 1.1, "MB")
-    yield Row("Disk with every search on, for 2,000 launches", disk(LAUNCHES), "for 200", disk(200), 1.1, "MB")
+    yield Row("Memory under `--find all`, for 2,000 launches", memory(LAUNCHES), "for 200", memory(200), 1.1, "MB")
+    yield Row("Disk under `--find all`, for 2,000 launches", disk(LAUNCHES), "for 200", disk(200), 1.1, "MB")

@@ -11,14 +11,14 @@ fn mixed() -> (Sandbox, &'static str) {
 }
 
 #[track_caller]
-fn assert_valid_sarif(sandbox: &Sandbox, log: &str) {
+pub fn assert_valid_sarif(sandbox: &Sandbox, log: &str) {
     sandbox.write("log.sarif", log);
     let schema = asset("sarif-schema/schema.json");
     shell(sandbox, &format!("/usr/bin/python3 -m jsonschema -i log.sarif '{}'", schema.display())).success();
 }
 
 #[track_caller]
-fn assert_valid_junit(sandbox: &Sandbox, xml: &str) {
+pub fn assert_valid_junit(sandbox: &Sandbox, xml: &str) {
     sandbox.write("junit.xml", xml);
     let schema = asset("junit-schema/junit-10.xsd");
     shell(sandbox, &format!("xmllint --noout --nonet --schema '{}' junit.xml", schema.display())).success();

@@ -51,7 +51,6 @@ const LAUNCHES: &[(&str, &str, &[Shape])] = &[
     ("kernels/simulation.cl", "-k react --arg in=iota --arg cooling=0.5 --arg shift=0 --arg stride=2", &[EIGHT]),
     ("kernels/struct-buffer.cl", "--arg o[128]=0", &[]),
     ("kernels/tick.cl", "--arg t=7", &[]),
-    ("trace/index-overflow.cl", "--arg n=100 --arg m=7", &[]),
     (
         "trace/language.cl",
         "-k language --global 16 --arg a=iota --arg out[48]=0 --arg spare=local:32",
@@ -68,9 +67,8 @@ const LAUNCHES: &[(&str, &str, &[Shape])] = &[
     ("values/struct-parameter.cl", "--arg p=1,2,1.5,2.5", &[EIGHT, ("2", &["11"])]),
     ("values/struct-sizes.cl", "--arg word=4 --arg pair=8,1.5", &[EIGHT]),
     ("views/blur.cl", "-k fill --arg value=1.5", &[]),
-    // Their behaviour is undefined.
+    // Its behaviour is undefined.
     ("kernels/uninitialised.cl", LEFT_OUT, &[]),
-    ("trace/bounds.cl", LEFT_OUT, &[]),
     // C++ cannot be traced.
     ("values/marker-method.cl", LEFT_OUT, &[]),
 ];

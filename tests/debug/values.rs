@@ -48,6 +48,16 @@ fn every_way_to_see_a_variable_gives_the_work_items_own_in_every_frame() {
 }
 
 #[test]
+fn a_variable_has_its_own_size_and_type() {
+    need!(On::Intel, On::Pocl, "gdb");
+    let commands = "print sizeof(list); output sizeof(three); whatis list";
+    for on in with_variables() {
+        (debug(on, "padding.cl", "-b padding.cl:16 --work-item 37", commands).success())
+            .prints("$1 = 12\n12type = int [3]\n");
+    }
+}
+
+#[test]
 fn a_helper_with_a_barrier_and_a_struct_parameter_are_right() {
     need!(On::Intel, On::Pocl, "gdb");
     let flags = "--arg t=local:32 -b helper-barrier.cl:4 --work-item 19";
@@ -81,6 +91,60 @@ fn a_value_has_a_remark_only_if_it_may_be_wrong() {
     let session = debug(On::Intel, "dead-variable.cl", flags, "print v; info locals; print v + 1; print g").success();
     assert_eq!(session.stdout.matches(" (not kept across barriers").count(), 2, "{}", session.all());
     session.says("the condition of breakpoint 1 may be wrong").says("ocldbg: v is not kept").prints("$3 = 0\n");
+}
+
+#[test]
+fn every_command_that_reads_a_doubtful_variable_names_it() {
+    need!(On::Intel, "gdb");
+    let readers = [
+        "output v + 1",
+        "output/x v",
+        "printf \"%d %d\", g, v",
+        "printf \"%d %d\", $_ocl(\"g\"), v * v",
+        "printf \"%d\", $_ocl(\"v\")",
+        "eval \"echo %d\", v",
+        "call v + 1",
+        "x/d &v",
+        "display/x v",
+        "undisplay 1; display v + 1",
+        "stepi",
+        "undisplay 2; delete; dprintf 7, \"%d\", v; continue",
+    ];
+    let others = ["output g", "printf \"v %d\", g", "x/d out", "call g", "output nothing", "print g"];
+    let step = |command: &&str| format!("{command}; python gdb.write('@', gdb.STDERR)");
+    let commands: Vec<_> = others.iter().chain(&readers).map(step).collect();
+    let session = debug(On::Intel, "dead-variable.cl", "--no-marker -b dead-variable.cl:7", &commands.join(";"));
+    let marks: Vec<_> = session.stderr.split('@').map(|said| said.matches("ocldbg: v is not kept").count()).collect();
+    let (unmarked, marked) = marks[..commands.len()].split_at(others.len());
+    let (passes, once) = marked.split_last().unwrap();
+    assert!(unmarked == [0; 6] && once == [1; 11] && *passes >= 1, "{marks:?}\n{}", session.all());
+    session.success().never("Python Exception").never("ocldbg: g");
+}
+
+#[test]
+fn dprintf_gives_each_work_items_own_values() {
+    need!(On::Intel, On::Pocl, "gdb");
+    let flags = "--global 8 -DTWICE=2 -b dead-variable.cl:3";
+    let commands = "delete; dprintf 7, \"<%d %d>\", g, TWICE * v; continue";
+    let expected: String = (0..8).map(|id| format!("<{id} {}>", 14 * id)).collect();
+    for on in with_variables() {
+        debug(on, "dead-variable.cl", flags, commands).success().prints(&expected).never("ocldbg:");
+    }
+}
+
+#[test]
+fn a_command_says_so_if_a_members_name_keeps_it_from_a_variable() {
+    need!(On::Pocl, "gdb");
+    if On::Pocl.is_pocl_7() {
+        return;
+    }
+    let commands = "printf \"<%d %d %d>\", x, $_ocl(\"w\"), $_ocl(\"v.x\") + p.w; output x + nothing; print v.x; \
+                    display w + 1";
+    (debug(On::Pocl, "member-names.cl", "-b member-names.cl:9 --work-item 19", commands).success())
+        .prints("<19 38 76>$1 = 57\n")
+        .says("`printf` cannot find this work-item's w, as a member has that name too; write $_ocl(\"w\")")
+        .says("`display` cannot find this work-item's w")
+        .never("work-item's x");
 }
 
 #[test]
@@ -132,7 +196,7 @@ fn optimised_variables_are_marked_though_they_have_no_address() {
         let values = session.stdout.lines().skip_while(|line| !line.starts_with("5\t")).skip(1);
         let bare: Vec<_> = values.filter(|line| !line.contains("(in optimised code") && !line.ends_with('>')).collect();
         assert!(bare.len() == 2 && bare[0].starts_with("$2 = 0x") && bare[1] == "$3 = 7", "{}", session.all());
-        assert_eq!(session.stderr.matches("ocldbg: g is in optimised code").count(), 1, "{}", session.all());
+        assert_eq!(session.stderr.matches("ocldbg: g is in optimised code").count(), 2, "{}", session.all());
     }
 }
 

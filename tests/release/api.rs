@@ -1,70 +1,46 @@
-//! A caller of every public item of the released libraries. It stops compiling if their API breaks.
-#![allow(dead_code, reason = "it is only compiled")]
-#![allow(clippy::let_and_return, reason = "a value that is returned directly may be coerced")]
+//! The Rust names that the READMEs and the front pages of the libraries showed in release 0.1.0, used as they were
+//! shown there. This stops compiling if one of them breaks. Every other name is free to change.
+#![allow(dead_code, unused_imports, reason = "it is only compiled")]
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
+mod comgr_capture {
+    use std::path::{Path, PathBuf};
+    use std::process::ExitCode;
 
-/// Each function takes these arguments, and returns exactly this type.
-macro_rules! functions {
-    ($(fn $($path:ident)::+ $(<$life:lifetime>)? ($($name:ident: $type:ty),*) -> $result:ty;)*) => {$(
-        const _: () = {
-            fn call<$($life)?>($($name: $type),*) -> ($result,) {
-                let returned = ($($path)::+($($name),*),);
-                returned
-            }
-        };
-    )*};
+    use comgr_capture::{Builder, Capture, Device, Executable, Launch, Patience, Plan, Replayer, Run, Stage, Status};
+
+    fn build(file: PathBuf, dir: &Path) -> Result<ExitCode, Box<dyn std::error::Error>> {
+        if let Some(status) = comgr_capture::serve_if_worker() {
+            return Ok(status);
+        }
+        let mut builder = Builder::start(false, &Patience::default())?;
+        let mut plan = Plan::default();
+        plan.files.push(file);
+        plan.devices.push(Device::preferred(builder.devices(), |_| true)?.clone());
+        let capture: Capture = builder.prepare(&plan, &dir.join("out"), |_| {})?;
+
+        let build = &capture.builds()[0];
+        assert_eq!((build.status, &build.kernels[..]), (Status::Built, &["one".to_owned()][..]));
+        assert!(build.stages.iter().any(|file| file.stage == Stage::Object && file.path.is_some()));
+        Ok(ExitCode::SUCCESS)
+    }
 }
 
-/// Each struct has these public fields, and they can be moved out of it.
-macro_rules! fields {
-    ($($name:ident $(<$life:lifetime>)? { $($field:ident: $type:ty),* })*) => {$(
-        const _: () = {
-            #[allow(clippy::type_complexity, reason = "one member for each field")]
-            fn take<$($life)?>(it: $name<$($life)?>) -> ($($type,)*) {
-                let fields = ($(it.$field,)*);
-                fields
-            }
-        };
-    )*};
+mod dwarf_check {
+    use dwarf_check::{Finding, Level, Options, Report, Rule, Sources, check};
+
+    fn levels(bytes: Vec<u8>) -> Vec<String> {
+        let report: Report = check("kernels.hsaco", &bytes, &Options::default().require(Level::Variables));
+        assert!(report.passed());
+        assert_eq!(report.objects[0].kernels[0].level, Level::Lines);
+        let kernels = report.objects.iter().flat_map(|object| &object.kernels);
+        kernels.map(|kernel| format!("{}: {:?}", kernel.name, kernel.level)).collect()
+    }
+
+    fn explain(finding: &Finding) -> Option<&'static Rule> {
+        Rule::find(finding.code)
+    }
+
+    fn read_through<'a>(sources: &'a dyn Sources) -> Options<'a> {
+        Options::default().sources(sources)
+    }
 }
-
-/// Each enum has these variants, which cast to these positions. Unless its list ends in `..`, it has no others.
-macro_rules! plain_enums {
-    ($($name:ident $variants:tt)*) => {$(plain_enum!($name $variants);)*};
-}
-
-macro_rules! plain_enum {
-    ($name:ident { $($variant:ident,)* .. }) => {
-        const _: () = {
-            let mut position = 0;
-            $(
-                assert!($name::$variant as usize == position);
-                position += 1;
-            )*
-            _ = position;
-        };
-    };
-    ($name:ident { $($variant:ident),* }) => {
-        plain_enum!($name { $($variant,)* .. });
-        const _: fn($name) = |($($name::$variant)|*)| {};
-    };
-}
-
-/// Each type implements these traits.
-macro_rules! traits {
-    ($($type:ty: [$($bounds:tt)*])*) => {$(
-        const _: fn() = {
-            fn implements<T: $($bounds)*>() {}
-            implements::<$type>
-        };
-    )*};
-}
-
-/// All the traits that the compiler implements unasked, and that a new private field can take away.
-trait Auto: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe {}
-
-impl<T: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe> Auto for T {}
-
-mod comgr_capture;
-mod dwarf_check;

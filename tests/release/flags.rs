@@ -4,21 +4,38 @@ use crate::support::{On, Sandbox};
 
 const SOURCE: &str = "-I=a -I=b -D=A -D=B=1 --options -w --options=-w";
 const CAPTURE: &str = "--keep-opt {-o,--output}=out --timeout=9";
-const LAUNCH: &str =
-    "{-k,--kernel}=k --global=8,8,8 --local=2 --arg=a[4]=iota --arg=b={64,fill:1.5,@b.npy,local:64} --arg=c=1,2";
-const PROGRAMS: &str = "--source-dir=a --source-dir=b --only=a* --only=b --record=a --record=b:2";
+const LAUNCH: &str = "{-k,--kernel}=k --global=8,8,8 --local=2 --arg=a[4]=iota --arg=b={64,fill:1.5,@b.npy,local:64} --arg=c=1,2 \
+     --source=a.cl --source=a.h";
+const PROGRAMS: &str = "--source-dir=a --source-dir=b --only=a* --only=b --record=a --record=b:2 --record=c:2-4";
+const TOLERANCE: &str = "--ulps=0 --rtol=1e-3 --atol=0.5 --expect=a=@a.npy --expect=b=@b.csv";
 const SELECTION: &str = "--program=p {-d,--device}=d";
 const FORMAT: &str = "--format={text,json}";
 
 /// Each command with all that it takes. Braces hold alternatives, and what may be repeated stands twice.
 const COMMANDS: &[&[&str]] = &[
     &["prepare a.cl b.cl {-d,--device}=a -d=b {-j,--jobs}=2", FORMAT, SOURCE, CAPTURE],
+    &["prepare --config=a.toml --release --force {--passes,--passes=a}"],
     &["run", PROGRAMS, CAPTURE],
+    &["run --find={nan,bounds,error,crash,hang} --find=nan,hang --launches --replace=a=b --replace=c=d"],
+    &["run {--debuggable,--release,--variables-only}"],
+    &["launches dir {-k,--kernel}=k", FORMAT],
+    &[
+        "trace a.cl --launch=k:2 {-d,--device}=a -d=b --work-item=1,2,3 --wrote=a[1] --nan --line=a.cl:1",
+        "--against=-w --max-steps=9 --html=a.html --emit=b.cl",
+        "--ignore={out-of-bounds,division-by-zero,integer-overflow,not-finite,step-limit,result-changed}",
+        FORMAT,
+        TOLERANCE,
+        LAUNCH,
+        SOURCE,
+        CAPTURE,
+    ],
     &[
         "check a b - --format={text,json,sarif,junit,github} {-v,--verbose} --source-map=a=b --source-map=c=d",
         "--max-unpacked=9 --require={lines,variables,source} --require=lines --require-target=a --require-target=b",
         "--min-coverage=90 --ignore=no-variables --ignore=one-line {-k,--kernel}=a -k=b",
         "--exclude-kernel=a --exclude-kernel=b --target=a --target=b --host",
+        "--config=a.toml --exclude=a --exclude=b --max=vgprs=9 --max=lds=9 --min=occupancy=4",
+        "{--baseline=a.json,--no-baseline} --max-growth=code_size=10",
         SELECTION,
     ],
     &[
@@ -31,8 +48,14 @@ const COMMANDS: &[&[&str]] = &[
         SOURCE,
         CAPTURE,
     ],
-    &["replay a.cl {-d,--device}=d --sanitize --ulps=0 --save=out", FORMAT, LAUNCH, SOURCE, CAPTURE],
-    &["stages dir", SELECTION, FORMAT],
+    &["debug {--launch=k:2,--pid=1,--core=core,--variables-only}"],
+    &["replay a.cl {-d,--device}=a -d=b --sanitize --save=out", FORMAT, TOLERANCE, LAUNCH, SOURCE, CAPTURE],
+    &[
+        "stages dir --sort={vgprs,sgprs,agprs,vgpr_spills,sgpr_spills,lds,scratch,code_size,occupancy}",
+        SELECTION,
+        FORMAT,
+    ],
+    &["show {registers,cfg,passes} dir --stage={asm,binary} --pass={7,sroa} --format={text,json,dot}"],
     &[
         "show {source,preprocessed,ir-frontend,ir,asm,object,binary} dir {-k,--kernel}=k --line=a.cl:1",
         "--address={0x1a40,6720} --address=k+0x6c {-a,--all} --no-pager",

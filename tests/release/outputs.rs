@@ -1,4 +1,4 @@
-//! The released exit statuses and JSON keys, from transcripts of the release itself.
+//! The released exit statuses and JSON keys, from transcripts of each release itself.
 //!
 //! In a transcript, `1 $ COMMAND` is a shell command and its exit status. The indented lines under it are about the
 //! JSON that it printed. Each starts with a path, in which `[]` stands for any element, and goes on with what some
@@ -68,13 +68,13 @@ fn sandbox(kernels: &[&str]) -> Sandbox {
 
 #[test]
 fn statuses_and_keys_with_no_runtime() {
-    follow(include_str!("no-runtime.txt"), &sandbox(&["vecadd.cl"]), On::Nothing);
+    follow(include_str!("d06f317/no-runtime.txt"), &sandbox(&["vecadd.cl"]), On::Nothing);
 }
 
 #[test]
 fn statuses_and_keys_on_amd() {
     need!(On::Amd);
-    follow(include_str!("amd.txt"), &sandbox(&["vecadd.cl", "one-line.cl"]), On::Amd);
+    follow(include_str!("d06f317/amd.txt"), &sandbox(&["vecadd.cl", "one-line.cl"]), On::Amd);
 }
 
 #[test]
@@ -84,5 +84,29 @@ fn statuses_and_keys_on_intel() {
     for host in ["launches", "scenarios"] {
         sandbox.compile_host(host, &["-lOpenCL"]);
     }
-    follow(include_str!("intel.txt"), &sandbox, On::Intel);
+    follow(include_str!("d06f317/intel.txt"), &sandbox, On::Intel);
+}
+
+fn later_sandbox() -> Sandbox {
+    let sandbox = Sandbox::with(&["simulation.cl", "vecadd.cl"]);
+    sandbox.copy("release-0e13964/.", ".");
+    sandbox.copy("hosts/simulation.py", ".");
+    sandbox
+}
+
+#[test]
+fn later_statuses_and_keys_with_no_runtime() {
+    follow(include_str!("0e13964/no-runtime.txt"), &later_sandbox(), On::Nothing);
+}
+
+#[test]
+fn later_statuses_and_keys_on_amd() {
+    need!(On::Amd);
+    follow(include_str!("0e13964/amd.txt"), &later_sandbox(), On::Amd);
+}
+
+#[test]
+fn later_statuses_and_keys_on_intel() {
+    need!(On::Intel, "clang-16");
+    follow(include_str!("0e13964/intel.txt"), &later_sandbox(), On::Intel);
 }

@@ -49,6 +49,8 @@ fn what_no_argument_holds_is_said_at_once_and_is_never_called_recorded() {
         sandbox.run(On::Intel, &format!("replay {FILE}")).says(gap);
     }
     record(&sandbox, On::Intel, "constants").success().says("Recorded k.").never_warns();
+    let without_clang = sandbox.ocldbg(On::Intel, "run --record k -- ./recording constants").env("PATH", "").finish();
+    without_clang.success().says("may have program-scope variables").never("Recorded");
     let buffered = record(&sandbox, On::Pocl, "commands").exits(2).says("warning: k goes into a command buffer");
     buffered.never("Recorded").never("no kernel was launched");
 }

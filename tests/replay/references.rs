@@ -59,6 +59,17 @@ fn a_table_is_read_as_numbers_and_what_does_not_fit_is_refused() {
     let replay = |value: &str| sandbox.run(On::Intel, &format!("replay copy.cl --global 4 --arg in={value}"));
     sandbox.write("DATA.TSV", "\u{feff}x\ty\r\n1.5\t2\r\n-3\t4e1\r\n");
     replay("@DATA.TSV").success().prints("out  float[4]  1.5, 2.0, -3.0, 40.0");
+    // As Excel saves "Unicode text", and its CSV in a Western code page.
+    sandbox.write(
+        "wide.txt",
+        "\u{feff}µ\r\n1\r\n2\r\n3\r\n4\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
+    sandbox.write("latin.csv", b"\xb5m;\"a;b\"\r\n1;2\r\n3;4\r\n");
+    for file in ["@wide.txt", "@latin.csv"] {
+        replay(file).success().prints("out  float[4]  1.0, 2.0, 3.0, 4.0");
+    }
+    sandbox.write("gap.csv", "N/A\n1\n2\n3\n4\n");
+    replay("@gap.csv").exits(2).says("gap.csv: line 1, column 1: \"N/A\" is not a number");
     replay("1e40,1,1,1").exits(2).says("1e40 does not fit the type float");
     python(&sandbox, "np.save('d.npy', np.ones(128))");
     sandbox.run(On::Intel, "replay struct-buffer.cl --arg a=@d.npy").exits(2).says("<f8").says("takes a struct");

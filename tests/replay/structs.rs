@@ -58,14 +58,14 @@ np.save('short.npy', np.zeros(2, [('tag', 'u1')]))",
 }
 
 #[test]
-fn a_struct_whose_members_a_macro_hides_is_compared_as_bytes() {
+fn members_that_a_macro_makes_are_known_too() {
     need!(On::Pocl);
     let sandbox = Sandbox::with(&[]);
     sandbox.write(
         "k.cl",
         "#define PAIR int a; int\ntypedef struct { PAIR b; } S;\nkernel void k(global S *s) { s->a = 7; }",
     );
-    sandbox.run(On::Pocl, "replay k.cl --global 1").success().prints("s  uchar[8]  7, 0");
+    sandbox.run(On::Pocl, "replay k.cl --global 1").success().prints("s  S[1]  {a: 7, b: 0}");
 }
 
 #[test]

@@ -125,6 +125,41 @@ fn the_text_behind_a_line_directive_and_a_newer_language_reach_the_debugger() {
 }
 
 #[test]
+fn the_text_behind_a_line_directive_goes_with_a_capture_to_another_device() {
+    need!(On::Intel, On::Amd, pyopencl());
+    let sandbox = Sandbox::with(&[]);
+    sandbox
+        .run(On::Intel, &format!("run -o own -- {PYTHON} {}", fixture("hosts/line_directive.py").display()))
+        .success();
+    sandbox.run(On::Amd, "prepare own -d gfx942").success();
+    sandbox.run(On::Nothing, "show asm").success().prints("k.cl:2  o[get_global_id(0)] = 1;").never("prepare");
+}
+
+#[test]
+fn a_buffer_that_ends_in_part_of_an_element_is_compared_by_type() {
+    need!(On::Intel, pyopencl());
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write("k.cl", "kernel void k(global float4 *o) { o[get_global_id(0)] = sin(o[get_global_id(0)] + 1); }");
+    let launch = serde_json::json!({
+        "format": 1, "kernel": "k", "global": [64], "memory": {"o": {"size": 1032}},
+        "arguments": [{"name": "o", "kind": "buffer", "memory": "o"}],
+        "program": {"units": [{"sources": ["k.cl"]}], "root": "."},
+    });
+    sandbox.write("k.launch.json", launch.to_string());
+    python(
+        &sandbox,
+        "np.save('right.npy', np.r_[[0.8415] * 256, 0, 0]); np.save('tail.npy', np.r_[[0.8415] * 256, 0, 2])",
+    );
+    let replay = |flags: &str| sandbox.run(On::Intel, &format!("replay k.launch.json {flags}"));
+    replay("--expect o=@right.npy --rtol 1e-3").success().prints("float4[64]  as expected");
+    replay("--expect o=@right.npy").exits(1).prints("(0.8415, 0.8415, 0.8415, 0.8415)");
+    replay("--expect o=@tail.npy --rtol 1e-3")
+        .exits(1)
+        .prints("o[64]")
+        .prints("bytes [00, 00, 00, 00, 00, 00, 00, 40]");
+}
+
+#[test]
 fn an_endless_kernel_is_the_kernels_fault_and_the_capture_is_of_the_code_that_ran() {
     need!(On::Intel);
     let sandbox = Sandbox::with(&["overflow.cl"]);

@@ -1,70 +1,29 @@
-//! The injected library, held to Khronos's headers and to what loaders do.
-
-use std::fs;
-
-use regex_lite::Regex;
+//! The injected library, held to what loaders do.
 
 use super::{names, run, sandbox};
-use crate::support::{Finish, On, Sandbox, repo};
+use crate::support::{Finish, On, Sandbox, entries};
 
-/// How a Rust type of `api.rs` is passed: as a pointer, or as an integer of some width.
-fn passed_as(rust: &str) -> &str {
-    match rust {
-        "u32" => "uint32_t",
-        "Status" => "int32_t",
-        "usize" | "u64" => "uint64_t",
-        "Handle" | "Notify" | "EventNotify" => "void *",
-        _ if rust.starts_with('*') => "void *",
-        _ => panic!("no C type for {rust}"),
-    }
-}
-
+/// Any other name could take the place of one in the program.
 #[test]
-fn each_slot_and_signature_is_that_of_the_headers() {
-    need!("clang-16");
-    let api = fs::read_to_string(repo().join("comgr-capture/inject/api.rs")).unwrap();
-    let mut source = String::from(
-        "#define CL_TARGET_OPENCL_VERSION 300
-        #include <CL/cl_icd.h>
-        template <class T> struct Passed { using As = T; };
-        template <class T> struct Passed<T *> { using As = void *; };
-        template <class R, class... A> auto passed(R (*)(A...)) -> typename Passed<R>::As (*)(typename Passed<A>::As...);\n",
-    );
-    let function = Regex::new(r"(\d+) (cl\w+)\((.*)\) -> (\w+)").unwrap();
-    for (_, [slot, name, parameters, result]) in function.captures_iter(&api).map(|found| found.extract()) {
-        let parameters: Vec<_> = parameters.split(", ").map(|one| passed_as(one.split_once(": ").unwrap().1)).collect();
-        // Its callers look at no result.
-        let result = if name == "clSVMFree" { "void" } else { passed_as(result) };
-        let parameters = parameters.join(", ");
-        source += &format!(
-            "static_assert(__builtin_offsetof(cl_icd_dispatch, {name}) == {slot} * sizeof(void *));
-            static_assert(__is_same(decltype(passed({name})), {result} (*)({parameters})));\n"
-        );
-    }
-    assert_eq!(
-        source.matches("offsetof").count(),
-        api.lines().filter(|line| line.contains(" cl") && line.ends_with(';')).count()
-    );
-    // The calls that are only watched for errors are passed on by the number of their arguments.
-    let errors = fs::read_to_string(repo().join("comgr-capture/inject/errors.rs")).unwrap();
-    source += "template <class R, class... A> constexpr int arity(R (*)(A...)) { return sizeof...(A); }
-        template <class R, class... A> auto result(R (*)(A...)) -> typename Passed<R>::As;\n";
-    let watched: Vec<_> = function.captures_iter(&errors).map(|found| found.extract().1).collect();
-    assert!(watched.len() > 50);
-    for [slot, name, parameters, result] in watched {
-        let (arity, result) = (parameters.split(' ').count(), passed_as(result));
-        source += &format!(
-            "static_assert(__builtin_offsetof(cl_icd_dispatch, {name}) == {slot} * sizeof(void *));
-            static_assert(arity({name}) == {arity} && __is_same(decltype(result({name})), {result}));\n"
-        );
-    }
+fn the_library_exports_only_what_it_must_and_needs_no_opencl() {
+    need!("nm", "readelf");
     let sandbox = Sandbox::with(&[]);
-    let compile = |source: &str| {
-        sandbox.write("slots.cpp", source);
-        sandbox.command(On::Nothing, "clang-16").args(["-std=c++17", "-fsyntax-only", "-w", "slots.cpp"]).finish()
+    run(&sandbox, On::Nothing, "-- true").exits(2);
+    let cache = sandbox.home().join(".cache/ocldbg");
+    let read = |tool: &str, flags: &[&str]| {
+        sandbox.command(On::Nothing, tool).args(flags).arg(cache.join(&entries(&cache)[0])).finish().success().stdout
     };
-    compile(&source).success();
-    compile(&source.replace("clBuildProgram) == 30", "clBuildProgram) == 31")).exits(1);
+    let exported = read("nm", &["--dynamic", "--defined-only", "--format=just-symbols"]);
+    let (opencl, mut others): (Vec<_>, Vec<_>) = exported.lines().partition(|name| name.starts_with("cl"));
+    let header = std::fs::read_to_string("/usr/include/CL/cl.h").unwrap();
+    let of_layers: Vec<_> = opencl.iter().copied().filter(|name| !header.contains(&format!("{name}("))).collect();
+    assert_eq!(of_layers, ["clDeinitLayer", "clGetLayerInfo", "clInitLayer", "clInitLayerWithProperties"]);
+    others.sort_unstable();
+    let expected = "_Exit __xstat __xstat64 _exit access dlsym eaccess euidaccess faccessat fopen fopen64 \
+                    ocldbg_launch_changed ocldbg_launches opendir stat stat64 statx";
+    assert_eq!(others.join(" "), expected);
+    let needed = read("readelf", &["--dynamic"]);
+    assert!(needed.contains("libc.so") && !needed.contains("OpenCL"), "{needed}");
 }
 
 /// The current Khronos loader is not packaged, so this is a model of how it starts a layer.

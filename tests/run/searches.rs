@@ -164,16 +164,6 @@ fn a_failed_call_is_named_with_its_cause_and_its_line() {
 }
 
 #[test]
-fn a_launch_that_cannot_be_waited_for_is_let_through_and_that_is_said() {
-    need!(On::Cpus, "cc");
-    let sandbox = recording_host();
-    for on in [On::Pocl, On::Intel] {
-        let searched = sandbox.run(on, &format!("run {ALL} -- ./recording unwaitable")).success().prints("2 3 4 5");
-        searched.says("a user event").says("an event's callback").says("not all of them could be searched");
-    }
-}
-
-#[test]
 fn the_checks_are_hidden_know_each_launchs_sizes_and_leave_every_bad_access_out() {
     need!(On::Intel, "cc");
     let sandbox = recording_host();
@@ -187,11 +177,18 @@ fn the_checks_are_hidden_know_each_launchs_sizes_and_leave_every_bad_access_out(
 fn what_the_checks_cannot_see_runs_as_it_would_and_is_named() {
     need!(On::Cpus, "cc");
     let sandbox = recording_host();
-    let search = |on, flags: &str| sandbox.run(on, &format!("run --find bounds {flags}")).success();
-    search(On::Intel, "-- ./recording back").prints("7\n").says("pointers whose bounds are not known");
-    search(On::Intel, "-- ./recording smuggled").prints("7\n").says("not every access of k is checked").says("k.cl:2");
-    search(On::Pocl, "-- ./recording commands").prints("1 2 3 4").says("k goes into a command buffer");
-    search(On::Pocl, "-- ./recording refused").prints("-52 -54 0 11f0 4 5 6 7").says("Found nothing in 1 launch.");
+    let search = |on, scenario: &str| sandbox.run(on, &format!("run --find bounds -- ./recording {scenario}"));
+    search(On::Intel, "back")
+        .exits(2)
+        .prints("7\n")
+        .says("1 launch of k: they have pointers whose bounds are not known");
+    search(On::Intel, "smuggled")
+        .exits(2)
+        .prints("7\n")
+        .says("1 launch of k: not every access is checked")
+        .says("k.cl:2");
+    search(On::Pocl, "commands").exits(2).prints("1 2 3 4").says("1 launch of k: they went into a command buffer");
+    search(On::Pocl, "refused").success().prints("-52 -54 0 11f0 4 5 6 7").says("Found nothing in 1 launch.");
 }
 
 #[test]
@@ -200,8 +197,27 @@ fn an_array_is_checked_too_and_a_fault_that_does_not_replay_keeps_its_line() {
     // The index comes from a program-scope variable, which an earlier launch has changed and no recording holds.
     let found = recording_host().run(On::Intel, "run --find bounds -- ./recording growing").exits(1);
     found.says(
-        "launch 3 of k: pair[next++] reads out of bounds\n  at ocldbg-out/generated/k.cl:4\n  the launch may not",
+        "launch 3 of k: the checks reported that pair[next++] reads out of bounds, but a trace of the recording does not \
+         show that\n  at ocldbg-out/generated/k.cl:4\n  2 times in all at this place\n  the launch may not",
     );
+}
+
+#[test]
+fn a_fault_that_a_whole_recording_does_not_confirm_neither_fails_nor_passes() {
+    need!(On::Pocl, pyopencl());
+    let sandbox = Sandbox::with(&[]);
+    // The host's own memory lies 4 bytes past a multiple of 128, and a recording's never does.
+    let host = "import numpy as np, pyopencl as cl
+context = cl.create_some_context(False)
+queue, room = cl.CommandQueue(context), np.zeros(64, 'i4')
+start = (4 - room.ctypes.data) % 128 // 4
+a = cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=room[start : start + 2])
+cl.Program(context, 'kernel void k(global int *a) { a[(size_t)a % 128] = 1; }').build().k(queue, (1,), None, a)
+queue.finish()";
+    sandbox.write("app.py", host);
+    (run(&sandbox, On::Pocl, "--find bounds", "").exits(2))
+        .says("but a trace of the recording does not show that")
+        .says("missed all or part of 1 of 1 launch");
 }
 
 #[test]
@@ -226,7 +242,10 @@ fn no_search_finds_anything_in_hashcat() {
     // With the checks, its builds take PoCL longer than the tests' watchdog allows.
     let searched = sandbox.ocldbg(On::Pocl, &format!("run {ALL} --timeout 250 -- {HASHCAT} -O")).output();
     let searched = Finished::from(searched.unwrap());
-    searched.success().prints(":abc").says("Found nothing in ").never("are not checked");
+    // Its kernel takes some buffers as `void`, whose floats no search can know. All else is searched.
+    let searched = searched.exits(2).prints(":abc").never("found[");
+    let mut gaps = searched.stderr.lines().filter(|line| line.starts_with("not checked"));
+    assert!(gaps.all(|line| line.ends_with("void says nothing of what the memory holds")), "{}", searched.all());
 }
 
 #[test]

@@ -158,8 +158,9 @@ fn a_build_with_checks_that_will_not_do_is_never_taken_for_a_search() {
     need!(On::Intel, "cc");
     let sandbox = with_spy("twins");
     (spied(&sandbox, On::Intel, "run --find bounds -- ./twins simple", &[("SPY_CRAMPED", "1")]).prints("simple: 1"))
-        .says("the bounds of simple are not checked")
-        .says("not all of them could be searched");
+        .exits(2)
+        .says("1 launch of simple: their bounds are not checked")
+        .says("allows work-groups of 1,");
 }
 
 /// `scripts/bench` does the same with 500 different builds.
@@ -194,9 +195,9 @@ fn a_recording_takes_its_signatures_and_any_number_of_headers_from_the_twin() {
 
 #[test]
 fn a_build_that_the_end_of_a_session_cuts_short_is_not_blamed_on_the_compiler() {
-    need!(On::Intel, pyopencl(), "gdb");
-    let sandbox = Sandbox::with(&[]);
-    (sandbox.run(On::Intel, &format!("debug -b first.cl:4 --batch -- {} Intel", python("next_build.py"))).success())
+    need!(On::Intel, "cc", "gdb");
+    let sandbox = with_spy("next_build");
+    (spied(&sandbox, On::Intel, "debug -b first.cl:3 --batch -- ./next_build", &[]).success())
         .says("second was cut short by the end of the session")
         .never("crashed");
     sandbox.run(On::Nothing, "check ocldbg-out").success();

@@ -1,10 +1,13 @@
 //! What the tests share: a sandbox for each, the runtimes, and checks on a finished command.
 
 mod darktable;
+mod device;
 pub mod generator;
+mod gpu_like;
 mod newer;
+pub mod sharing;
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,6 +15,7 @@ use std::process::{Command, Stdio};
 use std::sync::mpsc::RecvTimeoutError;
 
 pub use darktable::{darktable_capture, darktable_kernels, darktable_programs};
+pub use device::device_under_test;
 pub use newer::{Newer, with_amd_snapshots};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
@@ -49,14 +53,17 @@ impl Need for PathBuf {
 
 pub fn have(need: &impl Need) -> bool {
     let evidence = need.evidence();
-    if evidence.exists() {
-        return true;
+    if !evidence.exists() {
+        skip(&format!("{} is missing; scripts/setup installs it", evidence.display()));
     }
-    let message = format!("{} is missing; scripts/setup installs it", evidence.display());
-    assert!(std::env::var_os("OCLDBG_TEST_NO_SKIP").is_none(), "{message}");
+    evidence.exists()
+}
+
+/// Says that a test, or a part of one, is left out.
+pub fn skip(why: &str) {
+    assert!(std::env::var_os("OCLDBG_TEST_NO_SKIP").is_none(), "{why}");
     // Written past the harness, which hides the output of a test that passes.
-    _ = writeln!(std::io::stderr(), "SKIPPED {}: {message}", std::thread::current().name().unwrap_or_default());
-    false
+    _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());
 }
 
 pub fn repo() -> PathBuf {
@@ -88,22 +95,25 @@ pub enum On {
     Oclgrind,
     /// Intel CPU, PoCL and Oclgrind together.
     Cpus,
+    /// The runtimes of this machine, for the tests that `scripts/try-amd-gpu` runs on one of its devices.
+    Machine,
 }
 
 impl On {
-    /// The script that runs a command in the runtime's own root, if it has one.
-    fn wrapper(self) -> Option<&'static str> {
+    /// The command that goes before each one, as to enter the runtime's own root.
+    fn wrapper(self) -> Vec<OsString> {
         match self {
-            Self::Amd => Some("scripts/with-amd"),
-            Self::Rusticl => Some("scripts/with-rusticl"),
-            _ => None,
+            Self::Amd => vec![repo().join("scripts/with-amd").into()],
+            Self::Rusticl => vec![repo().join("scripts/with-rusticl").into()],
+            Self::Machine => device::wrapper(),
+            _ => Vec::new(),
         }
     }
 
     /// The libraries of the runtimes, as an `.icd` file names them.
     fn libraries(self) -> Vec<String> {
         match self {
-            Self::Nothing | Self::Amd | Self::Rusticl => Vec::new(),
+            Self::Nothing | Self::Amd | Self::Rusticl | Self::Machine => Vec::new(),
             Self::Intel | Self::Pocl => fs::read_to_string(self.evidence()).into_iter().collect(),
             Self::Oclgrind => vec![self.evidence().display().to_string()],
             Self::Cpus => [Self::Intel, Self::Pocl, Self::Oclgrind].into_iter().flat_map(Self::libraries).collect(),
@@ -114,7 +124,7 @@ impl On {
 impl Need for On {
     fn evidence(&self) -> PathBuf {
         match self {
-            Self::Nothing => "/".into(),
+            Self::Nothing | Self::Machine => "/".into(),
             Self::Amd => asset("amd.done"),
             Self::Rusticl => asset("rusticl.done"),
             Self::Intel => asset("intel/vendors/intel-cpu.icd"),
@@ -143,6 +153,9 @@ fn let_children_be_interrupted() {
 
 /// The folders in the user's cache that a program may fill under `run`: the runtimes' own, and that of our library.
 pub const CACHES: [&str; 5] = ["comgr", "mesa_shader_cache", "mesa_shader_cache_db", "pocl", "ocldbg"];
+
+/// In a capture folder: the record of what ocldbg wrote there.
+pub const CHECKSUMS: &str = ".ocldbg-checksums";
 
 /// A working directory, with a home and a temp folder of its own beside it.
 pub struct Sandbox(TempDir);
@@ -212,11 +225,12 @@ impl Sandbox {
 
     /// Any program, run in the sandbox.
     pub fn command(&self, on: On, program: impl AsRef<OsStr>) -> Command {
-        let wrapper = on.wrapper().map(|script| repo().join(script));
-        let mut command = Command::new(wrapper.as_ref().map_or(program.as_ref(), AsRef::as_ref));
-        if wrapper.is_some() {
-            command.arg(program).env_remove("OCL_ICD_VENDORS").env("OCLDBG_TEST_ASSETS", asset(""));
-        } else {
+        let words = [on.wrapper(), vec![program.as_ref().into()]].concat();
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env("OCLDBG_TEST_ASSETS", asset(""));
+        if matches!(on, On::Amd | On::Rusticl) {
+            command.env_remove("OCL_ICD_VENDORS");
+        } else if on != On::Machine {
             let vendors = self.0.path().join(format!("vendors-{on:?}"));
             fs::create_dir_all(&vendors).unwrap();
             for (index, library) in on.libraries().iter().enumerate() {
@@ -247,13 +261,17 @@ impl Sandbox {
         self.ocldbg(on, arguments).finish()
     }
 
-    /// Nothing is in the temp folder or the home, and only these are in the working directory.
+    /// Nothing is in the temp folder or the home but cached builds, and only these are in the working directory.
     #[track_caller]
     pub fn assert_no_trace(&self, expected: &[&str]) {
         let mut expected = expected.to_vec();
         expected.sort_unstable();
         assert_eq!(entries(&self.dir()), expected);
         assert_eq!(entries(&self.temp()), [""; 0], "left in the temp folder");
+        // The builds that a trace keeps for the next.
+        let cache = self.home().join(".cache");
+        _ = fs::remove_dir_all(cache.join("ocldbg/builds")).and_then(|()| fs::remove_dir(cache.join("ocldbg")));
+        _ = fs::remove_dir(cache);
         assert_eq!(entries(&self.home()), [""; 0], "left in the home");
     }
 
@@ -261,7 +279,8 @@ impl Sandbox {
     #[track_caller]
     pub fn assert_no_trace_of_run(&self, expected: &[&str]) {
         let cache = self.home().join(".cache");
-        let library = entries(&cache.join("ocldbg"));
+        let mut library = entries(&cache.join("ocldbg"));
+        library.retain(|name| name != "builds");
         assert!(library.len() == 1 && library[0].starts_with("libocldbg_inject-"), "{library:?}");
         CACHES.iter().for_each(|name| _ = fs::remove_dir_all(cache.join(name)));
         _ = fs::remove_dir(cache);

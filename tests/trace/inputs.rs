@@ -50,6 +50,25 @@ kernel void k(global int *out)\n{\n    out[0] = VENDOR * 1000 + __LINE__ + \"\xe
     sandbox.run(On::Amd, "trace k.cl -D FACTOR=2 -d gfx1030").exits(2).says("offline");
 }
 
+/// No AMD GPU runs it here. But where the compiler can see that a check holds, it leaves no report in the code.
+#[test]
+fn a_local_pointer_of_32_bits_may_lie_before_its_array() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    for (index, is_reported) in [(1, false), (0, true)] {
+        let body = format!("local float tile[64]; volatile local float *a = tile - 1; a[{index}] = 1;");
+        sandbox.write("k.cl", format!("kernel void k(void) {{ {body} }}"));
+        sandbox.run(On::Amd, "trace k.cl -d gfx942 --ignore data-race,uninitialised --emit probed.cl").success();
+        sandbox.run(On::Amd, "prepare probed.cl -d gfx942 --release").success();
+        let code = sandbox.run(On::Nothing, "show asm -k k").success().stdout;
+        assert_eq!(
+            [code.contains("__ocldbg_append@"), code.contains("ds_write_b32")],
+            [is_reported, !is_reported],
+            "{code}"
+        );
+    }
+}
+
 #[test]
 fn what_cannot_be_traced_is_refused_with_its_cause() {
     need!(On::Intel, "clang-16");
@@ -60,7 +79,7 @@ fn what_cannot_be_traced_is_refused_with_its_cause() {
     }
     sandbox.run(On::Intel, "trace vecadd.cl --options=-cl-std=CLC++").exits(2).says("only OpenCL C can be traced");
     sandbox.run(On::Intel, "trace vecadd.cl --line vecadd.cl:99").exits(2).says("nothing to record at vecadd.cl:99");
-    sandbox.run(On::Intel, "trace vecadd.cl --html ./vecadd.cl").exits(2).says("is an input of this trace");
+    sandbox.run(On::Intel, "trace vecadd.cl --html ./vecadd.cl").exits(2).says("is an input of this command");
     let without_clang = |line| sandbox.ocldbg(On::Intel, line).env("PATH", "/nowhere").finish();
     without_clang("trace vecadd.cl").exits(2).says("clang was not found").says("sudo apt install clang");
     without_clang("doctor").prints("clang, which tracing needs, is not installed");

@@ -29,7 +29,7 @@ fn two_traces_are_stepped_through_from_the_keyboard() {
     assert_eq!(page.texts(".side h2"), ["intel-cpu", "intel-cpu with -DSHIFT=1"]);
     assert_eq!(page.texts(".now"), ["k.cl:12  last = 12", "k.cl:12  last = 13"]);
     assert!(page.texts("#messages li")[0].starts_with("They first disagree at k.cl:12: last is 12"));
-    assert_eq!(page.texts(".leading [data-line='3'] .values"), ["i = 12"]);
+    assert_eq!(page.texts(".leading [data-line='3'] .values"), ["reads i = 6, i = 12"]);
     assert!(page.texts(".leading [data-line='3']")[0].contains("</script><img"));
     // The counter has left its scope, and `i` was changed through a pointer.
     let variables = ["i = 12", "last = 12", "out = out", "pair = (3, 1) (changed in part since)", "pair.y = 5"];

@@ -47,6 +47,30 @@ fn live_registers_are_those_counted_by_hand() {
 }
 
 #[test]
+fn variables_in_scratch_are_named_with_the_lines_that_keep_them_there() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    sandbox.copy("gpus/private-array.cl", "k.cl");
+    sandbox.run(On::Amd, "prepare k.cl -d gfx942 -d gfx1030 --release").success();
+    for device in ["gfx942", "gfx1030"] {
+        let in_scratch = |kernel: &str| {
+            let shown = json(&sandbox, &format!("show registers -k {kernel} -d {device}"));
+            let causes = |variable: &Value| {
+                list(&variable["causes"]).iter().map(|it| json!([it["cause"], it["source"]["line"]])).collect::<Value>()
+            };
+            let variables = list(&shown["functions"][0]["scratch"]).iter();
+            variables.map(|it| json!([it["name"], it["source"]["line"], causes(it)])).collect::<Value>()
+        };
+        assert_eq!(in_scratch("smooth"), json!([["window", 4, [["index", 7]]]]), "{device}");
+        let expected = json!([["many", 19, [["index", 14]]], ["passed", 21, [["address", 23]]]]);
+        assert_eq!(in_scratch("others"), expected, "{device}");
+    }
+    (sandbox.run(On::Nothing, "show registers -k smooth -d gfx942").success()).prints(
+        "  In scratch: window, [96 x float], declared at k.cl:4\n    an index that is not constant, at k.cl:7  ",
+    );
+}
+
+#[test]
 fn blocks_and_loops_in_each_format_and_language() {
     need!(On::Amd, On::Intel, On::Pocl);
     let source = "kernel void k(global volatile int *p, int n, int m)\n{\n    #pragma nounroll\n    for (int i = 0; i < n; i++)\n\

@@ -92,6 +92,12 @@ fn compare_occupancy(capture: &Path) -> Vec<u64> {
         for kernel in list(&build["kernels"]) {
             let text = &assembly[kernel["name"].as_str().unwrap()];
             let stated = text.split("; Occupancy: ").nth(1).unwrap().lines().next().unwrap();
+            // The compiler counts local memory in bytes. This many are whole granules on every processor.
+            let has_part_granule = kernel["resources"]["lds"].as_u64().unwrap() % 5120 != 0;
+            if has_part_granule && kernel["occupancy"]["limits"].to_string().contains("lds") {
+                assert!(stated.parse().ok().is_none_or(|most| kernel["resources"]["occupancy"].as_u64() <= Some(most)));
+                continue;
+            }
             // With a call, a later LLVM leaves a formula for the assembler.
             if !(Newer::Rocm7.is_in_use() && stated.starts_with("occupancy(")) {
                 assert_eq!(kernel["resources"]["occupancy"].to_string(), stated, "{}: {kernel}", build["device"]);
@@ -191,6 +197,17 @@ fn x86_disassembly_agrees() {
 }
 
 #[test]
+fn occupancy_counts_local_memory_in_granules() {
+    need!(On::Amd);
+    let sandbox = Sandbox::with(&[]);
+    sandbox.copy("views/lds-granule.cl", "k.cl");
+    sandbox.run(On::Amd, "prepare k.cl -d gfx90a --release").success();
+    // Five groups of 13,000 bytes fit in 64 KiB. But each is given 26 granules of 512, and five have room for 25 each.
+    let occupancy = &sandbox.run(On::Nothing, "stages --format json").json()["builds"][0]["kernels"][0]["occupancy"];
+    assert_eq!(*occupancy, serde_json::json!({"waves": 4, "most": 8, "limits": [{"by": "lds", "excess": 200}]}));
+}
+
+#[test]
 fn occupancy_is_the_compilers_on_each_family_and_for_each_limit() {
     need!(On::Amd);
     let sandbox = Sandbox::with(&[]);
@@ -202,8 +219,8 @@ fn occupancy_is_the_compilers_on_each_family_and_for_each_limit() {
     };
     let newer = Newer::Rocm7.gives("-d gfx900 -d gfx950 -d gfx1151 -d gfx1201", "-d gfx803");
     let devices = format!("-d gfx908 -d gfx942 -d gfx1010 -d gfx1030 -d gfx1100 -d gfx1102 {newer}");
-    let mut met = prepare(&devices, [101, 95, 30_000], "");
-    met.extend(prepare("-d gfx1030", [101, 95, 30_000], "--options -Wf,-mcumode"));
+    let mut met = prepare(&devices, [101, 95, 30_720], "");
+    met.extend(prepare("-d gfx1030", [101, 95, 30_720], "--options -Wf,-mcumode"));
     assert!(met.into_iter().collect::<std::collections::BTreeSet<_>>().len() > 8);
 
     // Taking away as much as is said gains a wave, and one less does not.
@@ -213,7 +230,7 @@ fn occupancy_is_the_compilers_on_each_family_and_for_each_limit() {
             list(&all["builds"][0]["kernels"]).iter().find(|it| it["name"] == name).unwrap()["occupancy"].clone()
         })
     };
-    let amounts = [101, 95, 30_000];
+    let amounts = [101, 95, 30_720];
     prepare("-d gfx906", amounts, "");
     let before = kernels();
     assert_eq!(before.each_ref().map(|it| it["limits"][0]["by"].as_str().unwrap()), ["vgprs", "sgprs", "lds"]);

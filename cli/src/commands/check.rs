@@ -7,16 +7,16 @@ mod exclude;
 mod gate;
 mod inputs;
 mod policy;
+mod rules;
 mod settings;
 mod walk;
 
-use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use dwarf_check::Rule;
+use anyhow::{Result, bail};
 
-use crate::findings::{self, Format, Verdict};
+use crate::findings::binaries::Shown;
+use crate::findings::{self, Format};
 use crate::outcome::Outcome;
 use crate::output;
 use crate::settings::Settings;
@@ -67,23 +67,10 @@ pub fn run(args: &Args) -> Result<Outcome> {
         checked.object.findings.retain(|finding| !policy.ignores(finding.code));
     }
 
-    // Only text has colour to take out, which costs as much as writing it.
-    let mut out: BufWriter<Box<dyn Write>> = BufWriter::new(match args.format {
-        Format::Text => Box::new(anstream::stdout().lock()),
-        _ => Box::new(std::io::stdout().lock()),
-    });
-    let written = findings::write(&mut out, &results, args.format, args.verbose).and_then(|()| out.flush());
-    // A reader that stops early, such as `head`, changes no exit status.
-    if !written.as_ref().is_err_and(|error| error.kind() == ErrorKind::BrokenPipe) {
-        written.context("cannot write the result")?;
-    }
+    findings::print(&Shown { results: &results, verbose: args.verbose }, args.format)?;
     if let Some((last, others)) = results.troubles.split_last() {
         others.iter().for_each(output::error);
         bail!("{last}");
     }
-    Ok(Outcome::passed_if(results.verdict() == Verdict::Passed))
-}
-
-fn rule(code: &str) -> &'static Rule {
-    Rule::find(code).expect("codes never change")
+    Ok(results.verdict().into())
 }

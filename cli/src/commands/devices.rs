@@ -25,7 +25,7 @@ pub struct Args {
 
 /// The devices of this machine, best first.
 pub fn list() -> anyhow::Result<Vec<Device>> {
-    Ok(Builder::start(false, &interrupt::patience(Duration::from_secs(60))?)?.devices().to_vec())
+    Ok(Builder::start(false, &interrupt::wait_limit(Duration::from_secs(60))?)?.devices().to_vec())
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
@@ -44,7 +44,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             (true, _) => (device.products().join(", "), "offline: builds, but cannot run"),
             (false, gpu) => (device.name.clone(), if gpu { "GPU" } else { "CPU" }),
         };
-        let kind = if Some(device) == default { format!("{kind}, the default") } else { kind.into() };
+        let kind = device.emulator.as_ref().map_or(kind.into(), |name| format!("{kind}, emulated by {name}"));
+        let kind = if Some(device) == default { format!("{kind}, the default") } else { kind };
         let id = format!("{STRONG}{}{STRONG:#}", clean(&device.id));
         vec![device.index.to_string(), id, device.runtime.clone(), kind, clean(&name).into_owned()]
     };

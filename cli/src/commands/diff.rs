@@ -2,6 +2,7 @@
 
 mod attributes;
 mod builds;
+mod changes;
 mod code;
 mod ranking;
 mod text;
@@ -10,21 +11,17 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use changes::{Differences, STAGES};
 use comgr_capture::{Build, Capture, Stage, Status};
 use rayon::prelude::*;
-use serde::Serialize;
 
-use self::builds::{Comparison, Scope};
+use self::changes::{Comparison, Scope};
 use super::show::{choose_kernel, stage_parser};
 use crate::args::Format;
 use crate::listing::{Input, View};
 use crate::outcome::Outcome;
 use crate::output;
 use crate::pager::Pager;
-
-/// The stages that can be compared, in the order in which one is chosen.
-const STAGES: &[Stage] =
-    &[Stage::Asm, Stage::Ir, Stage::IrFrontend, Stage::Binary, Stage::Object, Stage::Preprocessed, Stage::Source];
 
 /// Compare two captures or binaries: the kernels and lines that changed most, then all settings, figures and code
 #[derive(clap::Args)]
@@ -65,18 +62,6 @@ pub struct Args {
     format: Format,
     #[command(flatten)]
     pager: Pager,
-}
-
-#[derive(Serialize)]
-struct Differences {
-    format: u32,
-    same: bool,
-    /// Builds that have no counterpart.
-    only_in_a: Vec<String>,
-    only_in_b: Vec<String>,
-    /// The kernels that are not the same, with the greatest change first.
-    ranking: Vec<serde_json::Value>,
-    builds: Vec<Comparison>,
 }
 
 pub fn run(args: &Args) -> Result<Outcome> {

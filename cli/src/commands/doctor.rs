@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use comgr_capture::{Builder, Device, Error, Health, Observation, Patience, Plan};
+use comgr_capture::{Builder, Device, Error, Health, Observation, Plan, WaitLimit};
 use dwarf_check::Level;
 use serde_json::json;
 
@@ -34,13 +34,17 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
-    let patience = interrupt::patience(Duration::from_secs(args.timeout))?;
-    let mut seen = comgr_capture::diagnose(&patience)?;
-    let devices = match builds(&patience, &mut seen) {
+    let wait_limit = interrupt::wait_limit(Duration::from_secs(args.timeout))?;
+    let mut seen = comgr_capture::diagnose(&wait_limit)?;
+    let devices = match builds(&wait_limit, &mut seen) {
         Ok(devices) => devices,
         Err(error) if matches!(error.downcast_ref(), Some(Error::Interrupted)) => return Err(error),
         Err(error) => {
-            seen.push(Observation::new("build", Health::Problem, format!("nothing can be built: {error:#}")));
+            seen.push(Observation::new(
+                "build",
+                Health::Problem,
+                format!("nothing can be built: {}", crate::advice::describe(&*error)),
+            ));
             Vec::new()
         }
     };
@@ -75,8 +79,8 @@ fn rows(observation: &Observation) -> impl Iterator<Item = Vec<String>> {
 }
 
 /// Builds a small kernel on one device of each runtime, and gives those devices.
-fn builds(patience: &Patience, seen: &mut Vec<Observation>) -> anyhow::Result<Vec<Device>> {
-    let mut builder = Builder::start(false, patience)?;
+fn builds(wait_limit: &WaitLimit, seen: &mut Vec<Observation>) -> anyhow::Result<Vec<Device>> {
+    let mut builder = Builder::start(false, wait_limit)?;
     let mut plan = Plan::default();
     for device in builder.devices() {
         if plan.devices.iter().all(|earlier| earlier.runtime != device.runtime) {

@@ -1,9 +1,9 @@
 //! `ocldbg explain`: what a finding means.
 
 use anyhow::Result;
-use dwarf_check::Rule;
 
 use crate::args::Format;
+use crate::findings::codes::{self, Explanation};
 use crate::outcome::Outcome;
 use crate::output::{self, STRONG};
 
@@ -12,11 +12,12 @@ use crate::output::{self, STRONG};
 #[command(after_help = "\
 Examples:
   ocldbg explain no-dwarf
+  ocldbg explain data-race
   ocldbg explain")]
 pub struct Args {
     /// The code in a finding's brackets. Without one, all codes are listed
-    #[arg(value_parser = rule)]
-    code: Option<&'static Rule>,
+    #[arg(value_parser = explanation)]
+    code: Option<Explanation>,
 
     /// How to write the explanation
     #[arg(long, value_enum, default_value_t)]
@@ -26,7 +27,7 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<Outcome> {
     match (args.format, &args.code) {
         (Format::Json, code) => {
-            let rules = code.as_ref().map_or(Rule::all(), std::slice::from_ref);
+            let rules = code.map_or_else(|| codes::all().collect(), |rule| vec![rule]);
             output::json(&serde_json::json!({"format": 1, "rules": rules}))?;
         }
         (Format::Text, Some(rule)) => {
@@ -35,23 +36,15 @@ pub fn run(args: &Args) -> Result<Outcome> {
             outln!("{STRONG}{}{STRONG:#}: {}\n\n{cause}\n\n{cure}{remark}", rule.code, rule.summary)?;
         }
         (Format::Text, None) => {
-            let rows: Vec<_> = Rule::all().iter().map(|rule| vec![rule.code.into(), rule.summary.into()]).collect();
+            let rows: Vec<_> = codes::all().map(|rule| vec![rule.code.into(), rule.summary.into()]).collect();
             output::print(&output::table(&rows))?;
         }
     }
     Ok(Outcome::Success)
 }
 
-/// The rule with this code, or a message that suggests the nearest.
-pub fn rule(code: &str) -> Result<&'static Rule, String> {
-    Rule::find(&code.to_lowercase().replace('_', "-")).ok_or_else(|| {
-        let likeness = |rule: &Rule| strsim::jaro_winkler(code, rule.code);
-        let nearest = Rule::all().iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-        match nearest.filter(|rule| likeness(rule) > 0.75) {
-            Some(rule) => format!("there is no such code; did you mean {}?", rule.code),
-            None => "there is no such code; `ocldbg explain` lists them".into(),
-        }
-    })
+fn explanation(code: &str) -> Result<Explanation, String> {
+    codes::find(code, codes::all(), |it| it.code)
 }
 
 fn wrap(text: &str) -> String {

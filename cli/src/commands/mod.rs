@@ -8,6 +8,7 @@ mod diff;
 mod doctor;
 mod env;
 mod explain;
+mod export;
 mod launches;
 mod prepare;
 mod replay;
@@ -67,6 +68,7 @@ commands! {
     Debug => debug,
     Trace => trace,
     Replay => replay,
+    Export => export,
     Launches => launches,
     Stages => stages,
     Show => show,

@@ -67,7 +67,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         output: args.capture.output.clone().or(settings.output()),
         timeout: args.capture.timeout.or(keys.timeout.map(Into::into)),
     };
-    let mut builder = Builder::start(capture_args.keep_opt, &capture_args.patience()?)?;
+    let mut builder = Builder::start(capture_args.keep_opt, &capture_args.wait_limit()?)?;
     let plan = plan(args, &settings, builder.devices())?;
 
     let bar = ProgressBar::new(plan.count() as u64)
@@ -81,6 +81,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     drop(bar);
 
     let capture = capture?;
+    crate::kept::tell(&capture);
     let summary = Summary::of(&capture)?;
     summary.print_logs();
     for build in capture.builds().iter().filter(|build| build.status.is_success()) {

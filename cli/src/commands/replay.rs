@@ -1,15 +1,18 @@
 //! `ocldbg replay`
 
+mod results;
 mod text;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail, ensure};
-use comgr_capture::{Comparison, Device, Executable, Fault, Launch, Output, Replayer, StagedCapture, Text};
-use serde::Serialize;
+use anyhow::{Context, anyhow, ensure};
+use comgr_capture::{DebugBuild, Inputs, Output, Replayer, Text};
+use kernel_trace::finding::{LaunchId, Verdict};
+use results::{Compared, Reference, Results};
 
-use crate::args::{CaptureArgs, CompareArgs, Format, LaunchArgs, SourceArgs, choose_device};
-use crate::launch_file::LaunchFile;
+use crate::args::{CaptureArgs, CompareArgs, LaunchArgs, SourceArgs, choose_device};
+use crate::findings::{self, Format, launches};
+use crate::launch::{self, Flags, Input, LaunchFile, NewCapture};
 use crate::outcome::Outcome;
 use crate::output;
 use crate::summary::Summary;
@@ -50,54 +53,17 @@ pub struct Args {
     capture: CaptureArgs,
 }
 
+impl Args {
+    fn flags(&self) -> Flags<'_> {
+        let (launch, source, capture, mut inputs) = (&self.launch, &self.source, &self.capture, self.launch.inputs());
+        inputs.extend(self.compare.files());
+        Flags { launch, source, capture, inputs, work_item: None, always_captures: true }
+    }
+}
+
 /// How many elements are shown of an output that has no recording.
 const SHOWN: usize = 8;
 const SHOWN_STRUCTS: usize = 2;
-
-#[derive(Serialize)]
-struct Results<'a> {
-    format: u32,
-    passed: bool,
-    kernel: &'a str,
-    device: &'a str,
-    /// The launch file, to give to `debug`.
-    launch: &'a Path,
-    /// What `debug` needs beside it.
-    #[serde(skip)]
-    flags: String,
-    /// The kernel's time, by the device's own profiling.
-    seconds: Option<f64>,
-    ulps: u64,
-    rtol: f64,
-    atol: f64,
-    notes: Vec<String>,
-    failure: Option<String>,
-    printed: String,
-    outputs: Vec<Compared>,
-    /// `None` unless the sanitiser found something, or ran to the end.
-    findings: Option<Vec<Fault>>,
-}
-
-#[derive(Serialize)]
-struct Compared {
-    name: String,
-    #[serde(rename = "type")]
-    element: String,
-    elements: usize,
-    head: Vec<String>,
-    /// `None` where there is nothing to compare with.
-    comparison: Option<Comparison>,
-    reference: Option<Reference>,
-}
-
-/// What an output is compared with.
-#[derive(Clone, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Reference {
-    Recorded,
-    Expected,
-    Device(String),
-}
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     ensure!(args.device.len() <= 2, "replay takes one -d, or two to compare them");
@@ -105,35 +71,33 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         args.device.len() < 2 || args.compare.expect.is_empty(),
         "two -d are compared with each other, and take no --expect"
     );
-    let patience = args.capture.patience()?;
-    let from_file = if Launch::is_launch_file(&args.input) || args.input.is_dir() {
-        ensure!(args.capture.output.is_none(), "-o names a capture to write, and replaying a launch file makes none");
-        Some(LaunchFile::open(&args.input, &args.launch, &args.source)?)
-    } else {
-        args.launch.refuse_sources()?;
-        None
-    };
+    let wait_limit = args.capture.wait_limit()?;
+    let flags = args.flags();
+    let input = Input::open(&args.input, &flags)?;
+    input.refuse_output(&flags, "replaying")?;
     let mut replayer = match args.sanitize {
-        true => Replayer::sanitizing(args.capture.keep_opt, &patience)?,
-        false => Replayer::start(&patience)?,
+        true => Replayer::sanitizing(args.capture.keep_opt, &wait_limit)?,
+        false => Replayer::start(&wait_limit)?,
     };
     let choose = |spec: Option<&String>| choose_device(replayer.devices(), spec.map(String::as_str), |_| true);
     let (mut device, second) =
         (choose(args.device.first())?, args.device.get(1).map(|spec| choose(Some(spec))).transpose()?);
-    let (mut replay, mut launch, staged) = match &from_file {
-        Some(file) => {
-            let (launch, notes) = file.varied_with_notes(|launch, changes| replayer.vary(launch, changes, &device))?;
-            let mut replay = replayer.run(&launch, &device, Text::Copies)?;
-            replay.notes.splice(..0, notes);
-            (replay, launch, None)
-        }
-        None => match prepare(args, &mut replayer, &device)? {
-            Some((launch, executable, staged)) => {
-                (replayer.run_executable(&launch, &executable)?, launch, Some(staged))
-            }
-            None => return Ok(Outcome::Failure),
-        },
+    let made = launch::make(&input, &flags, replayer.builder(), &device, |capture, build, _| {
+        Summary::of(capture)?.print_logs();
+        Ok(build.status.is_success())
+    })?;
+    let Some(mut launch) = made.launch else {
+        made.capture.map(|new| new.commit(None)).transpose()?;
+        return Ok(Outcome::Failure);
     };
+    let mut replay = match made.capture.as_ref().map(NewCapture::capture) {
+        Some(capture) => {
+            let executable = DebugBuild::captured(capture, &capture.builds()[0])?.executable()?;
+            replayer.launch(&executable, &launch)?
+        }
+        None => replayer.run(&launch, &device, made.text)?,
+    };
+    replay.notes.splice(..0, made.notes);
     let mut reference = Reference::Recorded;
     if let Some(second) = second.filter(|_| replay.failure.is_none()) {
         let first = std::mem::replace(&mut replay, replayer.run(&launch, &second, Text::Copies)?);
@@ -144,11 +108,11 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     if replay.failure.is_none() {
         Output::expect_all(&mut replay.outputs, &args.compare.expect)?;
     }
-    let saved = args.save.as_deref().map(|dir| save_paths(args, &replay.outputs, dir)).transpose()?;
+    let mut inputs = flags.inputs;
+    inputs.extend(input.file().map_or(&launch, |file| &file.launch).files());
+    let saved = args.save.as_deref().map(|dir| save_paths(&inputs, &replay.outputs, dir)).transpose()?;
     // Until now the launch could be refused.
-    if let Some(staged) = staged {
-        staged.commit_with(&mut launch)?;
-    }
+    made.capture.map(|new| new.commit(Some(&mut launch))).transpose()?;
     if let Some(dir) = &args.save {
         std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         replay.outputs.iter().zip(saved.iter().flatten()).try_for_each(|(output, path)| output.save_npy(path))?;
@@ -163,33 +127,39 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
             name,
             element,
             elements,
-            head: output.head(if output.length() == output.elements() { SHOWN } else { SHOWN_STRUCTS })?,
+            head: output.head(if output.has_fields() { SHOWN_STRUCTS } else { SHOWN })?,
             comparison,
             reference,
         })
     };
     let outputs = replay.outputs.iter().map(compare).collect::<Result<Vec<_>, _>>()?;
-    let same =
-        outputs.iter().filter_map(|output| output.comparison.as_ref()).all(|comparison| comparison.differing == 0);
+    let (kernel, dimensions) = (launch.kernel(), launch.global().len());
+    let id = LaunchId { kernel: kernel.into(), number: None, dimensions, device: Some(device.id.clone()) };
+    replay.findings.iter_mut().for_each(|finding| finding.launch = Some(id.clone()));
+    replay.not_checked.iter_mut().for_each(|entry| entry.kernel = Some(kernel.into()));
+    replay.notes.extend(replay.not_checked.iter().map(|entry| entry.reason.clone()));
     let cwd = std::env::current_dir()?;
-    let results = Results {
+    let mut results = Results {
         format: 1,
-        passed: same && replay.failure.is_none() && replay.faults.is_empty(),
-        kernel: launch.kernel(),
+        passed: false,
+        kernel,
         device: &device.id,
         launch: launch.path().strip_prefix(&cwd).unwrap_or(launch.path()),
-        flags: from_file.as_ref().map(LaunchFile::flags).unwrap_or_default(),
+        flags: input.file().map(LaunchFile::flags).unwrap_or_default(),
         seconds: replay.time.map(|time| time.as_secs_f64()),
         ulps: tolerance.ulps,
         rtol: tolerance.relative,
         atol: tolerance.absolute,
         notes: replay.notes,
-        findings: Some(replay.faults)
-            .filter(|faults| args.sanitize && (replay.failure.is_none() || !faults.is_empty())),
+        findings: Some(replay.findings)
+            .filter(|found| args.sanitize && (replay.failure.is_none() || !found.is_empty())),
+        not_checked: replay.not_checked,
         failure: replay.failure,
         printed: replay.printed,
         outputs,
     };
+    let checked = results.checked(&id);
+    results.passed = checked.verdict() == Verdict::Passed;
     results.notes.iter().for_each(|text| note!("note: {}", output::clean(text)));
     match args.format {
         Format::Json => output::json(&results)?,
@@ -198,49 +168,21 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
                 .time
                 .iter()
                 .for_each(|time| note!("{} took {time:.3?} on {}", output::clean(results.kernel), device.id));
-            output::print(&text::render(&results, launch.global().len(), &cwd))?;
+            output::print(&text::render(&results, dimensions))?;
+        }
+        format => {
+            findings::print(&launches::Shown { command: "replay", input: &args.input, results: &checked }, format)?
         }
     }
-    Ok(Outcome::passed_if(results.passed))
-}
-
-/// Builds a `.cl` file into a capture, and makes its launch there. `None` if the file does not build.
-fn prepare(
-    args: &Args,
-    replayer: &mut Replayer,
-    device: &Device,
-) -> anyhow::Result<Option<(Launch, Executable, StagedCapture)>> {
-    let plan = args.source.plan(std::slice::from_ref(&args.input), vec![device.clone()]);
-    let (staged, signatures) = replayer.prepare(&plan, args.capture.dir())?;
-    let capture = staged.capture();
-    Summary::of(capture)?.print_logs();
-    let build = capture.select_one(None, None, None)?;
-    if !build.status.is_success() {
-        staged.commit()?;
-        return Ok(None);
-    }
-    Ok(Some((args.launch.request().save(capture, build, &signatures)?, Executable::captured(capture, build)?, staged)))
+    Ok(checked.verdict().into())
 }
 
 /// The file for each output.
-fn save_paths(args: &Args, outputs: &[Output], dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
-    let files = args
-        .launch
-        .arguments
-        .iter()
-        .filter_map(|spec| spec.file())
-        .chain(args.compare.expect.iter().map(|(_, file)| &**file));
-    let inputs: Vec<_> = files.filter_map(|file| file.canonicalize().ok()).collect();
+fn save_paths(inputs: &Inputs, outputs: &[Output], dir: &Path) -> anyhow::Result<Vec<PathBuf>> {
     let path = |output: &Output| {
         // The name is from a launch file, which anybody may have written.
         let path = dir.join(format!("{}.npy", output.name().replace(|c: char| !c.is_alphanumeric(), "_")));
-        if path.canonicalize().is_ok_and(|real| inputs.contains(&real)) {
-            bail!(
-                "{} is an input of this launch, so it was left alone; choose another folder with --save",
-                path.display()
-            );
-        }
-        Ok(path)
+        inputs.check_output(&path).map_err(|error| anyhow!("{error}; choose another folder with --save")).map(|()| path)
     };
     outputs.iter().map(path).collect()
 }

@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
-use comgr_capture::{Capture, write_whole};
+use anyhow::{Context, anyhow};
+use comgr_capture::{Build, Capture, Inputs, write_whole};
 
 use crate::args::{DEFAULT_CAPTURE, Selection};
 use crate::listing::{Input, facts};
@@ -54,17 +54,18 @@ fn write(path: &Path, is_named: bool, capture: &Capture, page: &str) -> anyhow::
         return std::fs::write(path, page).with_context(|| format!("cannot write {name}"));
     }
     let real = path.canonicalize().ok();
-    ensure!(!real.as_ref().is_some_and(|real| is_input(real, capture)), "{name} is an input, so it was left alone");
+    inputs(capture, real.as_deref()).check_output(path)?;
     let path = real.as_deref().filter(|_| is_named && path.is_symlink()).unwrap_or(path);
     Ok(write_whole(path, |file| file.write_all(page.as_bytes()))?)
 }
 
-/// Whether a file that exists belongs to the capture, or is a source of it. The sources may have moved since, so their
-/// names are enough.
-fn is_input(real: &Path, capture: &Capture) -> bool {
-    let is_inside = capture.dir().canonicalize().is_ok_and(|dir| real.starts_with(dir));
-    let mut sources = capture.builds().iter().flat_map(|build| &build.sources);
-    is_inside && real.extension().is_none_or(|extension| extension != "html")
-        || capture.binary().is_some_and(|binary| binary.canonicalize().is_ok_and(|binary| binary == real))
-        || sources.any(|copy| copy.as_path().file_name() == real.file_name())
+/// The capture's files, and the sources that it has copies of. Those may have moved since, so an `output` that has the
+/// name of one is taken for it.
+fn inputs(capture: &Capture, output: Option<&Path>) -> Inputs {
+    let sources: Vec<_> = capture.builds().iter().flat_map(|build| &build.sources).collect();
+    let moved = output.filter(|file| sources.iter().any(|copy| copy.as_path().file_name() == file.file_name()));
+    let own = capture.builds().iter().flat_map(Build::paths).map(|file| capture.dir().join(file.as_path()));
+    let originals = capture.builds().iter().flat_map(Build::originals);
+    let named = capture.binary().into_iter().chain(moved).map(PathBuf::from);
+    own.chain([capture.dir().join("manifest.json")]).chain(originals).chain(named).collect()
 }

@@ -1,19 +1,33 @@
 //! `ocldbg run`
 
-mod results;
+mod against;
+mod baseline;
+mod find;
+mod progress;
+mod recorded;
+mod report;
+mod searched;
 
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::bail;
-use comgr_capture::{Event, Finished, Patience, RecordSpec, Replacement, Run, RunPlan, Search};
-use signal_hook::consts::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGKILL, SIGSEGV};
+use against::AgainstArgs;
+use anyhow::{Context, bail};
+use baseline::Baseline;
+use comgr_capture::{Event, Finished, Inputs, RecordSpec, Replacement, Run, RunPlan, Search, WaitLimit};
+use find::FindArgs;
+use kernel_trace::finding::Verdict;
+use progress::Progress;
+use report::Report;
+use signal_hook::consts::SIGKILL;
 
 use crate::args::CaptureArgs;
+use crate::findings::launches::text::launches;
 use crate::outcome::Outcome;
 use crate::output::{self, clean};
+use crate::settings::{self, Settings};
 use crate::summary::Summary;
 use crate::{child, output::GOOD};
 
@@ -24,19 +38,13 @@ Examples:
   ocldbg run -- ./app input.png
   ocldbg run --source-dir kernels --only 'blur_*' -- python3 app.py
   ocldbg run --record blur_x:3 -- ./app        save the third launch of blur_x, for `ocldbg replay`
-  ocldbg run --find nan -- ./app               find the first launch that writes a NaN, and save it
+  ocldbg run --find all -- ./app               find each fault, and save the first launch that has it
+  ocldbg run --find all --findings ocldbg.xml -- pytest
+  ocldbg run --find differs -d pocl -- ./app   find the launch that gives other results on PoCL
   ocldbg run --replace blur.cl=mended.cl -- ./app")]
 pub struct Args {
-    /// Look for the first launch or call that goes wrong in this way, and record it; may be repeated
-    #[arg(
-        long,
-        value_enum,
-        value_name = "WHAT",
-        value_delimiter = ',',
-        conflicts_with = "variables_only",
-        help_heading = "Programs"
-    )]
-    find: Vec<Find>,
+    #[command(flatten)]
+    find: FindArgs,
     /// List every launch in the capture, for `ocldbg launches`
     #[arg(long, conflicts_with = "variables_only", help_heading = "Programs")]
     launches: bool,
@@ -50,6 +58,8 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["keep_opt", "variables_only"], help_heading = "Building")]
     release: bool,
     #[command(flatten)]
+    against: AgainstArgs,
+    #[command(flatten)]
     run: RunArgs,
     #[command(flatten)]
     capture: CaptureArgs,
@@ -58,21 +68,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Find {
-    /// A launch that writes a NaN or an infinity
-    Nan,
-    /// A launch that goes outside a buffer or an array; the access is not made
-    Bounds,
-    /// An OpenCL call that fails
-    Error,
-    /// The launch that is running when the program dies
-    Crash,
-    /// A launch that outlasts --timeout, by default 60 s; the program is then killed
-    Hang,
-}
-
-/// The seconds that a launch may take under `--find hang`.
+/// The seconds that a launch may take under `--find hang`, and with the checks.
 const HANG: u64 = 60;
 
 /// What to capture of a program.
@@ -104,91 +100,101 @@ impl RunArgs {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
-    let mut plan = args.run.plan(&args.command, &args.capture);
+    let (mut find, mut capture) = (args.find.clone(), args.capture.clone());
+    let mut plan = args.run.plan(&args.command, &capture);
+    if let Some(settings) = find.is_given().then(|| Settings::find(find.config.as_deref())).transpose()?.flatten() {
+        find.fill(&mut plan.only, &mut capture, &settings)?;
+    }
     (plan.debuggable, plan.release) = (args.debuggable, args.release);
     if args.debuggable && !args.release && !plan.keep_opt {
         plan.prelude = comgr_capture::cpu_marker();
     }
     (plan.lists_launches, plan.replacements) = (args.launches, args.replace.clone());
-    let search = |find: &Find| match find {
-        Find::Nan => Search::NotFinite,
-        Find::Bounds => Search::Bounds,
-        Find::Error => Search::Error,
-        Find::Crash => Search::Crash,
-        Find::Hang => Search::Hang(Duration::from_secs(args.capture.timeout.unwrap_or(HANG))),
-    };
-    plan.searches = args.find.iter().map(search).collect();
-    if args.debuggable && args.find.contains(&Find::Bounds) {
-        bail!("--find bounds and --debuggable each give the program other kernels, so choose one");
+    (plan.searches, plan.ignored, plan.samples, plan.lockstep) =
+        (find.searches(), find.ignored(), find.sample, find.lockstep);
+    plan.time_limit = Duration::from_secs(capture.timeout.unwrap_or(HANG));
+    if let Some(search) = plan.searches.iter().find(|search| args.debuggable && search.needs_checks()) {
+        bail!("--find {} and --debuggable each give the program other kernels, so choose one", search.name);
     }
-    let mut patience = args.capture.patience()?;
-    if args.find.contains(&Find::Hang) {
+    let mut wait_limit = capture.wait_limit()?;
+    if plan.searches.iter().any(|search| search.limits_time()) {
         // What is long for a launch is short for a build.
-        patience.timeout = patience.timeout.max(Patience::default().timeout);
+        wait_limit.timeout = wait_limit.timeout.max(WaitLimit::default().timeout);
     }
-    let run = Run::start(&plan, &args.capture.dir_of_program()?, &patience, |event| match event {
+    plan.against = args.against.resolve(&plan.searches, &wait_limit)?;
+    let baseline = find.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
+    plan.inputs.extend(
+        find.baseline.iter().chain(&find.config).map(PathBuf::as_path).chain([settings::DEFAULT_FILE.as_ref()]),
+    );
+    let mut inputs = plan.inputs.clone();
+    inputs.extend(Inputs::of_command(&args.command).iter());
+    inputs.extend(args.replace.iter().flat_map(Replacement::files));
+    let report = Report::of(&find, &inputs)?;
+
+    let (known, progress) = (baseline.clone(), Progress::start());
+    let mut run = Run::start(&plan, &capture.dir_of_program()?, &wait_limit, move |event| match event {
         Event::Warning(text) => output::warning(text),
-        // The others come when the program has ended, or is about to.
-        Event::Found(finding) if !matches!(finding.search, Search::Crash | Search::Hang(_)) => {
-            note!("{}", results::headline(finding));
-            if finding.search == Search::Bounds {
-                note!("  No such access is made, so the program's results may differ from here on.");
-            }
-        }
+        Event::Found(finding) if !known.may_have(finding) => searched::announce(finding),
+        Event::Progress { launches, kernels, findings } => progress.show(launches, kernels, findings),
         _ => {}
     })?;
-    let status = child::run(&mut run.inferior().command())?;
+    let (status, process) = child::run(&mut run.inferior().command())?;
+    if status.code().is_some() {
+        run.note_exit(process);
+    }
     let mut was_killed = false;
-    let outcome = run.finish().map_err(Into::into).and_then(|finished| {
-        let is_hang = |finding: &comgr_capture::Finding| matches!(finding.search, Search::Hang(_));
-        was_killed = status.signal() == Some(SIGKILL) && finished.findings.iter().any(is_hang);
-        conclude(args, finished, status.signal())
+    let outcome = run.finish().map_err(Into::into).and_then(|mut finished| {
+        let mut searches = finished.results.findings.iter().filter_map(Search::of);
+        was_killed = status.signal() == Some(SIGKILL) && searches.any(Search::limits_time);
+        baseline.excuse(&mut finished.results.findings);
+        let mut results = finished.results.clone();
+        let outcome = conclude(&plan, &args.against, finished, status.signal());
+        searched::note_why_it_has_not_passed(&mut results, status, outcome.as_ref().err());
+        report.iter().try_for_each(|report| report.write(args.command[0].as_ref(), &results)).and(outcome)
     });
     if status.success() || was_killed {
         return outcome;
     }
     if let Err(error) = outcome {
-        output::error(format_args!("{error:#}"));
+        output::error(crate::advice::describe(&*error));
     }
     Ok(Outcome::Program(status))
 }
 
 /// Prints the verdict, and then what the searches have found.
-fn conclude(args: &Args, mut finished: Finished, signal: Option<i32>) -> anyhow::Result<Outcome> {
-    let (mut findings, launches, last) =
-        (std::mem::take(&mut finished.findings), finished.launches, finished.last_launch.take());
+fn conclude(
+    plan: &RunPlan,
+    against: &AgainstArgs,
+    mut finished: Finished,
+    signal: Option<i32>,
+) -> anyhow::Result<Outcome> {
+    let (results, coverage) = (std::mem::take(&mut finished.results), std::mem::take(&mut finished.coverage));
     let (replaced, not_replaced) = (std::mem::take(&mut finished.replaced), std::mem::take(&mut finished.not_replaced));
-    let (is_partial, has_recordings) =
-        (!finished.unsearched.is_empty(), finished.recorded.iter().any(|it| it.file.is_some()));
+    let (last, has_recordings) = (finished.last_launch.take(), finished.recorded.iter().any(|it| it.file.is_some()));
     let dir = finished.capture.as_ref().ok().map(|capture| output::shell_word(&capture.dir().to_string_lossy()));
-    let verdict = report_on(finished, args.find.is_empty() && args.replace.is_empty() && !args.launches);
-    let launches = format!("{launches} launch{}", if launches == 1 { "" } else { "es" });
-    if let Some(dir) = dir.as_ref().filter(|_| args.launches) {
-        note!("{GOOD}Listed{GOOD:#} {launches}. Next: ocldbg launches {dir}");
+    let verdict = report_on(finished, plan.searches.is_empty() && plan.replacements.is_empty() && !plan.lists_launches);
+    if let Some(dir) = dir.as_ref().filter(|_| plan.lists_launches) {
+        note!("{GOOD}Listed{GOOD:#} {}. Next: ocldbg launches {dir}", launches(results.launches));
     }
     replaced.iter().for_each(|program| note!("{GOOD}Replaced{GOOD:#} the kernels of {}.", clean(program)));
-    findings.iter_mut().filter(|_| dir.is_none()).for_each(|finding| finding.file = None);
-    if !has_recordings && findings.iter().any(|finding| finding.file.is_some()) {
-        results::print_notice();
+    if !has_recordings && results.findings.iter().any(|finding| finding.recording.is_some()) {
+        recorded::print_notice();
     }
-    findings.iter().for_each(results::print_finding);
-    if !findings.is_empty() {
-        verdict.err().iter().for_each(|error| output::error(format_args!("{error:#}")));
+    searched::print(&results, |finding| against.sides(&plan.against, finding));
+    if results.verdict() == Verdict::Failed {
+        searched::sum_up(&results, &coverage);
+        verdict.err().iter().for_each(|error| output::error(crate::advice::describe(error.as_ref())));
         return Ok(Outcome::Failure);
     }
-    if signal.is_some() && args.find.contains(&Find::Crash) {
-        let last = last.map(|launch| format!(" The last to end was {}.", clean(&launch))).unwrap_or_default();
-        let is_fault = signal.is_some_and(|signal| [SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE].contains(&signal));
-        let is_suspect = is_fault && !last.is_empty();
-        let advice = if is_suspect { " A launch may have damaged its memory: try --find bounds." } else { "" };
-        note!("No launch was running when the program died.{last}{advice}");
-    } else if !args.find.is_empty() && verdict.is_ok() {
-        note!(
-            "Found nothing in {launches}{}.",
-            if is_partial { ", but not all of them could be searched" } else { "" }
-        );
-    }
-    if not_replaced.is_empty() { verdict } else { bail!("{}", not_replaced.join("\n")) }
+    let searched = match signal {
+        Some(signal) => {
+            searched::explain_death(signal, plan, last);
+            Ok(())
+        }
+        None if plan.searches.is_empty() || verdict.is_err() => Ok(()),
+        None => searched::conclude(plan, &results, &coverage),
+    };
+    if not_replaced.is_empty() { searched.and(verdict) } else { bail!("{}", not_replaced.join("\n")) }
 }
 
 /// Prints the verdict on a run. It goes to stderr, as stdout is the program's.
@@ -199,10 +205,8 @@ pub fn report(finished: Finished) -> anyhow::Result<Outcome> {
 /// Unless the run `is_about_builds`, only those that failed are spoken of.
 fn report_on(finished: Finished, is_about_builds: bool) -> anyhow::Result<Outcome> {
     finished.warnings.iter().for_each(output::warning);
-    let capture = match finished.capture {
-        Ok(capture) => capture,
-        Err(reason) => bail!("nothing was captured: {reason}"),
-    };
+    let capture = finished.capture.context("nothing was captured")?;
+    crate::kept::tell(&capture);
     let summary = Summary::of(&capture)?;
     summary.print_failures();
     if is_about_builds {
@@ -214,7 +218,7 @@ fn report_on(finished: Finished, is_about_builds: bool) -> anyhow::Result<Outcom
     }
 
     if finished.recorded.iter().any(|recorded| recorded.file.is_some()) {
-        results::print_notice();
+        recorded::print_notice();
     }
-    results::print_recorded(&finished.recorded).map(|()| Outcome::Success)
+    recorded::print(&finished.recorded).map(|()| Outcome::Success)
 }

@@ -1,22 +1,29 @@
 //! `ocldbg trace`
 
-mod input;
+mod buffers;
 mod json;
+mod record;
+mod rows;
 mod text;
 
 use std::ffi::OsString;
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{bail, ensure};
-use comgr_capture::trace::{Aim, Answer, Code, Question, Side};
-use comgr_capture::{RecordSpec, Replayer, Text, Variation, write_whole};
-use input::Input;
-pub use text::{describe, difference};
+use anyhow::{Context, anyhow, ensure};
+use comgr_capture::trace::{Side, TraceRequest, WorkItemChoice};
+use comgr_capture::{Build, Capture, Inputs, Plan, PlannedProgram, RecordSpec, Replayer, Text, Variation, write_whole};
+use kernel_trace::codes;
+use kernel_trace::finding::Code;
 
-use crate::args::{CaptureArgs, CompareArgs, Dimensions, Format, LaunchArgs, SourceArgs, choose_device};
+use crate::args::{CaptureArgs, CompareArgs, Dimensions, LaunchArgs, SourceArgs, choose_device};
+use crate::findings::{self, Format, launches};
+use crate::launch::{self, Flags, Input};
 use crate::outcome::Outcome;
 use crate::output::{self, clean, shell_word};
+use crate::summary::Summary;
+use crate::traced::{Shown, launch_id};
 
 /// Show every value of one work-item on any device, and check all of them, with no debugger
 #[derive(clap::Args)]
@@ -39,13 +46,13 @@ pub struct Args {
     #[arg(short, long, value_name = "DEVICE")]
     device: Vec<String>,
     /// The work-item to trace [default: the one with the first finding, else the first]
-    #[arg(long, value_name = "X[,Y,Z]", group = "aim")]
+    #[arg(long, value_name = "X[,Y,Z]", group = "choice")]
     work_item: Option<Dimensions>,
     /// List the work-items that write this element, and trace the first
-    #[arg(long, value_name = "NAME[INDEX]", group = "aim", value_parser = element)]
+    #[arg(long, value_name = "NAME[INDEX]", group = "choice", value_parser = element)]
     wrote: Option<(String, usize)>,
     /// Find the operations that make a NaN or an infinity out of finite values, and trace the first
-    #[arg(long, group = "aim")]
+    #[arg(long, group = "choice")]
     nan: bool,
     /// Keep only the events of this line, and of what it calls; may be repeated
     #[arg(long, value_name = "FILE:N", value_parser = line)]
@@ -56,9 +63,12 @@ pub struct Args {
     /// Report a loop that has not ended after N iterations, and leave it
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_steps: Option<u64>,
+    /// Accept a race that does no harm where N neighbouring work-items run in step, as in a wave of that size
+    #[arg(long, value_name = "N", value_parser = crate::args::wave_size)]
+    lockstep: Option<u64>,
     /// Leave out the findings with this code; may be repeated
     #[arg(long, value_name = "CODE", value_parser = code, value_delimiter = ',')]
-    ignore: Vec<Code>,
+    ignore: Vec<&'static Code>,
     /// Also write a page that steps through the trace, and needs no network
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
@@ -94,61 +104,65 @@ fn line(text: &str) -> Result<(String, usize), &'static str> {
     Ok((names.collect::<PathBuf>().to_string_lossy().into(), number))
 }
 
-fn code(text: &str) -> Result<Code, String> {
-    let found = Code::ALL.into_iter().find(|code| code.name() == text);
-    found.ok_or_else(|| format!("the codes are {}", Code::ALL.map(Code::name).join(", ")))
+fn code(text: &str) -> Result<&'static Code, String> {
+    let found = codes::of_tracer().find(|code| code.name == text);
+    found
+        .ok_or_else(|| format!("the codes are {}", Vec::from_iter(codes::of_tracer().map(|code| code.name)).join(", ")))
 }
 
 impl Args {
-    fn question(&self) -> Question {
-        let aim = match (&self.work_item, &self.wrote) {
-            (Some(id), _) => Aim::WorkItem(id.0.clone()),
-            (_, Some((name, index))) => Aim::Writer(name.clone(), *index),
-            _ if self.nan => Aim::NotFinite,
-            _ => Aim::Any,
+    fn request(&self) -> TraceRequest {
+        let choice = match (&self.work_item, &self.wrote) {
+            (Some(id), _) => WorkItemChoice::WorkItem(id.0.clone()),
+            (_, Some((name, index))) => WorkItemChoice::Writer(name.clone(), *index),
+            _ if self.nan => WorkItemChoice::NotFinite,
+            _ => WorkItemChoice::Any,
         };
-        Question {
-            aim,
+        TraceRequest {
+            choice,
             lines: self.line.clone(),
             max_steps: self.max_steps,
+            lockstep: self.lockstep,
             ignored: self.ignore.clone(),
             expected: self.compare.expect.clone(),
             tolerance: self.compare.tolerance(),
         }
     }
 
-    /// Refuses an output that would take the place of an input.
-    fn check_output(&self, file: &Path) -> anyhow::Result<()> {
-        let data = self.launch.arguments.iter().filter_map(|spec| spec.file());
-        let named =
-            self.input.iter().chain(&self.launch.sources).chain(self.compare.expect.iter().map(|(_, file)| file));
-        let inputs: Vec<_> =
-            named.map(PathBuf::as_path).chain(data).filter_map(|file| file.canonicalize().ok()).collect();
-        let is_input = file.canonicalize().is_ok_and(|real| inputs.contains(&real));
-        ensure!(!is_input, "{} is an input of this trace, so it was left alone; choose another name", file.display());
+    fn flags(&self) -> Flags<'_> {
+        let mut inputs = self.launch.inputs();
+        inputs
+            .extend(self.compare.files().chain(self.input.as_deref()).chain(Inputs::of_command(&self.command).iter()));
+        let (launch, source, capture) = (&self.launch, &self.source, &self.capture);
+        Flags { launch, source, capture, inputs, work_item: None, always_captures: false }
+    }
+
+    fn check_outputs(&self, inputs: &Inputs) -> anyhow::Result<()> {
+        let is_page = |file: &Path| file.extension().is_some_and(|end| end == "html" || end == "htm");
+        let start = |file| if is_page(file) { "" } else { PAGE_START };
+        self.html.iter().try_for_each(|file| check_output(inputs, "--html", file, start(file)))?;
+        self.emit.iter().try_for_each(|file| check_output(inputs, "--emit", file, EMITTED_START))
+    }
+}
+
+/// How the files start that we write.
+const PAGE_START: &str = "<!doctype html>";
+const EMITTED_START: &str = "#define __OCLDBG_";
+
+/// Not every header can be known before the compiler reads it. So a file is replaced only if it has that `start`.
+fn check_output(inputs: &Inputs, flag: &str, file: &Path, start: &str) -> anyhow::Result<()> {
+    let check = || {
+        inputs.check_output(file)?;
+        let mut found = Vec::new();
+        if file.is_file() {
+            let read = File::open(file).and_then(|file| file.take(start.len() as u64).read_to_end(&mut found));
+            read.with_context(|| format!("cannot read {}", file.display()))?;
+        }
+        let is_ours = found.is_empty() || found.eq_ignore_ascii_case(start.as_bytes());
+        ensure!(is_ours, "{} is no earlier output and may be a header, so it was left alone", file.display());
         Ok(())
-    }
-}
-
-/// A trace, with what it takes to show it.
-pub struct Shown<'a> {
-    pub kernel: &'a str,
-    /// What tells each side from the other.
-    pub labels: Vec<String>,
-    pub dimensions: usize,
-    pub question: &'a Question,
-    pub answer: &'a Answer,
-}
-
-impl Shown<'_> {
-    pub fn passed(&self) -> bool {
-        let Answer { failure, divergence, traces, .. } = self.answer;
-        failure.is_none() && divergence.is_none() && traces.iter().all(|trace| trace.findings.is_empty())
-    }
-
-    pub fn id(&self, work_item: [u64; 3]) -> String {
-        work_item.iter().take(self.dimensions).map(u64::to_string).collect::<Vec<_>>().join(",")
-    }
+    };
+    check().map_err(|error| anyhow!("{error:#}; choose another name with {flag}"))
 }
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
@@ -158,68 +172,106 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         sides == 1 || args.compare.expect.is_empty(),
         "two sides are compared with each other, and take no --expect"
     );
-    args.html.iter().chain(&args.emit).try_for_each(|file| args.check_output(file))?;
+    let flags = args.flags();
+    let mut inputs = flags.inputs.clone();
+    inputs.extend(args.source.plan(args.input.as_slice(), Vec::new()).sources());
+    args.check_outputs(&inputs)?;
     // Before a program is run for nothing.
     comgr_capture::trace::find_clang()?;
-    let input = Input::open(args)?;
-    let mut replayer = Replayer::start(&args.capture.patience()?)?;
+    let input = match &args.record {
+        Some(launch) => Input::open(&record::record(&args.command, launch, &flags, args.format)?, &flags)?,
+        None => {
+            let input = Input::open(args.input.as_deref().expect("clap requires one of the two"), &flags)?;
+            input.refuse_output(&flags, "tracing").map(|()| input)?
+        }
+    };
+    if let Some(file) = input.file() {
+        inputs.extend(file.launch.files());
+        args.check_outputs(&inputs)?;
+    }
+    let wait_limit = args.capture.wait_limit()?;
+    let mut replayer = Replayer::start(&wait_limit)?;
     let choose =
         |spec: Option<&str>| choose_device(replayer.devices(), spec, |device| args.emit.is_some() || !device.offline);
-    let first = args.device.first().map(String::as_str).or(input.recorded_device(replayer.devices()));
+    // The fault may show on no other device than that of the recording.
+    let recorded = input.file().and_then(|file| file.recorded_device(replayer.devices()));
+    let first = args.device.first().or(recorded.map(|device| &device.id)).map(String::as_str);
     let (device, second) = (choose(first)?, args.device.get(1).map(|spec| choose(Some(spec))).transpose()?);
-    let question = args.question();
+    let request = args.request();
     if let Some(file) = &args.emit {
-        return emit(args, &input, &mut replayer, device, file);
+        return emit(args, &input, &inputs, &mut replayer, device, file);
     }
 
-    let Some(mut launched) = input.launch(args, &mut replayer, &device)? else { return Ok(Outcome::Failure) };
-    let first = Side { launch: launched.launch.clone(), device: device.clone(), text: launched.text };
+    let review = |capture: &Capture, build: &Build, _: &mut _| {
+        if !build.status.is_success() {
+            Summary::of(capture)?.print_logs();
+        }
+        Ok(build.status.is_success())
+    };
+    let made =
+        wait_limit.phase("Making the launch", || launch::make(&input, &flags, replayer.builder(), &device, review))?;
+    let Some(launch) = made.launch else { return Ok(Outcome::Failure) };
+    let first = Side { launch, device: device.clone(), text: made.text };
     let mut sides = vec![(first.clone(), device.id.clone())];
     sides.extend(second.map(|device| (Side { device: device.clone(), ..first.clone() }, device.id)));
     if let Some(options) = &args.against {
         let mut variation = Variation::default();
         variation.options.clone_from(options);
-        let (launch, _) = replayer.vary(&first.launch, &variation, &device)?;
+        let (launch, _) = replayer.builder().vary(&first.launch, &variation, &device)?;
         sides.push((
             Side { launch, device: device.clone(), text: Text::Copies },
             format!("{} with {options}", device.id),
         ));
     }
-    let (sides, labels): (Vec<_>, _) = sides.into_iter().unzip();
-    let mut answer = replayer.trace(&sides, &question)?;
-    answer.notes.splice(..0, std::mem::take(&mut launched.notes));
-    launched.keep()?;
+    let (sides, labels): (Vec<_>, Vec<_>) = sides.into_iter().unzip();
+    let mut report = replayer.trace(&sides, &request)?;
+    report.notes.splice(..0, made.notes);
+    made.capture.filter(|_| args.capture.output.is_some()).map(|new| new.commit(None)).transpose()?;
+    let (kernel, dimensions) = (first.launch.kernel(), first.launch.global().len());
+    for (label, trace) in labels.iter().zip(&mut report.traces) {
+        trace.findings.iter_mut().for_each(|finding| finding.launch = Some(launch_id(kernel, dimensions, label)));
+    }
+    report.not_checked.iter_mut().for_each(|entry| entry.kernel = Some(kernel.into()));
 
-    let shown = Shown {
-        kernel: first.launch.kernel(),
-        labels,
-        dimensions: first.launch.global().len(),
-        question: &question,
-        answer: &answer,
-    };
-    answer.notes.iter().for_each(|text| note!("note: {}", clean(text)));
+    let shown = Shown { kernel, labels, dimensions, request: &request, report: &report };
+    report.notes.iter().for_each(|text| note!("note: {}", clean(text)));
+    let results = shown.results();
     match args.format {
         Format::Json => output::json(&json::of(&shown))?,
         Format::Text => output::print(&text::render(&shown))?,
+        format => {
+            let input = args.input.as_deref().unwrap_or(first.launch.path());
+            findings::print(&launches::Shown { command: "trace", input, results: &results }, format)?;
+        }
     }
-    if let Some(file) = args.html.as_ref().filter(|_| answer.failure.is_none()) {
+    if let Some(file) = args.html.as_ref().filter(|_| report.failure.is_none()) {
         let page = crate::report::trace::page(&shown)?;
         write_whole(file, |out| out.write_all(page.as_bytes()))?;
         note!("Wrote {}. Open it in a browser.", shell_word(&file.to_string_lossy()));
     }
-    Ok(Outcome::passed_if(shown.passed()))
+    Ok(results.verdict().into())
 }
 
 /// A program of several units gives `NAME.cl`, `NAME.2.cl` and so on.
 fn emit(
     args: &Args,
-    input: &Input,
+    input: &Input<'_>,
+    inputs: &Inputs,
     replayer: &mut Replayer,
     device: comgr_capture::Device,
     file: &Path,
 ) -> anyhow::Result<Outcome> {
-    let (plan, _varied) = input.plan(args, replayer, device)?;
-    let units = match replayer.instrumented(&plan, &args.question(), args.launch.kernel.as_deref())? {
+    let varied = input.file().map(|file| file.varied(replayer.builder(), &device)).transpose()?;
+    let plan = match &varied {
+        Some((launch, notes)) => {
+            notes.iter().for_each(|text| note!("note: {}", clean(text)));
+            let mut plan = Plan::default();
+            (plan.programs, plan.devices) = (vec![PlannedProgram::of_launch(launch)], vec![device]);
+            plan
+        }
+        None => args.source.plan(args.input.as_slice(), vec![device]),
+    };
+    let units = match replayer.instrumented(&plan, &args.request(), args.launch.kernel.as_deref())? {
         Ok(units) => units,
         Err(log) => {
             output::error(log);
@@ -229,16 +281,10 @@ fn emit(
     let extension = file.extension().unwrap_or_default().to_string_lossy();
     let name =
         |index: usize| if index == 0 { file.into() } else { file.with_extension(format!("{}.{extension}", index + 1)) };
-    if let Some(taken) = (1..units.len()).map(name).find(|other| other.exists() && !is_ours(other)) {
-        bail!("{} exists, and another unit would go there; choose another name with --emit", taken.display());
-    }
+    (1..units.len()).try_for_each(|index| check_output(inputs, "--emit", &name(index), EMITTED_START))?;
     for (index, text) in units.iter().enumerate() {
         write_whole(&name(index), |out| out.write_all(text.as_bytes()))?;
         note!("Wrote {}", shell_word(&name(index).to_string_lossy()));
     }
     Ok(Outcome::Success)
-}
-
-fn is_ours(file: &Path) -> bool {
-    std::fs::read(file).is_ok_and(|text| text.starts_with(b"#define __OCLDBG_"))
 }

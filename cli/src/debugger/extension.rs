@@ -30,6 +30,7 @@ const MODULES: &[(&str, &str)] = &modules![
     "focus",
     "expressions",
     "values",
+    "marks",
     "conditions",
     "steps",
     "stops",

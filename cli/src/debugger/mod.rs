@@ -2,11 +2,13 @@
 
 pub mod editor;
 mod extension;
+mod peer;
 mod process;
 mod profile;
 pub mod remote;
 mod script;
 mod session;
+mod which;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -18,6 +20,7 @@ pub use process::Process;
 pub use profile::{Profile, caveat, cpu_choices};
 pub use script::Location;
 pub use session::{Controls, Session, Target};
+pub use which::which;
 
 /// An installed debugger.
 #[derive(Clone, Debug)]
@@ -72,16 +75,4 @@ fn ask(debugger: &Path, arguments: &[&str]) -> Option<String> {
 fn has_python(debugger: &Path) -> bool {
     let question = "python import sys; print('usable' * (sys.version_info >= (3, 8)))";
     ask(debugger, &["-nx", "-batch", "-ex", question]).is_some_and(|answer| answer.trim() == "usable")
-}
-
-/// The absolute path of a program, found as a shell would.
-pub fn which(name: impl AsRef<Path>) -> Option<PathBuf> {
-    let name = name.as_ref();
-    let runs = |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-    let found = if name.as_os_str().as_encoded_bytes().contains(&b'/') {
-        Some(name.to_owned()).filter(runs)
-    } else {
-        std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(name)).find(runs)
-    };
-    std::path::absolute(found?).ok()
 }

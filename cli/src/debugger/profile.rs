@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use comgr_capture::{Debugging, Device, RuntimeFacts};
 
-use super::which;
+use super::which::which;
 
 /// A gdb command, and the reason that stands beside it in the script.
 pub type Setting = (&'static str, &'static str);

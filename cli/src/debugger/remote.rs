@@ -1,5 +1,6 @@
 //! Debugging from another machine. gdbserver listens on every interface whatever it is told, so the socket is ours.
 
+use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::OwnedFd;
@@ -9,10 +10,10 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use comgr_capture::Patience;
+use comgr_capture::WaitLimit;
 
 use super::process::shell_words;
-use super::{Process, Profile, session, which};
+use super::{Process, Profile, peer, session, which};
 use crate::output;
 
 /// `HOST:PORT`, where the host is by default this machine's loopback interface.
@@ -54,19 +55,20 @@ pub fn require_server(profile: &Profile) -> anyhow::Result<()> {
     )
 }
 
-/// Runs the process under gdbserver for the first debugger that connects. `flags` are those that it should give.
-pub fn serve(process: &Process, address: &Address, flags: &str, patience: &Patience) -> anyhow::Result<()> {
+/// Runs the process under gdbserver for the first debugger that is admitted. `flags` are those that it should give.
+pub fn serve(process: &Process, address: &Address, flags: &str, wait_limit: &WaitLimit) -> anyhow::Result<()> {
     let server =
         which("gdbserver").context("gdbserver is not installed; install it with: sudo apt install gdbserver")?;
     let listener = TcpListener::bind(&address.0).with_context(|| format!("cannot listen on {}", address.0))?;
     let bound = listener.local_addr()?;
-    if bound.ip().is_loopback() {
+    let is_loopback = bound.ip().to_canonical().is_loopback();
+    if is_loopback {
         note!("From another machine, first make a tunnel: ssh -N -L {}:{bound} HOST", bound.port());
     } else {
         output::warning("there is no authentication: whoever can reach this port can run commands as you");
     }
     note!("Listening on {bound}. Attach with: ocldbg debug --connect {bound}{flags}");
-    let socket = accept(listener, patience)?;
+    let socket = accept(listener, is_loopback, wait_limit)?;
     socket.set_nodelay(true)?;
 
     // gdbserver hands its arguments to a shell, quoted in a way that differs between releases. So they go in a script.
@@ -80,17 +82,28 @@ pub fn serve(process: &Process, address: &Address, flags: &str, patience: &Patie
     command.stdin(OwnedFd::from(socket.try_clone()?)).stdout(OwnedFd::from(socket));
     let child = command.spawn().context("cannot start gdbserver")?;
     drop(command);
-    match session::wait(child, patience)? {
+    match session::wait(child, wait_limit)? {
         status if status.success() => Ok(()),
         status => bail!("gdbserver ended with {status}"),
     }
 }
 
-fn accept(listener: TcpListener, patience: &Patience) -> anyhow::Result<TcpStream> {
+/// On loopback, only a connection of our own user's is taken. The ssh server makes a tunnel's as the user who logged in.
+/// Root is no exception, as a proxy of root's may carry anybody's.
+fn accept(listener: TcpListener, is_loopback: bool, wait_limit: &WaitLimit) -> anyhow::Result<TcpStream> {
+    let (ours, mut refused) = (Some(rustix::process::geteuid().as_raw()), HashSet::new());
     listener.set_nonblocking(true)?;
-    while !patience.stop.load(Ordering::Relaxed) {
+    while !wait_limit.stop.load(Ordering::Relaxed) {
         match listener.accept() {
-            Ok((socket, _)) => return Ok(socket),
+            Ok((socket, _)) if !is_loopback => return Ok(socket),
+            Ok((socket, _)) => match peer::user(&socket) {
+                user if user == ours => return Ok(socket),
+                user if refused.insert(user) => output::warning(format_args!(
+                    "refused a connection {}; only your own is admitted, so log in as the user who runs this",
+                    user.map_or("whose user /proc/net/tcp does not show".into(), |id| format!("of user {id}"))
+                )),
+                _ => {}
+            },
             Err(error) if error.kind() == ErrorKind::WouldBlock => std::thread::sleep(Duration::from_millis(20)),
             Err(error) => return Err(error).context("cannot accept a connection"),
         }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use comgr_capture::{Capture, Patience};
+use comgr_capture::WaitLimit;
 use rustix::process::{Pid, Signal};
 use rustix::termios::{self, OptionalActions};
 
@@ -25,8 +25,6 @@ use crate::outcome::Outcome;
 const NEVER_STOPPED: i32 = 90;
 const LAUNCH_FAILED: i32 = 91;
 const NEVER_STARTED: i32 = 92;
-
-const SAVED_SCRIPT: &str = "session.gdb";
 
 /// How the user drives the debugger.
 #[derive(clap::Args, Debug)]
@@ -92,7 +90,7 @@ impl Session {
     fn script(&self, load: &str) -> Script {
         let Debugger { profile, has_python, .. } = self.debugger;
         let mut script = Script::default();
-        script.raw(&format!("# Written by ocldbg. Use it with: {} -x {SAVED_SCRIPT}", profile.name));
+        script.raw(&format!("# Written by ocldbg. Use it with: {} -x FILE", profile.name));
         for (command, reason) in COMMON.iter().chain(profile.settings) {
             script.comment(reason);
             script.raw(command);
@@ -160,14 +158,14 @@ impl Session {
         }
     }
 
-    /// Writes the session into a capture, for use without ocldbg. We never read it back.
-    pub fn save(&self, capture: &Capture) -> comgr_capture::Result<PathBuf> {
+    /// The session as a script, for use without ocldbg. We never run it.
+    pub fn saved(&self) -> Vec<u8> {
         let mut script = self.script(&format!("python\n{}end", self.extension(false)));
         script.comment("The breakpoints, and the start.");
         for command in self.break_commands().iter().chain(&self.start_commands()) {
             script.command(command, "");
         }
-        capture.write_session_file(SAVED_SCRIPT, &script.0)
+        script.0
     }
 
     /// Ends a batch session in which there is no stop for the user's commands to look at.
@@ -226,13 +224,13 @@ impl Session {
         Ok(command)
     }
 
-    pub fn run(&self, controls: &Controls, patience: &Patience) -> anyhow::Result<Outcome> {
+    pub fn run(&self, controls: &Controls, wait_limit: &WaitLimit) -> anyhow::Result<Outcome> {
         let name = self.debugger.path.display();
         let dir = tempfile::Builder::new().prefix("ocldbg-").tempdir().context("cannot make a temp folder")?;
         let mut command = self.command(controls, dir.path())?;
         let terminal = termios::tcgetattr(std::io::stdin()).ok();
         interrupt::leave_ctrl_c_to_child();
-        let status = wait(command.spawn().with_context(|| format!("cannot start {name}"))?, patience);
+        let status = wait(command.spawn().with_context(|| format!("cannot start {name}"))?, wait_limit);
         if let Some(modes) = terminal {
             restore_terminal(&modes, controls.tui && !status.as_ref().is_ok_and(|status| status.signal().is_none()));
         }
@@ -245,7 +243,7 @@ impl Session {
             }
             Some(LAUNCH_FAILED) => bail!("the kernel could not be launched, for the reason above"),
             Some(NEVER_STARTED) if matches!(self.target, Target::Remote(_)) => {
-                bail!("no connection was made; is `ocldbg debug --listen` waiting there?")
+                bail!("no connection was made; is `ocldbg debug --listen` waiting there, and run by the same user?")
             }
             Some(NEVER_STARTED) if matches!(self.target, Target::Core(_)) => bail!("{name} could not read the core"),
             Some(NEVER_STARTED) if matches!(self.target, Target::Attached(_)) => bail!(
@@ -261,8 +259,8 @@ impl Session {
 }
 
 /// Waits for a debugger, and ends it if we are told to end.
-pub(super) fn wait(mut child: Child, patience: &Patience) -> anyhow::Result<ExitStatus> {
-    while !patience.stop.load(Ordering::Relaxed) {
+pub(super) fn wait(mut child: Child, wait_limit: &WaitLimit) -> anyhow::Result<ExitStatus> {
+    while !wait_limit.stop.load(Ordering::Relaxed) {
         if let Some(status) = child.try_wait()? {
             return Ok(status);
         }

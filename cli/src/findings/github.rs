@@ -1,58 +1,61 @@
 //! Workflow commands, which GitHub Actions shows as annotations.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
 
-use dwarf_check::Severity;
+use kernel_trace::finding::Severity;
 
-use super::anchor::Checkout;
-use super::{Checked, Results, text};
+use super::checkout::Checkout;
+use super::report::{Anchor, CompilerError, Report};
 use crate::output::clean;
 
 /// GitHub shows only ten annotations of each level for a step, so no one code gets more than this.
 const MAX_PER_CODE: usize = 5;
 
-pub fn write(out: &mut dyn Write, results: &Results, verbose: bool) -> io::Result<()> {
-    for trouble in &results.troubles {
-        writeln!(out, "::error title=ocldbg check::{}", data(&clean(trouble)))?;
+pub fn write(out: &mut dyn Write, report: &dyn Report) -> io::Result<()> {
+    for (severity, text) in report.omissions() {
+        writeln!(out, "::{} title=ocldbg {}::{}", command(severity), report.command(), data(&clean(&text)))?;
     }
-    let (checkout, mut said) = (Checkout::find(), HashSet::new());
-    for group in results.groups(verbose) {
-        let shown = if verbose { group.len() } else { group.len().min(MAX_PER_CODE) };
-        for (checked, finding) in &group[..shown] {
-            let command = match finding.severity {
-                Severity::Error => "error",
-                Severity::Warning => "warning",
-                Severity::Note => "notice",
-            };
-            let (file, line) = checkout.anchor(checked, finding);
+    let (checkout, codes, mut said) = (Checkout::find(), report.codes(), HashSet::new());
+    let mut annotations = report.annotations(&checkout);
+    annotations.retain(|it| report.is_verbose() || it.severity > Severity::Note);
+    annotations.sort_by_cached_key(|it| (Reverse(it.severity), codes.iter().position(|known| known.code == it.code)));
+    for group in annotations.chunk_by(|a, b| (a.severity, a.code) == (b.severity, b.code)) {
+        let shown = if report.is_verbose() { group.len() } else { group.len().min(MAX_PER_CODE) };
+        for annotation in &group[..shown] {
+            let (command, Anchor { file, line }) = (command(annotation.severity), &annotation.anchor);
             let line = line.map(|line| format!("line={line},")).unwrap_or_default();
-            let place = if file == Path::new(".") { String::new() } else { format!("file={},{line}", path(&file)) };
-            let message = data(&text::plain(&checked.object, finding));
-            writeln!(out, "::{command} {place}title={}::{message}", finding.code)?;
-            write_compiler_errors(out, checked, command, &checkout, &mut said)?;
+            let place = if file == Path::new(".") { String::new() } else { format!("file={},{line}", path(file)) };
+            writeln!(out, "::{command} {place}title={}::{}", annotation.code, data(&annotation.text))?;
+            write_compiler_errors(out, &annotation.compiler_errors, command, &checkout, &mut said)?;
         }
         if shown < group.len() {
-            writeln!(out, "{}: {}", group[0].1.code, text::more(&group, shown))?;
+            writeln!(out, "{}: {}", group[0].code, report.more(group[0].code, group.len() - shown))?;
         }
     }
     // Each starts with words of ours, so only the older form of a command could be taken for one.
-    for line in text::lists(results, verbose) {
-        writeln!(out, "{}", line.replace("##[", "# #["))?;
+    report.summary().iter().try_for_each(|line| writeln!(out, "{}", line.replace("##[", "# #[")))
+}
+
+fn command(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Error => "error",
+        Severity::Warning => "warning",
+        Severity::Note => "notice",
     }
-    writeln!(out, "{} {}.", text::totals(results), text::verdict(results))
 }
 
 /// Each error once, though the builds for several devices have it.
 fn write_compiler_errors(
     out: &mut dyn Write,
-    checked: &Checked,
+    errors: &[CompilerError],
     command: &str,
     checkout: &Checkout,
     said: &mut HashSet<String>,
 ) -> io::Result<()> {
-    for error in &checked.compiler_errors {
+    for error in errors {
         let message = data(&clean(&error.message));
         let line = match checkout.inside(&error.file) {
             Some(file) => {
@@ -75,6 +78,7 @@ fn path(file: &Path) -> String {
     property(&clean(&file.to_string_lossy()))
 }
 
+/// GitHub undoes only these escapes, so this is not percent-encoding, which would also take what is not ASCII.
 fn data(text: &str) -> String {
     text.replace('%', "%25").replace('\n', "%0A")
 }

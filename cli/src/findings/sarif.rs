@@ -4,19 +4,17 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use dwarf_check::{Finding, Rule};
+use kernel_trace::finding::{Severity, Verdict};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use super::anchor::Checkout;
-use super::{Checked, Results, Verdict, text};
+use super::checkout::Checkout;
+use super::codes::Explanation;
+use super::report::{Anchor, Annotation, Report};
 use crate::output::clean;
 
-/// How many of a finding's kernels get a logical location. Services refuse logs that grow too large.
-const MAX_KERNELS: usize = 20;
-
-pub fn write(out: &mut dyn Write, results: &Results) -> io::Result<()> {
-    let notification = |trouble: &String| json!({"level": "error", "message": message(&clean(trouble))});
-    let checkout = Checkout::find();
+pub fn write(out: &mut dyn Write, report: &dyn Report) -> io::Result<()> {
+    let notification = |(level, text): (Severity, String)| json!({"level": level, "message": message(&clean(&text))});
     let log = json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -24,20 +22,20 @@ pub fn write(out: &mut dyn Write, results: &Results) -> io::Result<()> {
             "tool": {"driver": {
                 "name": "ocldbg",
                 "version": env!("CARGO_PKG_VERSION"),
-                "rules": Rule::all().iter().map(|it| rule(it)).collect::<Value>(),
+                "rules": report.codes().iter().map(rule).collect::<Value>(),
             }},
             "invocations": [{
-                "executionSuccessful": results.verdict() != Verdict::Incomplete,
-                "toolExecutionNotifications": results.troubles.iter().map(notification).collect::<Value>(),
+                "executionSuccessful": report.verdict() != Verdict::Incomplete,
+                "toolExecutionNotifications": report.omissions().into_iter().map(notification).collect::<Value>(),
             }],
-            "results": results.findings().map(|(checked, finding)| result(checked, finding, &checkout)).collect::<Value>(),
-            "properties": {"totals": results.totals()},
+            "results": report.annotations(&Checkout::find()).iter().map(result).collect::<Value>(),
+            "properties": {"totals": report.totals()},
         }],
     });
     super::json::write_document(out, &log)
 }
 
-fn rule(rule: &Rule) -> Value {
+fn rule(rule: &Explanation) -> Value {
     json!({
         "id": rule.code,
         "shortDescription": {"text": rule.summary},
@@ -46,22 +44,29 @@ fn rule(rule: &Rule) -> Value {
     })
 }
 
-fn result(checked: &Checked, finding: &Finding, checkout: &Checkout) -> Value {
-    let (file, line) = checkout.anchor(checked, finding);
-    let mut place = json!({"artifactLocation": {"uri": uri(&file)}});
+fn result(annotation: &Annotation) -> Value {
+    // The schema wants them distinct, and a damaged object can list a name twice.
+    let kernels: std::collections::BTreeSet<_> = annotation.kernels.iter().collect();
+    let kernels = kernels.iter().map(|name| json!({"decoratedName": name, "kind": "function"}));
+    let mut result = json!({
+        "ruleId": annotation.code,
+        "level": annotation.severity,
+        "message": message(&annotation.text),
+        "locations": [{"physicalLocation": place(&annotation.anchor), "logicalLocations": kernels.collect::<Value>()}],
+        "properties": annotation.properties,
+    });
+    if let Some(related) = &annotation.related {
+        result["relatedLocations"] = json!([{"physicalLocation": place(related)}]);
+    }
+    result
+}
+
+fn place(Anchor { file, line }: &Anchor) -> Value {
+    let mut place = json!({"artifactLocation": {"uri": uri(file)}});
     if let Some(line) = line {
         place["region"] = json!({"startLine": line});
     }
-    // The schema wants them distinct, and a damaged object can list a name twice.
-    let kernels: std::collections::BTreeSet<_> = finding.kernels.iter().take(MAX_KERNELS).collect();
-    let kernels = kernels.iter().map(|name| json!({"decoratedName": name, "kind": "function"}));
-    json!({
-        "ruleId": finding.code,
-        "level": finding.severity,
-        "message": message(&text::plain(&checked.object, finding)),
-        "locations": [{"physicalLocation": place, "logicalLocations": kernels.collect::<Value>()}],
-        "properties": {"object": checked.object.path, "target": checked.object.target},
-    })
+    place
 }
 
 /// In a message, brackets would make a link (section 3.11.6) and braces a placeholder (section 3.11.5).
@@ -71,10 +76,7 @@ fn message(text: &str) -> Value {
 }
 
 fn uri(path: &Path) -> String {
-    let encode = |&byte: &u8| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    let encoded: String = path.as_os_str().as_bytes().iter().map(encode).collect();
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let encoded = percent_encode(path.as_os_str().as_bytes(), RESERVED).to_string();
     if path.is_absolute() { format!("file://{encoded}") } else { encoded }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use comgr_capture::{Build, DebugLevel, Origin, PlainBuild, Stage, StageFile};
+use comgr_capture::{Build, DebugLevel, Origin, PlainBuild, StageFile};
 use dwarf_check::inspect::{self, Figures, Limiter, Occupancy};
 use dwarf_check::{Finding, Level, Report};
 use kernel_listing::Program;
 use serde::Serialize;
 
 use super::View;
-use super::view::describe;
+use crate::advice::describe;
 
 /// A file of the pipeline, or the lack of one.
 #[derive(Serialize)]
@@ -83,11 +83,16 @@ pub struct Kernel<'a> {
     pub occupancy: Option<Occupancy>,
     /// Whether the host gives it more local memory, which may lower the occupancy.
     pub local_arguments: bool,
+    /// Whether the compiler has deleted its code. It then has no occupancy.
+    pub code_deleted: bool,
 }
 
 impl Kernel<'_> {
     /// What limits the occupancy, and what must go to gain a wave: `5 VGPRs too many`.
     pub fn limits(&self) -> Option<String> {
+        if self.code_deleted {
+            return Some("its code was deleted; `ocldbg check` says why".into());
+        }
         let limits = self.occupancy.as_ref()?.limits.iter().map(|limit| match (limit.by, limit.excess) {
             (Limiter::Vgprs, Some(excess)) => format!("{excess} VGPR{} too many", if excess == 1 { "" } else { "s" }),
             (Limiter::Sgprs, Some(excess)) => format!("{excess} SGPR{} too many", if excess == 1 { "" } else { "s" }),
@@ -125,15 +130,30 @@ pub fn kernels<'a>(view: &View<'a>, verdict: Option<&Report>) -> Vec<Kernel<'a>>
     let stated: HashMap<_, _> = code.iter().flat_map(|code| code.map.resources()).map(|it| (&*it.kernel, it)).collect();
     let interfaces = code.iter().flat_map(|code| code.map.interfaces());
     let with_local: BTreeSet<_> = interfaces.filter(|it| it.has_local_arguments).map(|it| &*it.kernel).collect();
+    let deleted = deleted(verdict.iter().flat_map(|report| &report.objects).flat_map(|object| &object.findings));
     let kernel = |(&name, figures): (&&'a str, Figures)| Kernel {
         name,
         level: levels.get(name).copied(),
-        resources: figures.values.into_iter().collect(),
+        resources: figures
+            .values
+            .into_iter()
+            .filter(|(key, _)| *key != "occupancy" || !deleted.contains(name))
+            .collect(),
         dynamic_stack: figures.dynamic_stack,
-        occupancy: stated.get(name).and_then(|resources| resources.occupancy.clone()),
+        occupancy: stated
+            .get(name)
+            .and_then(|resources| resources.occupancy.clone())
+            .filter(|_| !deleted.contains(name)),
+        code_deleted: deleted.contains(name),
         local_arguments: with_local.contains(name),
     };
     view.kernels.iter().zip(figures).map(kernel).collect()
+}
+
+/// The kernels whose code the compiler has deleted.
+pub fn deleted<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> BTreeSet<&'a str> {
+    let about_it = findings.into_iter().filter(|finding| finding.code == "code-deleted");
+    about_it.flat_map(|finding| &finding.kernels).map(String::as_str).collect()
 }
 
 /// Whether we turned optimisation off for this build.
@@ -171,11 +191,6 @@ pub fn caveat(build: &Build) -> Option<&'static str> {
 /// The caveats of several builds, each once.
 pub fn caveats<'a>(builds: impl IntoIterator<Item = &'a Build>) -> BTreeSet<&'static str> {
     builds.into_iter().filter_map(caveat).collect()
-}
-
-/// Whether the assembly was generated again, and so need not be the code that runs.
-pub fn is_regenerated(view: &View<'_>) -> bool {
-    view.build.stages.iter().any(|file| file.stage == Stage::Asm && matches!(file.origin, Origin::Derived { .. }))
 }
 
 /// `512 B`, `17.8 kB`, `6.5 MB`.

@@ -9,4 +9,4 @@ mod sources;
 mod view;
 
 pub use input::Input;
-pub use view::View;
+pub use view::{View, is_regenerated};

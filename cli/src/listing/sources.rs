@@ -94,7 +94,7 @@ impl<'a> Sources<'a> {
     pub fn text(&self, file: usize) -> &Rc<Text> {
         self.files().texts[file].get_or_init(|| {
             let bytes = self.build.sources.get(file).map_or(Ok(Vec::new()), |copy| self.capture.read(copy));
-            let bytes = bytes.inspect_err(|error| output::warning(super::view::describe(error)));
+            let bytes = bytes.inspect_err(|error| output::warning(crate::advice::describe(error)));
             Rc::new(Text::new(bytes.unwrap_or_default()))
         })
     }

@@ -10,7 +10,6 @@ use comgr_capture::{Build, Capture, Disassembler, FileFormat, Origin, Stage};
 use dwarf_check::inspect::CodeMap;
 use kernel_listing::{Code, Disassemble, Language, Listing, Part, Place, Program, Text};
 
-use super::facts::is_regenerated;
 use super::sources::Sources;
 use crate::output;
 
@@ -23,11 +22,6 @@ pub struct View<'a> {
     final_code: OnceCell<Result<Vec<Rc<Code>>, String>>,
     /// One serves all its code objects.
     disassembler: OnceCell<Result<Rc<RefCell<Disassembler>>, String>>,
-}
-
-/// An error with its causes, on one line.
-pub fn describe(error: &comgr_capture::Error) -> String {
-    anyhow::Chain::new(error).map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 impl<'a> View<'a> {
@@ -171,7 +165,7 @@ impl Program for View<'_> {
     /// If they cannot be read, that is reported once and there are none.
     fn final_code(&self) -> &[Rc<Code>] {
         let read = || match self.final_stage() {
-            stage if self.has(stage) => self.code(stage).map_err(|error| format!("{error:#}")),
+            stage if self.has(stage) => self.code(stage).map_err(|error| crate::advice::describe(&*error)),
             _ => Ok(Vec::new()),
         };
         let first = self.final_code.get().is_none().then(|| read().inspect_err(|error| output::warning(error)));
@@ -198,4 +192,9 @@ fn language(stage: Stage) -> Language {
         Stage::Object | Stage::Binary => Language::Machine,
         _ => Language::Ir,
     }
+}
+
+/// Whether the assembly was generated again, and so need not be the code that runs.
+pub fn is_regenerated(view: &View<'_>) -> bool {
+    view.build.stages.iter().any(|file| file.stage == Stage::Asm && matches!(file.origin, Origin::Derived { .. }))
 }

@@ -131,7 +131,7 @@ impl Tables {
             functions.insert(item.id, function);
         }
         let remark = match stage {
-            Stage::Asm => crate::listing::facts::is_regenerated(view).then_some("derived: the real code may differ"),
+            Stage::Asm => crate::listing::is_regenerated(view).then_some("derived: the real code may differ"),
             _ => (stage > Stage::Asm).then_some("disassembled"),
         };
         Ok(Pane { lack: None, remark, functions, kernels })

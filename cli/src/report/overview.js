@@ -58,7 +58,8 @@ byId("search").addEventListener("input", (event) => {
 
 document.querySelector("nav").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target === byId("search") && visibleLinks().length) {
-    location.hash = visibleLinks()[0].hash;
+    // A change of `location` would be followed a second time, later, and undo the keys that came meanwhile.
+    history.pushState(null, "", visibleLinks()[0].hash);
     followLink();
     // The keys now go to the code.
     event.preventDefault();

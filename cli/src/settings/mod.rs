@@ -11,10 +11,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use programs::ProgramKeys;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
+use values::Matrix;
 pub use values::Words;
 
 use crate::args::Format;
@@ -53,6 +53,9 @@ pub struct Keys {
     /// [`Settings::check`] gives it its meaning.
     #[serde(rename = "check")]
     _check: toml::Table,
+    /// And [`Settings::search`] this.
+    #[serde(rename = "find")]
+    _find: toml::Table,
 }
 
 impl Keys {
@@ -76,11 +79,7 @@ impl Settings {
             "{name} is larger than the limit of {} MiB for settings",
             MAX_SIZE >> 20
         );
-        let text = std::str::from_utf8(&bytes).map_err(|error| {
-            let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-            anyhow!("{name}:{line}: this is not UTF-8; save the file as UTF-8")
-        })?;
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = comgr_capture::decode_text(&bytes).with_context(|| name.to_string())?.replace("\r\n", "\n");
         let unread = Self { path: path.into(), text, keys: Keys::default() };
         let keys: Keys = unread.parse()?;
         if let Some(release) = keys.release.as_ref().filter(|_| keys.is_release() && keys.keep_opt) {
@@ -102,6 +101,30 @@ impl Settings {
         Ok(self.parse::<Table<T>>()?.check.unwrap_or_default())
     }
 
+    /// The same for the `[find]` table.
+    pub fn search<T: DeserializeOwned + Default>(&self) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Table<T> {
+            find: Option<T>,
+        }
+        Ok(self.parse::<Table<T>>()?.find.unwrap_or_default())
+    }
+
+    /// Fills an empty list of flags from a key's words. A mistake in those is an error even if a flag overrides them.
+    pub fn fill<T, E: Display>(
+        &self,
+        flags: &mut Vec<T>,
+        words: &Words,
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Result<()> {
+        let values = words.0.iter().map(|word| parse(word.get_ref()).map_err(|why| self.error(word.span(), why)));
+        let values = values.collect::<Result<_>>()?;
+        if flags.is_empty() {
+            *flags = values;
+        }
+        Ok(())
+    }
+
     /// The folder at which the file's relative paths start.
     pub fn dir(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
@@ -120,4 +143,19 @@ impl Settings {
         let line: String = self.text[start..].chars().take_while(|&c| c != '\n').take(200).collect();
         anyhow!("{}:{number}:{column}: {}\n{number:>5} | {line}", self.path.display(), message.to_string().trim_end())
     }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ProgramKeys {
+    files: Words,
+    name: Option<Spanned<String>>,
+    #[serde(default)]
+    include: Words,
+    #[serde(default, alias = "defines")]
+    define: Words,
+    #[serde(default)]
+    options: Words,
+    #[serde(default)]
+    matrix: Matrix,
 }

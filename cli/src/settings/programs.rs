@@ -4,30 +4,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use comgr_capture::PlannedProgram;
-use serde::Deserialize;
 use toml::Spanned;
 
 use super::Settings;
-use super::values::{Matrix, Words};
+use super::values::Matrix;
+use crate::settings::ProgramKeys;
 
 const MAX_PROGRAMS: usize = 10_000;
 /// A capture cuts a longer name short.
 const MAX_NAME: usize = 48;
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct ProgramKeys {
-    files: Words,
-    name: Option<Spanned<String>>,
-    #[serde(default)]
-    include: Words,
-    #[serde(default, alias = "defines")]
-    define: Words,
-    #[serde(default)]
-    options: Words,
-    #[serde(default)]
-    matrix: Matrix,
-}
 
 /// A value for each macro of a matrix.
 type Combination<'a> = Vec<(&'a str, &'a str)>;

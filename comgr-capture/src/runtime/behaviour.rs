@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use dwarf_check::inspect::{ElfKind, elf_kind};
 
+pub(crate) use super::llvm::Derivation;
 use super::llvm::{self, Derived};
-use crate::data::device::Device;
-use crate::data::error::Result;
-use crate::data::observation::{LoadedLibrary, Observation};
-use crate::data::protocol::Derivation;
-use crate::data::scratch::Scratch;
-use crate::data::stage::{FileFormat, Stage};
+use super::observation::{LoadedLibrary, Observation};
+use crate::capture::stage::{FileFormat, Stage};
+use crate::device::Device;
+use crate::error::Result;
+use crate::job::scratch::Scratch;
 
 /// Loads a library in a process of its own. `None` if it cannot be loaded.
 pub(crate) type Load<'a> = &'a dyn Fn(&OsStr) -> Result<Option<LoadedLibrary>>;

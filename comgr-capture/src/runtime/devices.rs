@@ -1,12 +1,12 @@
 //! Naming devices, and choosing a device or a build from what a user types.
 
 use super::registry;
-use crate::data::capture::Capture;
-use crate::data::device::Device;
-use crate::data::error::Result;
-use crate::data::manifest::Build;
-use crate::data::names;
-use crate::data::problem::Problem;
+use crate::capture::Capture;
+use crate::capture::manifest::Build;
+use crate::device::Device;
+use crate::error::Result;
+use crate::error::problem::Problem;
+use crate::files::names;
 
 /// How well a device answers to a name. The least is the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +29,7 @@ impl Device {
             (None, false) => runtime.id.into(),
         };
         device.offline = runtime.targets.as_ref().is_some_and(|targets| device.driver.contains(targets.driver_mark));
+        device.emulator = runtime.running_emulator().filter(|_| gpu && !device.offline).map(Into::into);
         device
     }
 

@@ -1,9 +1,10 @@
 //! What there is to know about a runtime, as data.
 
 use super::behaviour::{Behaviour, Standard};
-use crate::data::device::Device;
-use crate::data::level::DebugLevel;
-use crate::data::stage::Stage;
+use crate::capture::stage::Stage;
+use crate::device::Device;
+use crate::job::level::DebugLevel;
+use crate::source::options::Options;
 
 /// Environment variables, as names and values.
 ///
@@ -23,6 +24,8 @@ pub struct RuntimeFacts {
     /// Whether it runs a kernel's IR as it is, with no code generator.
     pub(crate) interprets: bool,
     pub(crate) targets: Option<Targets>,
+    /// The name of the emulator that stands in for its GPUs when a library `libNAME` is preloaded.
+    pub(crate) emulator: Option<&'static str>,
     pub(crate) installation: Installation,
     pub(crate) options: OptionFacts,
     pub(crate) variables: VariableFacts,
@@ -79,6 +82,8 @@ pub(crate) struct OptionFacts {
     pub takes_quoted_paths: bool,
     /// Whether our options must be given again to a link, and to the load of a binary, or else lose their effect.
     pub repeated: bool,
+    /// The options without which a program that is loaded as a binary takes work-groups of uneven sizes.
+    pub uniform_binaries: &'static str,
     /// Whether its cache takes programs that differ only in comments and file names for one.
     pub cache_ignores_lines: bool,
 }
@@ -178,6 +183,7 @@ impl RuntimeFacts {
         names_devices: false,
         interprets: false,
         targets: None,
+        emulator: None,
         installation: Installation { hint: "", library: None, dependency_cure: None, notable_variables: &[] },
         options: OptionFacts {
             levels: &[
@@ -191,6 +197,7 @@ impl RuntimeFacts {
             own: &[],
             takes_quoted_paths: true,
             repeated: false,
+            uniform_binaries: "",
             cache_ignores_lines: false,
         },
         variables: VariableFacts { cache: &[], harmful: &[], prefixes: &[""] },
@@ -232,6 +239,12 @@ impl RuntimeFacts {
         }
     }
 
+    /// Its emulator, if this process and its children run on that.
+    pub(crate) fn running_emulator(&self) -> Option<&'static str> {
+        let preloaded = std::env::var("LD_PRELOAD").ok()?;
+        self.emulator.filter(|name| preloaded.contains(&format!("lib{name}")))
+    }
+
     /// A target that every release in use can build for, if the runtime has offline targets.
     pub fn typical_target(&self) -> Option<&'static str> {
         self.targets.as_ref().map(|targets| targets.typical)
@@ -240,6 +253,12 @@ impl RuntimeFacts {
     /// The levels from `first` on, each with its options. The last is always [`DebugLevel::Plain`].
     pub(crate) fn levels_from(&self, first: DebugLevel) -> impl Iterator<Item = (DebugLevel, &'static str)> + use<> {
         self.options.levels.iter().copied().filter(move |(level, _)| *level >= first).chain([(DebugLevel::Plain, "")])
+    }
+
+    /// The options, if any, that hold a binary to the rule for work-groups that a build with `options` has.
+    pub(crate) fn uniformity_options(&self, options: &str) -> &'static str {
+        let is_old = Options::parse(options).standard().is_none_or(|version| version.starts_with("CL1"));
+        if is_old || options.contains("-cl-uniform-work-group-size") { self.options.uniform_binaries } else { "" }
     }
 
     /// Why a successful build has no file for `stage`.

@@ -4,9 +4,9 @@ use std::fs;
 
 use super::behaviour::{Behaviour, BuildOutput, Content, Harvested};
 use super::facts::{Debugging, Installation, LogFacts, OptionFacts, Platform, RuntimeFacts, StageFacts, VariableFacts};
-use crate::data::level::DebugLevel;
-use crate::data::scratch::children;
-use crate::data::stage::Stage;
+use crate::capture::stage::Stage;
+use crate::files::folder::children;
+use crate::job::level::DebugLevel;
 
 const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 

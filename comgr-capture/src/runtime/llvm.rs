@@ -7,7 +7,7 @@ use std::{ptr, slice};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 
-use crate::data::protocol::Derivation;
+use serde::{Deserialize, Serialize};
 
 /// Text that was made from bitcode, and how.
 pub(crate) struct Derived {
@@ -97,6 +97,7 @@ pub(super) fn derive(what: Derivation, bitcode: &[u8]) -> Result<Derived, String
         let how = match what {
             Derivation::IrText => format!("printed from the .bc by {name}"),
             Derivation::Assembly => format!("generated again from the linked IR by {name}"),
+            Derivation::Object => format!("generated from the .bc by {name}"),
         };
         match convert(&llvm, what, bitcode) {
             Ok(text) => return Ok(Derived { text, how }),
@@ -119,7 +120,7 @@ fn convert(llvm: &Library, what: Derivation, bitcode: &[u8]) -> Result<Vec<u8>, 
         let text = match what {
             _ if failed != 0 => Err(take_error(llvm, message)?),
             Derivation::IrText => take(llvm, c_call!(llvm, LLVMPrintModuleToString(module => Ref) -> *mut c_char)),
-            Derivation::Assembly => assembly(llvm, module),
+            Derivation::Assembly | Derivation::Object => generate(llvm, module, what),
         };
         c_call!(llvm, LLVMContextDispose(context => Ref) -> ());
         text
@@ -130,18 +131,27 @@ fn convert(llvm: &Library, what: Derivation, bitcode: &[u8]) -> Result<Vec<u8>, 
 ///
 /// # Safety
 /// `module` is a live module of `llvm`.
-unsafe fn assembly(llvm: &Library, module: Ref) -> Result<Vec<u8>, String> {
+unsafe fn generate(llvm: &Library, module: Ref, what: Derivation) -> Result<Vec<u8>, String> {
+    const UNOPTIMISED: c_int = 0;
     const AGGRESSIVE: c_int = 3;
     const PIC: c_int = 2;
     const DEFAULT_CODE_MODEL: c_int = 0;
     const ASSEMBLY_FILE: c_int = 0;
+    const OBJECT_FILE: c_int = 1;
 
+    let is_object = what == Derivation::Object;
+    let (level, file) = if is_object { (UNOPTIMISED, OBJECT_FILE) } else { (AGGRESSIVE, ASSEMBLY_FILE) };
     let backend = if cfg!(target_arch = "aarch64") { "AArch64" } else { "X86" };
     let (mut target, mut output, mut message): (Ref, Ref, *mut c_char) =
         (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
     // SAFETY: as in `convert`. The output buffer is copied before it is disposed of.
     unsafe {
         initialise(llvm, backend, &["TargetInfo", "Target", "TargetMC", "AsmPrinter"])?;
+        if is_object {
+            // An interpreter's module is for no machine.
+            let ours = CString::new(format!("{}-linux-gnu", std::env::consts::ARCH)).unwrap_or_default();
+            c_call!(llvm, LLVMSetTarget(module => Ref, ours.as_ptr() => *const c_char) -> ());
+        }
         let triple = c_call!(llvm, LLVMGetTarget(module => Ref) -> *const c_char);
         if c_call!(llvm, LLVMGetTargetFromTriple(
             triple => *const c_char, &mut target => *mut Ref, &mut message => *mut *mut c_char) -> c_int)
@@ -153,9 +163,9 @@ unsafe fn assembly(llvm: &Library, module: Ref) -> Result<Vec<u8>, String> {
         let features = CString::new(features).map_err(|error| error.to_string())?;
         let machine = c_call!(llvm, LLVMCreateTargetMachine(
             target => Ref, triple => *const c_char, c"".as_ptr() => *const c_char, features.as_ptr() => *const c_char,
-            AGGRESSIVE => c_int, PIC => c_int, DEFAULT_CODE_MODEL => c_int) -> Ref);
+            level => c_int, PIC => c_int, DEFAULT_CODE_MODEL => c_int) -> Ref);
         let failed = c_call!(llvm, LLVMTargetMachineEmitToMemoryBuffer(
-            machine => Ref, module => Ref, ASSEMBLY_FILE => c_int, &mut message => *mut *mut c_char,
+            machine => Ref, module => Ref, file => c_int, &mut message => *mut *mut c_char,
             &mut output => *mut Ref) -> c_int);
         c_call!(llvm, LLVMDisposeTargetMachine(machine => Ref) -> ());
         if failed != 0 {
@@ -185,4 +195,12 @@ unsafe fn take_error(llvm: &Library, message: *mut c_char) -> Result<String, Str
     // SAFETY: the caller's promise.
     let text = unsafe { take(llvm, message) }?;
     Ok(String::from_utf8_lossy(&text).trim().trim_start_matches("module.bc: error: ").to_owned())
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Derivation {
+    IrText,
+    Assembly,
+    /// An ELF object for this machine, for the sake of its DWARF.
+    Object,
 }

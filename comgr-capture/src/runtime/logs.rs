@@ -1,7 +1,7 @@
 //! Build logs, for people.
 
-use crate::data::device::Device;
-use crate::data::manifest::Build;
+use crate::capture::manifest::Build;
+use crate::device::Device;
 
 impl Device {
     /// A build log without the runtime's progress messages, and with advice where the installation is at fault.

@@ -1,4 +1,4 @@
-//! Layer 2: all that differs between OpenCL runtimes.
+//! All that differs between OpenCL runtimes.
 //!
 //! Each vendor has one module, which fills in a [`facts::RuntimeFacts`] and is listed in [`registry`]. The other
 //! modules here put those facts to use, and name no vendor.
@@ -18,5 +18,6 @@ pub mod facts;
 mod llvm;
 mod logs;
 pub mod marker;
+pub mod observation;
 pub mod registry;
 pub mod variables;

@@ -9,8 +9,9 @@ use super::behaviour::{Behaviour, BuildOutput, Content, Harvested};
 use super::facts::{
     Debugging, Installation, OptionFacts, OptionsVariable, Platform, RuntimeFacts, StageFacts, TwinFacts, VariableFacts,
 };
-use crate::data::scratch::{Scratch, children};
-use crate::data::stage::Stage;
+use crate::capture::stage::Stage;
+use crate::files::folder::children;
+use crate::job::scratch::Scratch;
 
 const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 

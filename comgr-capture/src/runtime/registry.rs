@@ -2,7 +2,7 @@
 
 use super::facts::RuntimeFacts;
 use super::{amd, intel_cpu, intel_gpu, oclgrind, other, pocl, rusticl};
-use crate::data::device::Device;
+use crate::device::Device;
 
 /// Among CPU runtimes, the one that debugs best comes first. The last claims any device.
 pub(crate) static ALL: &[&RuntimeFacts] = &[

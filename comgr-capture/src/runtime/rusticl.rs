@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::behaviour::{Behaviour, BuildOutput, Harvested, OtherFile};
 use super::facts::{Installation, Platform, RuntimeFacts, StageFacts, TwinFacts, VariableFacts};
-use crate::data::stage::{FileFormat, SPIRV, Stage};
+use crate::capture::stage::{FileFormat, SPIRV, Stage};
 
 const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 

@@ -2,11 +2,11 @@
 
 use super::facts::{RuntimeFacts, Settings};
 use super::registry;
-use crate::data::device::Device;
-use crate::data::job::Variables;
-use crate::data::level::DebugLevel;
-use crate::data::scratch::Scratch;
-use crate::data::source::options::join;
+use crate::device::Device;
+use crate::job::Variables;
+use crate::job::level::DebugLevel;
+use crate::job::scratch::Scratch;
+use crate::source::options::join;
 
 /// `text` with the folders of `scratch` in it. `None` if it needs one, and there is none.
 pub(crate) fn expand(text: &str, scratch: Option<&Scratch>) -> Option<String> {

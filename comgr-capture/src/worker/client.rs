@@ -10,20 +10,23 @@ use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
+use super::delegate::Delegate;
+use super::protocol::{Compile, CompilerAnswer, Execute, Greeting, Query, Request};
 use super::role;
-use crate::data::device::Device;
-use crate::data::error::{Error, Result};
-use crate::data::job::{Environment, Variables};
-use crate::data::problem::Problem;
-use crate::data::protocol::{Greeting, Question, Request};
-use crate::data::refusal::{Refusal, system};
-use crate::data::scratch::Scratch;
+use crate::device::Device;
+use crate::error::problem::Problem;
+use crate::error::refusal::{Refusal, system};
+use crate::error::{Error, Result};
+use crate::job::scratch::Scratch;
+use crate::job::{Environment, Variables};
 use crate::runtime::facts::RuntimeFacts;
 use crate::runtime::variables;
+use crate::types::signature::Signature;
 
 /// How much of a dead worker's output is taken for its last words.
 const LAST_WORDS: u64 = 4000;
@@ -53,22 +56,48 @@ impl From<Failure> for Error {
 /// When to stop waiting for a runtime.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Patience {
+pub struct WaitLimit {
     /// The time allowed for one build or launch.
     pub timeout: Duration,
     /// Raise it, from a signal handler say, to end the work with [`Error::Interrupted`].
     pub stop: Arc<AtomicBool>,
+    /// It is told what a phase of a trace does, once that has taken a second.
+    pub on_slow_phase: fn(&str),
 }
 
-impl Default for Patience {
+impl Default for WaitLimit {
     fn default() -> Self {
-        Self { timeout: Duration::from_secs(600), stop: Arc::default() }
+        Self { timeout: Duration::from_secs(600), stop: Arc::default(), on_slow_phase: |_| {} }
     }
 }
 
-impl Patience {
+impl WaitLimit {
     pub(crate) fn stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
+    }
+
+    /// Does the `work` of a phase, and tells [`Self::on_slow_phase`] if that is slow.
+    pub fn phase<T>(&self, doing: &str, work: impl FnOnce() -> T) -> T {
+        std::thread::scope(|scope| {
+            let (_running, ended) = mpsc::channel::<()>();
+            scope.spawn(move || {
+                if ended.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+                    (self.on_slow_phase)(doing);
+                }
+            });
+            work()
+        })
+    }
+
+    /// For work in our own process that starts now.
+    pub(crate) fn deadline(&self) -> kernel_trace::Stop {
+        let (limit, start) = (self.clone(), Instant::now());
+        kernel_trace::Stop::when(move || limit.stopped() || start.elapsed() > limit.timeout)
+    }
+
+    /// Why such work has been stopped.
+    pub(crate) fn exceeded(&self) -> Error {
+        if self.stopped() { Error::Interrupted } else { Problem::ReadingTimedOut(self.timeout).into() }
     }
 }
 
@@ -76,7 +105,9 @@ impl Patience {
 pub(crate) struct Worker {
     process: Option<Process>,
     pub scratch: Scratch,
-    pub patience: Patience,
+    pub wait_limit: WaitLimit,
+    /// Who builds if the device is taken.
+    pub delegate: Option<Delegate>,
     executable: PathBuf,
     environment: Environment,
     /// Those of our variables that its runtimes have turned down.
@@ -87,6 +118,9 @@ struct Process {
     child: Child,
     socket: BufReader<UnixStream>,
     devices: Result<Vec<Device>, Refusal>,
+    has_run_kernels: bool,
+    /// The map of its memory once it had listed the devices.
+    first_maps: Option<Vec<u8>>,
 }
 
 impl Drop for Process {
@@ -98,12 +132,13 @@ impl Drop for Process {
 }
 
 impl Worker {
-    pub fn new(environment: &Environment, patience: &Patience) -> Result<Self> {
+    pub fn new(environment: &Environment, wait_limit: &WaitLimit) -> Result<Self> {
         Ok(Self {
             process: None,
             executable: role::executable()?,
             scratch: Scratch::new()?,
-            patience: patience.clone(),
+            wait_limit: wait_limit.clone(),
+            delegate: None,
             environment: environment.clone(),
             unfit_variables: Vec::new(),
         })
@@ -143,29 +178,54 @@ impl Worker {
         self.process.as_ref()?.devices.as_ref().ok()?.iter().position(|other| other.is_like(device))
     }
 
-    /// The executable and the libraries of the process, if it lives.
+    /// The executable and the libraries that the process started with, if it lives.
     pub fn code_files(&self) -> Option<BTreeSet<PathBuf>> {
-        let maps = fs::read(format!("/proc/{}/maps", self.process.as_ref()?.child.id())).ok()?;
-        let maps = String::from_utf8_lossy(&maps);
+        let maps = String::from_utf8_lossy(self.process.as_ref()?.first_maps.as_ref()?);
         let code = maps.lines().filter(|line| line.contains(" r-xp "));
         Some(code.filter_map(|line| Some(line[line.find('/')?..].into())).collect())
     }
 
-    pub fn ask<Q: Question>(&mut self, question: Q) -> Result<Q::Answer, Failure> {
+    pub fn ask<Q: Query>(&mut self, question: Q) -> Result<Q::Response, Failure> {
         let request: Request = question.into();
         let line = serde_json::to_string(&request).expect("requests are strings and numbers") + "\n";
         // If it has died, the read says how.
         _ = self.started()?.socket.get_mut().write_all(line.as_bytes());
-        self.receive::<Result<Q::Answer, Refusal>>()?.map_err(Failure::Refused)
+        self.receive::<Result<Q::Response, Refusal>>()?.map_err(Failure::Refused)
     }
 
     /// As [`Self::ask`], with what the process printed meanwhile.
-    pub fn ask_and_listen<Q: Question>(&mut self, question: Q) -> (Result<Q::Answer, Failure>, Vec<u8>) {
+    fn ask_and_listen<Q: Query>(&mut self, question: Q) -> (Result<Q::Response, Failure>, Vec<u8>) {
         if let Err(failure) = self.started() {
             return (Err(failure), Vec::new());
         }
         let before = self.output_length();
         (self.ask(question), self.output_from(before))
+    }
+
+    /// Builds a program. It comes with what the process printed meanwhile.
+    pub fn compile(&mut self, request: &Compile) -> (Result<CompilerAnswer, Failure>, Vec<u8>) {
+        match (self.ask_and_listen(request.clone()), &self.delegate) {
+            ((Err(Failure::Refused(Refusal::DeviceTaken { .. })), printed), Some(delegate)) => {
+                (delegate.compile(request).map_err(Failure::Refused), printed)
+            }
+            (answer, _) => answer,
+        }
+    }
+
+    /// Runs a launch. It comes with what the process printed meanwhile.
+    pub fn execute(&mut self, request: &Execute) -> (Result<Signature, Failure>, Vec<u8>) {
+        let (response, printed) = self.ask_and_listen(request.clone());
+        self.process.iter_mut().for_each(|process| process.has_run_kernels |= response.is_ok());
+        (response, printed)
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.process.is_some()
+    }
+
+    /// Whether a user's kernel has run in the process that it has now.
+    pub fn has_run_kernels(&self) -> bool {
+        self.process.as_ref().is_some_and(|process| process.has_run_kernels)
     }
 
     pub fn stop(&mut self) {
@@ -198,7 +258,9 @@ impl Worker {
                     self.stop();
                 }
                 greeting => {
-                    self.process.as_mut().expect("it has just answered").devices = greeting.map(|hello| hello.devices);
+                    let process = self.process.as_mut().expect("it has just answered");
+                    process.devices = greeting.map(|hello| hello.devices);
+                    process.first_maps = fs::read(format!("/proc/{}/maps", process.child.id())).ok();
                 }
             }
         }
@@ -225,7 +287,13 @@ impl Worker {
         // Ctrl-C may be meant for the user's program or debugger, so it must not reach the worker.
         command.process_group(0).arg(role::SERVE).arg(self.scratch.path());
         command.stdin(OwnedFd::from(theirs)).stdout(output.try_clone()?).stderr(output);
-        Ok(Process { child: command.spawn()?, socket: BufReader::new(ours), devices: Ok(Vec::new()) })
+        Ok(Process {
+            child: command.spawn()?,
+            socket: BufReader::new(ours),
+            devices: Ok(Vec::new()),
+            has_run_kernels: false,
+            first_maps: None,
+        })
     }
 
     fn receive<T: DeserializeOwned>(&mut self) -> Result<T, Failure> {
@@ -233,13 +301,13 @@ impl Worker {
         let (start, mut line) = (Instant::now(), Vec::new());
         loop {
             let read = process.socket.read_until(b'\n', &mut line);
-            if self.patience.stopped() {
+            if self.wait_limit.stopped() {
                 return Err(Failure::Interrupted);
             }
             match read {
-                Err(error) if error.kind() == ErrorKind::WouldBlock && start.elapsed() < self.patience.timeout => {}
+                Err(error) if error.kind() == ErrorKind::WouldBlock && start.elapsed() < self.wait_limit.timeout => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    return Err(Failure::TimedOut(self.patience.timeout));
+                    return Err(Failure::TimedOut(self.wait_limit.timeout));
                 }
                 _ => break,
             }

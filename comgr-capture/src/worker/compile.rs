@@ -11,11 +11,11 @@ use opencl3::program;
 use opencl3::types::{cl_int, cl_program};
 
 use super::opencl::{Machine, OpenDevice, failed};
-use crate::data::device::Device;
-use crate::data::names;
-use crate::data::protocol::{Compile, CompileUnit};
-use crate::data::refusal::{Refusal, system};
-use crate::data::source::options::join;
+use super::protocol::{Compile, CompileUnit};
+use crate::device::Device;
+use crate::error::refusal::{Refusal, system};
+use crate::files::names;
+use crate::source::options::join;
 
 /// A program object, released on drop. The one of `opencl3` cannot take over the result of a link.
 struct Handle(cl_program);
@@ -32,6 +32,8 @@ pub(super) struct BuiltProgram {
     program: Handle,
     pub device: OpenDevice,
     pub log: String,
+    /// Whether one of its kernels has been launched.
+    pub has_run: bool,
 }
 
 impl BuiltProgram {
@@ -42,6 +44,30 @@ impl BuiltProgram {
 
     pub fn kernel(&self, name: &str) -> Result<Kernel, Refusal> {
         create_kernel(self.program.0, &c_string(name)?).map(Kernel::new).map_err(failed("clCreateKernel"))
+    }
+
+    /// That of a kernel in its largest work-groups, if the device has sub-groups.
+    pub fn sub_group_size(&self, name: &str) -> Option<usize> {
+        // The query is newer than OpenCL 1.2, and a runtime without it leaves its place in the table empty.
+        self.device.handle.max_num_sub_groups().ok().filter(|&most| most > 0)?;
+        let (kernel, device) = (self.kernel(name).ok()?, self.device.handle.id());
+        let required = kernel.get_compile_work_group_size(device).ok().filter(|sizes| !sizes.contains(&0));
+        let local = required.or_else(|| Some(vec![kernel.get_work_group_size(device).ok()?]))?;
+        let (name, length) = (cl3::kernel::CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, size_of_val(&local[..]));
+        let size = cl3::kernel::get_kernel_sub_group_info(kernel.get(), device, name, length, local.as_ptr().cast());
+        size.ok().map(usize::from)
+    }
+
+    /// The bytes of its program-scope variables, if the runtime tells. Some count constants too.
+    pub fn variables_size(&self) -> Option<usize> {
+        let name = program::CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE;
+        let bytes = program::get_program_build_data(self.program.0, self.device.handle.id(), name).ok()?;
+        Some(usize::from_ne_bytes(bytes.try_into().ok()?))
+    }
+
+    /// Whether it may have program-scope variables. A runtime that does not know the query is older than they are.
+    pub fn may_have_variables(&self) -> bool {
+        self.variables_size().is_some_and(|size| size > 0)
     }
 
     pub fn binary(&self) -> Result<Vec<u8>, Refusal> {
@@ -121,7 +147,7 @@ pub(super) fn build(
     _ = env::set_current_dir(request.directory.as_path());
     let built = build_units(&device, request);
     env::set_current_dir(scratch).map_err(system)?;
-    Ok(built?.map(|(program, log)| BuiltProgram { program, device, log }))
+    Ok(built?.map(|(program, log)| BuiltProgram { program, device, log, has_run: false }))
 }
 
 fn build_units(device: &OpenDevice, request: &Compile) -> Result<Result<(Handle, String), String>, Refusal> {
@@ -164,5 +190,5 @@ pub(super) fn load(machine: &Machine, device: &Device, binary: &[u8], options: &
     let program = created.map(Handle).map_err(failed("clCreateProgramWithBinary"))?;
     let built = program::build_program(program.0, &devices, &c_string(options)?, None, ptr::null_mut());
     built.map_err(failed("clBuildProgram on the program binary"))?;
-    Ok(BuiltProgram { program, device, log: String::new() })
+    Ok(BuiltProgram { program, device, log: String::new(), has_run: false })
 }

@@ -13,7 +13,7 @@ use dwarf_check::inspect::{Architecture, CodeMap};
 use kernel_listing::Instruction;
 
 use super::role;
-use crate::data::refusal::{Refusal, system};
+use crate::error::refusal::{Refusal, system};
 use crate::runtime::decoder::Decoder;
 
 /// How long it may stay silent.
@@ -90,11 +90,6 @@ impl Disassembler {
             false => format!("{processor} is not known to {}", refusing.join(" or ")),
         };
         Err(format!("{cause}; {}", Decoder::cure(&decoders)))
-    }
-
-    /// The library that does the work.
-    pub fn library(&self) -> &str {
-        &self.library
     }
 
     /// The instructions in `bytes`, which lie at `address`. They take up all of it, decoded or not.

@@ -1,12 +1,12 @@
 //! Names what a device or a kernel lacks for a launch, where the runtime would give only an error code.
 
-use opencl3::error_codes::CL_INVALID_WORK_GROUP_SIZE;
+use opencl3::error_codes::{CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_OUT_OF_RESOURCES};
 use opencl3::kernel::Kernel;
 
 use super::opencl::{OpenDevice, failed};
-use crate::data::launch::file::{Description, Value};
-use crate::data::refusal::Refusal;
-use crate::data::signature::{ParameterKind, Signature};
+use crate::error::refusal::Refusal;
+use crate::launch::file::{Description, Value};
+use crate::types::signature::{ParameterKind, Signature};
 
 pub(super) fn check_device(open: &OpenDevice, launch: &Description) -> Result<(), Refusal> {
     let (device, handle) = (open.device.to_string(), open.handle);
@@ -46,12 +46,7 @@ pub(super) fn check_device(open: &OpenDevice, launch: &Description) -> Result<()
     }
 }
 
-pub(super) fn check_kernel(
-    open: &OpenDevice,
-    kernel: &Kernel,
-    signature: &Signature,
-    launch: &Description,
-) -> Result<(), Refusal> {
+pub(super) fn check_arguments(signature: &Signature, launch: &Description) -> Result<(), Refusal> {
     for (parameter, argument) in launch.paired(signature)? {
         let kind = match argument.value {
             Value::Scalar { .. } | Value::Bytes { .. } => ParameterKind::Value,
@@ -70,18 +65,20 @@ pub(super) fn check_kernel(
             });
         }
     }
-    let Some(local) = &launch.local else { return Ok(()) };
-    let size = local.iter().fold(1usize, |product, &size| product.saturating_mul(size));
-    match kernel.get_work_group_size(open.handle.id()) {
-        Ok(most) if size > most => Err(Refusal::WorkGroupTooLarge { device: open.device.to_string(), size, most }),
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
-pub(super) fn explain_enqueue(code: i32, launch: &Description) -> Refusal {
-    let uneven = |local: &&Vec<usize>| launch.global.iter().zip(*local).any(|(global, local)| global % local != 0);
-    match launch.local.as_ref().filter(uneven) {
-        Some(local) if code == CL_INVALID_WORK_GROUP_SIZE => {
+/// A kernel's limit is asked for only now, as a driver may run larger groups than it admits to.
+pub(super) fn explain_enqueue(open: &OpenDevice, kernel: &Kernel, code: i32, launch: &Description) -> Refusal {
+    let is_about_size = [CL_INVALID_WORK_GROUP_SIZE, CL_INVALID_WORK_ITEM_SIZE, CL_OUT_OF_RESOURCES].contains(&code);
+    let Some(local) = launch.local.as_ref().filter(|_| is_about_size) else {
+        return failed("clEnqueueNDRangeKernel")(code);
+    };
+    let size = local.iter().fold(1usize, |product, &size| product.saturating_mul(size));
+    let is_uneven = launch.global.iter().zip(local).any(|(global, local)| global % local != 0);
+    match kernel.get_work_group_size(open.handle.id()) {
+        Ok(most) if size > most => Refusal::WorkGroupTooLarge { device: open.device.to_string(), size, most },
+        _ if is_uneven && code == CL_INVALID_WORK_GROUP_SIZE => {
             Refusal::UnevenGroups { global: launch.global.clone(), local: local.clone() }
         }
         _ => failed("clEnqueueNDRangeKernel")(code),

@@ -9,19 +9,19 @@ use std::{fs, ptr};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 
-use super::client::Patience;
+use super::client::WaitLimit;
 use super::role;
-use crate::data::error::{Error, IoContext, Result};
-use crate::data::observation::LoadedLibrary;
-use crate::data::refusal::{Refusal, system};
-use crate::data::scratch::Scratch;
+use crate::error::refusal::{Refusal, system};
+use crate::error::{Error, IoContext, Result};
+use crate::job::scratch::Scratch;
+use crate::runtime::observation::LoadedLibrary;
 use crate::runtime::variables;
 
 /// In its temp folder. A library may print anything to its standard output.
 const ANSWER: &str = "answer";
 
 /// The inner error is why the library cannot be loaded.
-pub(crate) fn load(library: &OsStr, patience: &Patience) -> Result<Result<LoadedLibrary, String>> {
+pub(crate) fn load(library: &OsStr, wait_limit: &WaitLimit) -> Result<Result<LoadedLibrary, String>> {
     let (scratch, executable) = (Scratch::new()?, role::executable()?);
     let mut command = Command::new(&executable);
     command.arg(role::LOAD).arg(library).envs(variables::of_all_runtimes(&scratch, false));
@@ -29,11 +29,11 @@ pub(crate) fn load(library: &OsStr, patience: &Patience) -> Result<Result<Loaded
     let (mut child, start) = (command.spawn().context("start", &executable)?, Instant::now());
     let status = loop {
         let status = child.try_wait().context("wait for", &executable)?;
-        if patience.stopped() || status.is_none() && start.elapsed() > patience.timeout {
+        if wait_limit.stopped() || status.is_none() && start.elapsed() > wait_limit.timeout {
             _ = child.kill();
             _ = child.wait();
-            let hang = format!("it hung for {} s", patience.timeout.as_secs());
-            return if patience.stopped() { Err(Error::Interrupted) } else { Ok(Err(hang)) };
+            let hang = format!("it hung for {} s", wait_limit.timeout.as_secs());
+            return if wait_limit.stopped() { Err(Error::Interrupted) } else { Ok(Err(hang)) };
         }
         match status {
             Some(status) => break status,

@@ -1,4 +1,4 @@
-//! Layer 3: the child process that hosts OpenCL. Runtimes read their variables once, abort and hang, so none is loaded
+//! The child process that hosts OpenCL. Runtimes read their variables once, abort and hang, so none is loaded
 //! in ours.
 //!
 //! A worker is the caller's own executable, started in a [`role`]. It greets with its devices, then answers one line of
@@ -6,14 +6,16 @@
 
 // Our side.
 pub mod client;
+pub mod delegate;
 pub mod pool;
 // Both sides.
+pub mod cleanup;
 pub mod disassembler;
-pub mod janitor;
 pub mod load;
-mod probe;
+pub mod protocol;
 pub mod role;
 // The worker's side.
+mod candidate;
 mod compile;
 pub mod entry;
 mod execute;
@@ -22,3 +24,4 @@ mod opencl;
 mod serve;
 mod signature;
 mod stdio;
+mod type_sizes;

@@ -4,11 +4,11 @@ use std::ptr;
 
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device as ClDevice};
-use opencl3::error_codes::{ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::error_codes::{CL_DEVICE_NOT_AVAILABLE, CL_INVALID_DEVICE, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
 use opencl3::platform::{Platform, get_platforms};
 
-use crate::data::device::Device;
-use crate::data::refusal::Refusal;
+use crate::device::Device;
+use crate::error::refusal::Refusal;
 use crate::runtime::registry;
 
 const CL_CONTEXT_PLATFORM: isize = 0x1084;
@@ -89,10 +89,11 @@ impl Machine {
         let offline = device.facts().targets.as_ref().map(|targets| targets.property).filter(|_| device.offline);
         let context =
             Context::from_devices(&[entry.handle.id()], &properties(&entry.platform, offline), None, ptr::null_mut());
-        Ok(OpenDevice {
-            device: entry.device.clone(),
-            handle: entry.handle,
-            context: context.map_err(failed("clCreateContext"))?,
-        })
+        let refusal = |error: ClError| {
+            let (is_taken, cause) =
+                (matches!(error.0, CL_INVALID_DEVICE | CL_DEVICE_NOT_AVAILABLE), failed("clCreateContext")(error));
+            if is_taken { Refusal::DeviceTaken { device: device.to_string(), cause: cause.into() } } else { cause }
+        };
+        Ok(OpenDevice { device: entry.device.clone(), handle: entry.handle, context: context.map_err(refusal)? })
     }
 }

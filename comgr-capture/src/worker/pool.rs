@@ -5,9 +5,9 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Condvar, Mutex};
 use std::thread;
 
-use super::client::{Patience, Worker};
-use crate::data::error::Result;
-use crate::data::job::Environment;
+use super::client::{WaitLimit, Worker};
+use crate::error::Result;
+use crate::job::Environment;
 
 /// How many workers are worth having for `jobs`: as many as were asked for, or else one for each core.
 pub(crate) fn size(asked: Option<NonZeroUsize>, jobs: usize) -> usize {
@@ -45,7 +45,7 @@ pub(crate) struct Pool {
 }
 
 /// A worker that goes back to its pool on drop.
-pub(crate) struct Lent<'a>(&'a Pool, Option<Worker>);
+pub(crate) struct PooledWorker<'a>(&'a Pool, Option<Worker>);
 
 impl Pool {
     pub fn new(size: usize) -> Self {
@@ -53,28 +53,29 @@ impl Pool {
     }
 
     /// Waits for a worker. One that already has `environment` is preferred, as it need not start again.
-    pub fn take(&self, environment: &Environment, patience: &Patience) -> Result<Lent<'_>> {
+    pub fn take(&self, environment: &Environment, wait_limit: &WaitLimit) -> Result<PooledWorker<'_>> {
         let spare = self.spare.lock().expect("no holder panics");
         let waited = self.returned.wait_while(spare, |(idle, more)| idle.is_empty() && *more == 0);
         let (idle, more) = &mut *waited.expect("no holder panics");
         let fitting = idle.iter().position(|worker| worker.environment().inherited == environment.inherited);
         let mut worker = match fitting.or((*more == 0).then_some(0)) {
             Some(index) => idle.swap_remove(index),
-            None => Worker::new(environment, patience).inspect(|_| *more -= 1)?,
+            None => Worker::new(environment, wait_limit).inspect(|_| *more -= 1)?,
         };
-        worker.patience = patience.clone();
-        Ok(Lent(self, Some(worker)))
+        worker.wait_limit = wait_limit.clone();
+        Ok(PooledWorker(self, Some(worker)))
     }
 }
 
-impl Drop for Lent<'_> {
+impl Drop for PooledWorker<'_> {
     fn drop(&mut self) {
+        self.delegate = None;
         self.0.spare.lock().expect("no holder panics").0.extend(self.1.take());
         self.0.returned.notify_one();
     }
 }
 
-impl Deref for Lent<'_> {
+impl Deref for PooledWorker<'_> {
     type Target = Worker;
 
     fn deref(&self) -> &Worker {
@@ -82,7 +83,7 @@ impl Deref for Lent<'_> {
     }
 }
 
-impl DerefMut for Lent<'_> {
+impl DerefMut for PooledWorker<'_> {
     fn deref_mut(&mut self) -> &mut Worker {
         self.1.as_mut().expect("only `drop` takes it")
     }

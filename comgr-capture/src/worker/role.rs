@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::data::error::{IoContext, Result};
-use crate::data::problem::Problem;
+use crate::error::problem::Problem;
+use crate::error::{IoContext, Result};
 
 /// Each is a first argument, and takes one more.
 pub(crate) const SERVE: &str = "--internal-worker";
@@ -15,7 +15,9 @@ pub(crate) const LOAD: &str = "--internal-load";
 /// Disassembles what it is sent.
 pub(crate) const DISASSEMBLE: &str = "--internal-disassembler";
 /// Waits for our end, and removes what we have left.
-pub(crate) const CLEAR: &str = "--internal-janitor";
+pub(crate) const CLEAR: &str = "--internal-cleanup";
+/// Asks whether a text still shows the fault that is being reduced.
+pub(crate) const CANDIDATE: &str = "--internal-candidate";
 
 static HAS_ENTRY: AtomicBool = AtomicBool::new(false);
 

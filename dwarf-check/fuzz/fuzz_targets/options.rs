@@ -2,11 +2,11 @@
 #![no_main]
 #![allow(dead_code)]
 
-#[path = "../../../comgr-capture/src/data/source/options.rs"]
+#[path = "../../../comgr-capture/src/source/options.rs"]
 mod options;
 
 /// Stands in for that file's one import, which reading and editing do not use.
-mod data {
+mod files {
     pub mod folder {
         pub struct RelPath;
 

@@ -4,6 +4,8 @@
 
 #[path = "../../../kernel-trace/src/front/ast.rs"]
 mod ast;
+#[path = "../../../kernel-trace/src/front/chains.rs"]
+mod chains;
 #[path = "../../../kernel-trace/src/front/macros.rs"]
 mod macros;
 #[path = "../../../kernel-trace/src/front/text.rs"]
@@ -12,7 +14,8 @@ mod text;
 mod types;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let unit = text::Text::new(data);
+    let whole = text::Text::new(data);
+    let unit = whole.with_insertions(&chains::splits(whole.as_str())).unwrap_or(whole);
     for offset in (0..unit.as_str().len()).step_by(7) {
         unit.place(offset);
         unit.quote(offset..offset + 90);

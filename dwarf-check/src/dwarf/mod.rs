@@ -5,25 +5,22 @@
 
 mod entries;
 mod lines;
+mod reading;
 mod sections;
 mod split;
 mod units;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 pub use entries::Subprograms;
 pub use lines::LineTable;
+use reading::at;
+pub use reading::{Dwarf, Fuel, Reader, Unit, path_from};
 pub use sections::{DebugSections, short_name};
 pub use units::Units;
 
 use crate::checker::Checker;
 use crate::evidence::Evidence;
-use crate::read_error::{ReadError, Result};
-
-pub type Reader<'a> = gimli::EndianSlice<'a, gimli::RunTimeEndian>;
-pub type Dwarf<'a> = gimli::Dwarf<Reader<'a>>;
-pub type Unit<'a> = gimli::Unit<Reader<'a>>;
 
 /// Adds all that `sections` say to `evidence`. A fault in one unit is noted, and the next unit is still read.
 pub fn read(sections: &DebugSections<'_>, evidence: &mut Evidence<'_>, checker: &Checker<'_>) {
@@ -66,48 +63,4 @@ pub fn read(sections: &DebugSections<'_>, evidence: &mut Evidence<'_>, checker: 
             evidence.line_fault.get_or_insert(at("the table", offset, failure));
         }
     }
-}
-
-/// Says where in its section a fault lies.
-fn at(what: &str, offset: usize, failure: ReadError) -> ReadError {
-    match failure {
-        ReadError::Damaged(fault) => ReadError::Damaged(format!("{what} at offset {offset:#x}: {fault}")),
-        other => other,
-    }
-}
-
-/// Bounds the work spent on one object by a multiple of its size.
-///
-/// DWARF lets many small things refer to one large thing, so a crafted file could otherwise take quadratic time.
-pub struct Fuel(usize);
-
-impl Fuel {
-    pub fn new(size: usize) -> Self {
-        let mut fuel = Self(4 << 20);
-        fuel.add(size);
-        fuel
-    }
-
-    fn add(&mut self, size: usize) {
-        self.0 = self.0.saturating_add(size.saturating_mul(32));
-    }
-
-    #[inline]
-    fn burn(&mut self, amount: usize) -> Result<()> {
-        self.0 = self.0.saturating_sub(amount);
-        if self.0 == 0 { Err(Self::spent()) } else { Ok(()) }
-    }
-
-    #[cold]
-    fn spent() -> ReadError {
-        ReadError::Limit("the DWARF refers to the same data far more often than any compiler would".into())
-    }
-}
-
-/// A path from the bytes that a binary holds.
-pub fn path_from(bytes: &[u8]) -> PathBuf {
-    #[cfg(unix)]
-    return <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into();
-    #[cfg(not(unix))]
-    return String::from_utf8_lossy(bytes).into_owned().into();
 }

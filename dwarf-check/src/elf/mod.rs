@@ -222,3 +222,16 @@ impl<'a> Names<'a> {
         Ok(&rest[..length])
     }
 }
+
+pub const EM_INTELGT: elf::Machine = elf::Machine(205);
+
+/// The debug sections refer to code through symbols that are named after its section but placed in their own.
+pub fn place_symbols(elf: &mut Elf<'_>) {
+    let code = elf.sections.iter().enumerate().filter(|(_, section)| section.name.starts_with(b".text"));
+    elf.symbol_homes = code.map(|(index, section)| (section.name, index)).collect();
+}
+
+/// The name and the extent of each function.
+pub fn functions<'a>(symbols: &[Symbol<'a>]) -> Vec<(&'a [u8], Range<u64>)> {
+    symbols.iter().filter(|symbol| symbol.is_function()).map(|symbol| (symbol.name, symbol.code())).collect()
+}

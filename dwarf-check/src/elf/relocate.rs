@@ -81,7 +81,7 @@ impl<'a> Elf<'a> {
 
     /// The numbers are those of each processor's ELF supplement.
     fn field(&self, kind: u32) -> Result<Field> {
-        use crate::formats::zebin::EM_INTELGT;
+        use super::EM_INTELGT;
         use elf::{EM_386, EM_AARCH64, EM_AMDGPU, EM_ARM, EM_PPC64, EM_S390, EM_X86_64};
         Ok(match (self.machine, kind) {
             (EM_AMDGPU, 3) | (EM_INTELGT | EM_X86_64, 1) | (EM_AARCH64, 257) | (EM_PPC64, 38) | (EM_S390, 22) => {

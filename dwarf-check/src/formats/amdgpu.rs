@@ -1,18 +1,21 @@
 //! AMD code objects, linked or relocatable, as LLVM's "User Guide for AMDGPU Backend" describes them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use memchr::memmem;
 use object::elf;
 
 use super::FormatReader;
 use crate::checker::{Checker, Part};
-use crate::code_object::{CodeObject, functions};
+use crate::code_object::CodeObject;
+use crate::elf::functions;
 use crate::elf::{Elf, Symbol};
+use crate::evidence::Deletion;
 use crate::read_error::{ReadError, Result};
 use crate::rules::stripped;
-use crate::verdict::{KernelEntry, TRITON, Toolchain};
-use crate::{Object, targets};
+use crate::toolchain::{TRITON, Toolchain};
+use crate::verdict::KernelEntry;
+use crate::{Object, inspect, targets};
 
 pub static FORMAT: FormatReader = FormatReader {
     recognises: |head| crate::elf::kind(head).is_some_and(|(_, machine)| machine == elf::EM_AMDGPU.0),
@@ -52,7 +55,7 @@ fn judge(elf: Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Ob
     }
 
     let mut symbols = elf.symbols()?;
-    let kernels = kernels(&mut symbols)?;
+    let mut kernels = kernels(&mut symbols)?;
     let metadata = elf.section(".note").map_or(&[][..], |section| section.data);
     // The metadata is MessagePack, in which this key opens with its length and occurs once for each kernel.
     let listed = memmem::find_iter(metadata, b"\xa7.symbol").count();
@@ -61,6 +64,7 @@ fn judge(elf: Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Ob
         return Err(ReadError::Damaged(format!("its metadata lists {listed} kernels, but its symbols only {found}")));
     }
     let toolchain = if is_opencl(metadata) {
+        note_deletions(&mut kernels, &elf, &symbols, &target);
         &OPENCL
     } else if is_triton(&elf) {
         &TRITON
@@ -91,6 +95,19 @@ fn kernels(symbols: &mut [Symbol<'_>]) -> Result<Vec<KernelEntry>> {
         }
     }
     Ok(kernels)
+}
+
+/// HIP's libraries are left alone, as they have many kernels that are empty on purpose.
+fn note_deletions(kernels: &mut [KernelEntry], elf: &Elf<'_>, symbols: &[Symbol<'_>], target: &str) {
+    // The one instruction that every kernel has is `s_endpgm`.
+    let lone = symbols.iter().filter(|symbol| symbol.is_function() && symbol.size == 4);
+    let lone: HashSet<_> = lone.map(|symbol| symbol.name).collect();
+    let interfaces = (!targets::has_images(target)).then(|| inspect::interfaces(elf).ok()).flatten();
+    let with_images: HashSet<_> = interfaces.iter().flatten().filter(|it| it.has_images).map(|it| &it.kernel).collect();
+    for kernel in kernels {
+        let all = lone.contains(kernel.name.as_bytes()).then_some(Deletion::All);
+        kernel.deletion = with_images.contains(&kernel.name).then_some(Deletion::Images).or(all);
+    }
 }
 
 /// HIP kernels also give "OpenCL C" as their language, but only OpenCL names the types of its arguments.

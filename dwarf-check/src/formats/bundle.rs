@@ -6,8 +6,11 @@ use crate::Object;
 use crate::checker::{Checker, Part};
 use crate::read_error::{ReadError, Result};
 
-pub static FORMAT: FormatReader =
-    FormatReader { recognises: |head| head.starts_with(MAGIC), check, program_binary: None };
+pub static FORMAT: FormatReader = FormatReader {
+    recognises: |head| head.starts_with(MAGIC) || compressed_bundle::recognises(head),
+    check,
+    program_binary: None,
+};
 
 pub const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 

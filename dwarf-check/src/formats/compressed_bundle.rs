@@ -3,13 +3,10 @@
 use md5::{Digest, Md5};
 
 use super::cursor::Cursor;
-use super::{FormatReader, bundle};
 use crate::Object;
 use crate::checker::{Checker, Part};
 use crate::read_error::{ReadError, Result};
 use crate::unpack::{Codec, Method};
-
-pub static FORMAT: FormatReader = FormatReader { recognises, check: bundle::check, program_binary: None };
 
 pub const MAGIC: &[u8] = b"CCOB";
 
@@ -74,7 +71,7 @@ pub fn open(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
     if Md5::digest(&bytes)[..8] != *header.hash {
         return Err(ReadError::damaged("the compressed bundle does not match its hash"));
     }
-    if super::recognise(&bytes).is_none() {
+    if !checker.formats.is_known(&bytes) {
         return Err(super::not_machine_code(&bytes));
     }
     Ok(checker.check(&input.inner(&bytes)))

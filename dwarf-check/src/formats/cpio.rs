@@ -1,4 +1,6 @@
 //! cpio archives in the "new ASCII" format, which is what RPM packages hold.
+//!
+//! The `cpio` crate stops at a name that is not UTF-8, and sets no limit on its length.
 
 use std::io::{self, BufRead, BufReader, Read};
 

@@ -7,7 +7,8 @@ use crate::checker::{Checker, Part};
 use crate::code_object::CodeObject;
 use crate::elf::{self, Elf, Section};
 use crate::read_error::{ReadError, Result};
-use crate::verdict::{KernelEntry, Toolchain};
+use crate::toolchain::Toolchain;
+use crate::verdict::KernelEntry;
 use crate::{Object, dwarf};
 
 pub static FORMAT: FormatReader = FormatReader {
@@ -72,7 +73,7 @@ fn device_code(elf: &Elf<'_>, input: &Part<'_>, section: &Section<'_>, checker: 
         }
         _ if !has_contents(section) => return None,
         (KPACK_REFERENCE, _) => unsupported("its kernels are in a kpack archive, which cannot be checked".into()),
-        (".hip_fatbin", _) if super::recognise(section.data).is_none() => {
+        (".hip_fatbin", _) if !checker.formats.is_known(section.data) => {
             checker.refuse(input, &ReadError::damaged("its .hip_fatbin section does not start with an offload bundle"))
         }
         (".hip_fatbin", _) => checker.check(&input.inner(section.data)),

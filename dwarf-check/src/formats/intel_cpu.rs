@@ -5,11 +5,13 @@ use std::collections::HashSet;
 use super::{FormatReader, Member};
 use crate::Object;
 use crate::checker::{Checker, Part};
-use crate::code_object::{CodeObject, functions};
+use crate::code_object::CodeObject;
 use crate::elf::Elf;
+use crate::elf::functions;
 use crate::evidence::BODY_PREFIX;
 use crate::read_error::{ReadError, Result};
-use crate::verdict::{KernelEntry, Toolchain};
+use crate::toolchain::Toolchain;
+use crate::verdict::KernelEntry;
 
 pub static FORMAT: FormatReader = FormatReader {
     recognises,

@@ -1,14 +1,16 @@
 //! The formats that can hold kernels. To add one, write a module with a `FORMAT` and list it below.
 
+mod compressed_bundle;
 mod cursor;
 mod embedded;
-pub mod unknown;
+mod reader;
+mod unknown;
 
-use std::borrow::Cow;
+pub use reader::{FormatReader, Member, not_machine_code};
+use reader::{HEAD, check_elf, no_members};
 
 use crate::Object;
-use crate::checker::{Checker, Part};
-use crate::elf::Elf;
+use crate::checker::{Checker, Formats, Part};
 use crate::read_error::{ReadError, Result};
 
 macro_rules! formats {
@@ -27,7 +29,6 @@ formats! {
     rusticl,
     spirv,
     bundle,
-    compressed_bundle,
     ar,
     zip,
     rpm,
@@ -39,31 +40,35 @@ formats! {
     ptx,
 }
 
-/// How much of an input a format may look at to recognise it.
-const HEAD: usize = 4096;
+/// The formats of the list above.
+pub struct AllFormats;
 
-pub struct FormatReader {
-    /// Whether an input that starts with these bytes is in this format.
-    pub recognises: fn(head: &[u8]) -> bool,
-    /// Judges a code object, or hands the parts of a container back to the checker.
-    pub check: fn(&Part<'_>, &Checker<'_>) -> Result<Vec<Object>>,
-    /// Set if OpenCL runtimes return this format as a program's binary: lists the files inside, if any.
-    pub program_binary: Option<ListMembers>,
+impl Formats for AllFormats {
+    fn open(&self, input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {
+        let format = recognise(input.bytes);
+        let may_unpack_itself = input.target.is_none() && format.is_none_or(|it| std::ptr::eq(it, &host::FORMAT));
+        match format {
+            _ if may_unpack_itself && zip::is_appended(input.bytes) => zip::check(input, checker),
+            Some(format) => (format.check)(input, checker),
+            None if input.target.is_some() => Err(not_machine_code(input.bytes)),
+            None => unknown::check(input, checker),
+        }
+    }
+
+    fn is_known(&self, bytes: &[u8]) -> bool {
+        is_known_format(bytes)
+    }
+
+    fn belies_its_name(&self, path: &str, bytes: &[u8]) -> Option<ReadError> {
+        unknown::belies_its_name(path, bytes)
+    }
+
+    fn check_joined(&self, input: &Part<'_>, start: usize, checker: &Checker<'_>) -> Vec<Object> {
+        embedded::check_joined(input, start, checker)
+    }
 }
 
-type ListMembers = fn(&[u8]) -> Vec<Member<'_>>;
-
-/// A file inside a runtime's program binary.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Member<'a> {
-    /// A relative path that stays below the folder it is joined to.
-    pub name: String,
-    /// The contents.
-    pub bytes: Cow<'a, [u8]>,
-}
-
-pub fn recognise(bytes: &[u8]) -> Option<&'static FormatReader> {
+fn recognise(bytes: &[u8]) -> Option<&'static FormatReader> {
     let head = &bytes[..bytes.len().min(HEAD)];
     FORMATS.iter().copied().find(|format| (format.recognises)(head))
 }
@@ -87,28 +92,4 @@ pub fn is_kernel_binary(head: &[u8]) -> bool {
 /// If not, [`check`](crate::check) can still find device code that is embedded further on.
 pub fn is_known_format(head: &[u8]) -> bool {
     recognise(head).is_some()
-}
-
-/// The fault in `bytes`, which a container listed as device code and which no format recognises.
-pub fn not_machine_code(bytes: &[u8]) -> ReadError {
-    let what = if bytes.is_empty() { "empty" } else { "in no known format" };
-    ReadError::Damaged(format!("its container lists it as device code, but it is {what}"))
-}
-
-/// Judges the ELF file at the start of `input` with `judge`, and then whatever has been joined to it.
-fn check_elf<'a>(
-    input: &Part<'a>,
-    checker: &Checker<'_>,
-    judge: impl FnOnce(Elf<'a>) -> Result<Vec<Object>>,
-) -> Result<Vec<Object>> {
-    let elf = Elf::parse(input.bytes)?;
-    let size = elf.size;
-    let mut objects = judge(elf).unwrap_or_else(|failure| checker.refuse(input, &failure));
-    objects.extend(embedded::check_joined(input, size, checker));
-    Ok(objects)
-}
-
-/// The [`FormatReader::program_binary`] of a format that holds no files.
-fn no_members(_: &[u8]) -> Vec<Member<'_>> {
-    Vec::new()
 }

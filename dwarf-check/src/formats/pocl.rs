@@ -5,11 +5,13 @@ use std::collections::{HashMap, HashSet};
 use super::cursor::Cursor;
 use super::{FormatReader, Member};
 use crate::checker::{Checker, Part};
-use crate::code_object::{CodeObject, functions};
+use crate::code_object::CodeObject;
+use crate::elf::functions;
 use crate::elf::{Elf, Symbol};
 use crate::evidence::Functions;
 use crate::read_error::{ReadError, Result};
-use crate::verdict::{KernelEntry, Toolchain};
+use crate::toolchain::Toolchain;
+use crate::verdict::KernelEntry;
 use crate::{Object, calls};
 
 pub static FORMAT: FormatReader =

@@ -6,15 +6,17 @@
 mod lexer;
 mod module;
 
+use lexer::Lexer;
+use module::Module;
+
 use super::FormatReader;
 use crate::Object;
 use crate::checker::{Checker, Part};
 use crate::dwarf::{DebugSections, Fuel, Subprograms, Units};
 use crate::evidence::{Evidence, FileId, FileLine, Functions, ListedFile, Presence, SourceRow};
 use crate::read_error::{ReadError, Result};
-use crate::verdict::{self, KernelEntry, TRITON, Toolchain};
-use lexer::Lexer;
-use module::Module;
+use crate::toolchain::{TRITON, Toolchain};
+use crate::verdict::{self, KernelEntry};
 
 pub static FORMAT: FormatReader = FormatReader { recognises, check, program_binary: Some(super::no_members) };
 

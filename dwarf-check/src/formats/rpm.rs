@@ -1,4 +1,7 @@
 //! RPM packages: a lead, two headers and an archive, which is most often compressed.
+//!
+//! Only the archive is wanted, so the headers are skipped. The `rpm` crate cannot do that: it parses every tag, and
+//! brings some twenty crates for digests and the like.
 
 use std::io::Read;
 

@@ -5,7 +5,7 @@ use super::{FormatReader, Member, spirv};
 use crate::Object;
 use crate::checker::{Checker, Part};
 use crate::read_error::{ReadError, Result};
-use crate::verdict::Toolchain;
+use crate::toolchain::Toolchain;
 
 pub static FORMAT: FormatReader =
     FormatReader { recognises: |head| head.starts_with(MAGIC), check, program_binary: Some(members) };

@@ -6,14 +6,17 @@
 mod debug;
 mod module;
 
+pub use module::MAGIC;
+use module::Module;
+pub use module::embedded_size;
+
 use super::FormatReader;
 use crate::Object;
 use crate::checker::{Checker, Part};
 use crate::evidence::{Evidence, Functions, Presence};
 use crate::read_error::Result;
-use crate::verdict::{self, KernelEntry, Toolchain};
-use module::Module;
-pub use module::embedded_size;
+use crate::toolchain::Toolchain;
+use crate::verdict::{self, KernelEntry};
 
 pub static FORMAT: FormatReader = FormatReader { recognises, check, program_binary: None };
 
@@ -22,8 +25,6 @@ static TOOLCHAIN: Toolchain = Toolchain {
     for_variables: "compile with clang -g -O0 before the translation to SPIR-V",
     if_unoptimised: None,
 };
-
-pub const MAGIC: u32 = 0x0723_0203;
 
 fn recognises(head: &[u8]) -> bool {
     head.starts_with(&MAGIC.to_le_bytes()) || head.starts_with(&MAGIC.to_be_bytes())

@@ -1,14 +1,15 @@
 //! Zebin, the ELF format of Intel's GPU compiler.
 
-use object::elf;
-
 use super::FormatReader;
 use crate::Object;
 use crate::checker::{Checker, Part};
-use crate::code_object::{CodeObject, functions};
+use crate::code_object::CodeObject;
 use crate::elf::Elf;
+use crate::elf::functions;
+use crate::elf::{EM_INTELGT, place_symbols};
 use crate::read_error::{ReadError, Result};
-use crate::verdict::{KernelEntry, Toolchain};
+use crate::toolchain::Toolchain;
+use crate::verdict::KernelEntry;
 
 pub static FORMAT: FormatReader = FormatReader {
     recognises: |head| crate::elf::kind(head).is_some_and(|(_, machine)| machine == EM_INTELGT.0),
@@ -22,8 +23,6 @@ static TOOLCHAIN: Toolchain = Toolchain {
     for_variables: "pass \"-g -cl-opt-disable\" to clBuildProgram, or to ocloc with -options",
     if_unoptimised: None,
 };
-
-pub const EM_INTELGT: elf::Machine = elf::Machine(205);
 
 /// The compiler's own stand-in kernel, which holds the functions that are compiled apart from any kernel.
 const FUNCTION_HOLDER: &[u8] = b"Intel_Symbol_Table_Void_Program";
@@ -41,10 +40,4 @@ fn judge(mut elf: Elf<'_>, input: &Part<'_>, checker: &Checker<'_>) -> Result<Ve
     let kernels = kernels.map(|(name, section)| KernelEntry::new(name, section.address)).collect();
     CodeObject { elf: &elf, target: "intel-gpu".into(), toolchain: &TOOLCHAIN, kernels, functions: functions(&symbols) }
         .judge(input, checker)
-}
-
-/// The debug sections refer to code through symbols that are named after its section but placed in their own.
-pub fn place_symbols(elf: &mut Elf<'_>) {
-    let code = elf.sections.iter().enumerate().filter(|(_, section)| section.name.starts_with(b".text"));
-    elf.symbol_homes = code.map(|(index, section)| (section.name, index)).collect();
 }

@@ -25,7 +25,6 @@ const END_RECORD_SIZE: usize = 22;
 pub fn is_appended(bytes: &[u8]) -> bool {
     let end = bytes.last_chunk::<END_RECORD_SIZE>();
     end.is_some_and(|end| end.starts_with(b"PK\x05\x06") && end.ends_with(&[0, 0]))
-        && super::recognise(bytes).is_none_or(|format| std::ptr::eq(format, &super::host::FORMAT))
 }
 
 pub fn check(input: &Part<'_>, checker: &Checker<'_>) -> Result<Vec<Object>> {

@@ -12,6 +12,8 @@ pub struct Interface {
     pub properties: Vec<(&'static str, String)>,
     /// Whether the host decides how much more local memory it takes.
     pub has_local_arguments: bool,
+    /// Whether it takes an image.
+    pub has_images: bool,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +77,7 @@ impl Interfaces {
                 kernel: kernel.name,
                 properties: properties.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
                 has_local_arguments: kernel.arguments.iter().any(|argument| argument.kind == "dynamic_shared_pointer"),
+                has_images: kernel.arguments.iter().any(|argument| argument.kind == "image"),
             }
         })
     }

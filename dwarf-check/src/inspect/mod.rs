@@ -13,50 +13,34 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod error;
 mod figures;
+mod function;
 mod image;
 mod interface;
 mod lines;
 mod occupancy;
 mod resources;
+mod types;
 
 use std::ops::Range;
 
+pub use error::Error;
 pub use figures::{FIGURES, Figures, figures};
+pub use function::{Function, kernel_of};
 pub use image::Datum;
 pub use interface::Interface;
 pub use lines::{Frame, Row};
 pub use occupancy::{Limit, Limiter, Occupancy};
-pub(crate) use resources::Notes;
 pub use resources::Resources;
+pub(crate) use resources::{Notes, interfaces};
+pub use types::{Member, Parameter, Type, parameters};
 
-use crate::code_object::functions;
-use crate::elf::Elf;
+use crate::elf::{EM_INTELGT, Elf, functions, place_symbols};
 use crate::evidence::Functions;
-use crate::formats::zebin;
 use crate::read_error::ReadError;
-pub use crate::sources::is_toolchain_file;
+pub use crate::toolchain::{BODY_PREFIX, is_toolchain_file};
 use crate::{calls, targets};
-
-/// What the name of a kernel's body starts with, where a compiler makes the kernel itself a stub that calls it.
-pub const BODY_PREFIX: &str = "__clang_ocl_kern_imp_";
-
-/// Why a code object could not be read.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct Error(ReadError);
-
-/// A function of a code object.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Function {
-    /// Its symbol.
-    pub name: String,
-    /// The addresses of its code.
-    pub code: Range<u64>,
-    /// The functions that it calls directly, as indexes into [`CodeMap::functions`].
-    pub calls: Vec<usize>,
-}
 
 /// The instruction set of a code object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,8 +81,8 @@ impl CodeMap {
                 .map_or_else(|| Architecture::Other(format!("amdgcn-{:#x}", elf.flags & 0xff)), Architecture::Amd),
             object::elf::EM_X86_64 => Architecture::X86_64,
             object::elf::EM_AARCH64 => Architecture::AArch64,
-            zebin::EM_INTELGT => {
-                zebin::place_symbols(&mut elf);
+            EM_INTELGT => {
+                place_symbols(&mut elf);
                 Architecture::Other("Intel's GPUs".into())
             }
             machine => Architecture::Other(format!("ELF machine {}", machine.0)),
@@ -117,7 +101,7 @@ impl CodeMap {
             image: image::Image::read(&elf, base, &functions)?,
             functions,
             notes: Notes::read(&elf)?,
-            interfaces: resources::interfaces(&elf)?,
+            interfaces: interfaces(&elf)?,
             lines: lines::Lines::read(&elf, bytes.len(), base)?,
         })
     }
@@ -242,24 +226,4 @@ pub fn producer(bytes: &[u8]) -> Option<String> {
     let sections = [".debug_str", ".comment"].into_iter().filter_map(|name| elf.section(name));
     let mut strings = sections.flat_map(|section| section.data.split(|&byte| byte == 0)).map(String::from_utf8_lossy);
     strings.find(|text| text.contains("clang ") || text.contains(" Compiler ")).map(Into::into)
-}
-
-/// The kernel that `symbol` is the code of, among those that `is_kernel` accepts.
-///
-/// Compilers make several functions of one kernel: its body, an entry point, launchers and vectorised variants.
-///
-/// ```
-/// use dwarf_check::inspect::kernel_of;
-///
-/// assert_eq!(kernel_of("_pocl_kernel_blur_workgroup", |name| name == "blur"), Some("blur"));
-/// assert_eq!(kernel_of("_ZGVeN16uu_blur", |name| name == "blur"), Some("blur"));
-/// assert_eq!(kernel_of("blur_workgroup", |name| name == "blur"), None);
-/// ```
-pub fn kernel_of(symbol: &str, is_kernel: impl Fn(&str) -> bool) -> Option<&str> {
-    let scalar = symbol.strip_prefix("_ZGV").and_then(|rest| rest.split_once('_')).map_or(symbol, |(_, name)| name);
-    let pocl = symbol.strip_prefix("_pocl_kernel_");
-    let launched = |suffix| pocl.and_then(|name| name.strip_suffix(suffix));
-    let body = scalar.strip_prefix(BODY_PREFIX);
-    let names = [Some(scalar), body, pocl, launched("_workgroup"), launched("_workgroup_fast")];
-    names.into_iter().flatten().find(|name| is_kernel(name))
 }

@@ -2,8 +2,6 @@
 
 use serde::Serialize;
 
-use super::Resources;
-
 /// How many waves of a kernel a SIMD holds at once, in work-groups of the largest size that the kernel allows.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -57,6 +55,8 @@ struct Simd {
     sgpr_steps: &'static [u64],
     /// Of the compute unit.
     lds: u64,
+    /// A work-group is given local memory in multiples of this (llvm-project 205637, 167614 and 219495).
+    lds_granule: u64,
     /// Whether two compute units, of two SIMDs each, can share a work-group.
     is_paired: bool,
 }
@@ -70,22 +70,23 @@ impl Simd {
             block: 4,
             sgpr_steps: SGPRS_GFX8,
             lds: 64 << 10,
+            lds_granule: 512,
             is_paired: false,
         };
         let cdna = Self { waves: 8, vgprs: 512, granule: 8, block: 8, ..gcn };
         let rdna = |waves, vgprs: u64, granule: u64| {
             let [vgprs, granule, block] =
                 [vgprs, granule, 8].map(|count| if wave_size == 32 { count } else { count / 2 });
-            Self { waves, vgprs, granule, block, sgpr_steps: &[], is_paired: true, ..gcn }
+            Self { waves, vgprs, granule, block, sgpr_steps: &[], lds_granule: 1024, is_paired: true, ..gcn }
         };
         Some(match processor.strip_prefix("gfx")? {
-            "600" | "601" | "602" => Self { sgpr_steps: SGPRS_GFX6, lds: 32 << 10, ..gcn },
+            "600" | "601" | "602" => Self { sgpr_steps: SGPRS_GFX6, lds: 32 << 10, lds_granule: 256, ..gcn },
             "700" | "701" | "702" | "703" | "704" | "705" => Self { sgpr_steps: SGPRS_GFX6, ..gcn },
             "801" | "802" | "803" | "805" | "810" | "900" | "902" | "904" | "906" | "908" | "909" | "90c"
             | "9-generic" => gcn,
             "90a" | "940" | "941" | "942" | "9-4-generic" => cdna,
-            "950" => Self { lds: 160 << 10, ..cdna },
-            "1010" | "1011" | "1012" | "1013" | "10-1-generic" => rdna(20, 1024, 8),
+            "950" => Self { lds: 160 << 10, lds_granule: 1280, ..cdna },
+            "1010" | "1011" | "1012" | "1013" | "10-1-generic" => Self { lds_granule: 512, ..rdna(20, 1024, 8) },
             "1030" | "1031" | "1032" | "1033" | "1034" | "1035" | "1036" | "10-3-generic" | "1102" | "1103"
             | "1150" | "1152" | "1153" | "11-generic" => rdna(16, 1024, 16),
             "1100" | "1101" | "1151" | "1200" | "1201" | "12-generic" => rdna(16, 1536, 24),
@@ -111,12 +112,23 @@ impl Simd {
         };
         let slots = self.waves * simds;
         let groups = if waves_in_group == 1 { slots } else { (slots / waves_in_group).min(barriers) };
-        (groups.min(room / lds.max(1)) * waves_in_group).div_ceil(simds).clamp(1, self.waves)
+        (groups.min(room / lds.checked_next_multiple_of(self.lds_granule).unwrap_or(lds).max(1)) * waves_in_group)
+            .div_ceil(simds)
+            .clamp(1, self.waves)
     }
 }
 
+/// What a kernel takes of a compute unit.
+pub(super) struct Demand {
+    pub vgprs: u64,
+    pub sgprs: u64,
+    pub lds: u64,
+    pub wave_size: u64,
+    pub max_work_group_size: Option<u64>,
+}
+
 /// `None` for a processor whose rules are not known. `rsrc1` is `COMPUTE_PGM_RSRC1` of the kernel's descriptor.
-pub(super) fn of(processor: &str, kernel: &Resources, rsrc1: u32) -> Option<Occupancy> {
+pub(super) fn of(processor: &str, kernel: &Demand, rsrc1: u32) -> Option<Occupancy> {
     let simd = Simd::of(processor, kernel.wave_size)?;
     let waves_in_group = kernel.max_work_group_size?.div_ceil(kernel.wave_size.max(1)).max(1);
     let with_lds = |lds| simd.with_groups(waves_in_group, lds, rsrc1 >> 29 & 1 == 1);

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::interface::{Interface, Interfaces};
-use super::occupancy::{self, Occupancy};
+use super::occupancy::{self, Demand, Occupancy};
 use crate::elf::Elf;
 use crate::read_error::{ReadError, Result};
 use crate::targets;
@@ -111,7 +111,7 @@ fn decode<T: DeserializeOwned>(note: &[u8]) -> Result<T> {
         .map_err(|error| ReadError::Damaged(format!("its metadata note cannot be read: {error}")))
 }
 
-pub(super) fn interfaces(elf: &Elf<'_>) -> Result<Vec<Interface>> {
+pub(crate) fn interfaces(elf: &Elf<'_>) -> Result<Vec<Interface>> {
     let all = notes(elf)?.into_iter().map(decode).collect::<Result<Vec<Interfaces>>>()?;
     Ok(all.into_iter().flat_map(Interfaces::list).collect())
 }
@@ -135,7 +135,9 @@ impl Notes {
             let descriptors = descriptors(elf)?;
             for kernel in &mut all.resources {
                 let rsrc1 = descriptors.get(kernel.kernel.as_bytes());
-                kernel.occupancy = rsrc1.and_then(|&rsrc1| occupancy::of(&processor, kernel, rsrc1));
+                let Resources { vgprs, sgprs, lds, wave_size, max_work_group_size, .. } = *kernel;
+                let demand = Demand { vgprs, sgprs, lds, wave_size, max_work_group_size };
+                kernel.occupancy = rsrc1.and_then(|&rsrc1| occupancy::of(&processor, &demand, rsrc1));
             }
         }
         Ok(all)

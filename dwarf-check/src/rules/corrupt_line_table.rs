@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::Finding;
 use crate::read_error::ReadError;
 
@@ -13,8 +13,8 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    Some(match subject.evidence.line_fault.as_ref()? {
+fn check(context: &Context<'_>) -> Option<Finding> {
+    Some(match context.evidence.line_fault.as_ref()? {
         ReadError::Damaged(fault) => RULE.error(format!("the line table is corrupt: {fault}")),
         other => other.finding(),
     })

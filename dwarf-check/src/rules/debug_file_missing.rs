@@ -1,4 +1,4 @@
-use super::{Rule, Subject, listing};
+use super::rule::{Context, Rule, listing};
 use crate::evidence::Presence;
 use crate::{Finding, Level};
 
@@ -14,12 +14,12 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    let (files, lost) = match &subject.evidence.presence {
+fn check(context: &Context<'_>) -> Option<Finding> {
+    let (files, lost) = match &context.evidence.presence {
         Presence::Elsewhere(file) => (std::slice::from_ref(file), Level::Lines),
-        _ => (&subject.evidence.missing_split_files[..], Level::Variables),
+        _ => (&context.evidence.missing_split_files[..], Level::Variables),
     };
     let files = listing(files.iter().map(|file| file.as_path()))?;
     let message = format!("its debug information is in a file that is missing or from another build: {files}");
-    Some(subject.about_object(&RULE, message)?.error_if(subject.requires(lost)))
+    Some(context.about_object(&RULE, message)?.error_if(context.requires(lost)))
 }

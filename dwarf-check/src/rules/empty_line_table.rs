@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -12,10 +12,10 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    if !subject.is_sound() || subject.evidence.any_rows {
+fn check(context: &Context<'_>) -> Option<Finding> {
+    if !context.is_sound() || context.evidence.any_rows {
         return None;
     }
-    let finding = subject.about_object(&RULE, "the line table has no rows")?;
-    Some(finding.help(subject.toolchain.for_lines).error_if(subject.requires(Level::Lines)))
+    let finding = context.about_object(&RULE, "the line table has no rows")?;
+    Some(finding.help(context.toolchain.for_lines).error_if(context.requires(Level::Lines)))
 }

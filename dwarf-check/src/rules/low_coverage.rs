@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -12,9 +12,9 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    let needed = subject.options.min_coverage;
-    subject.about_kernels(
+fn check(context: &Context<'_>) -> Option<Finding> {
+    let needed = context.options.min_coverage;
+    context.about_kernels(
         &RULE,
         |judged| judged.kernel.level > Level::None && !judged.kernel.code.at_least(needed),
         |kernels, affected| {

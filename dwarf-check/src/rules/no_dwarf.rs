@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::evidence::Presence;
 use crate::{Finding, Level};
 
@@ -18,12 +18,12 @@ pub static RULE: Rule = Rule {
 const CODEVIEW: &str = "it has .debug_frame alone, which is what -g leaves when -gcodeview comes with it. If so, add \
     -gdwarf, or drop -gcodeview for the device code";
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    let help = match subject.evidence.presence {
-        Presence::Absent => subject.toolchain.for_lines.into(),
-        Presence::OnlyFrames => format!("{CODEVIEW}. Otherwise, {}", subject.toolchain.for_lines),
+fn check(context: &Context<'_>) -> Option<Finding> {
+    let help = match context.evidence.presence {
+        Presence::Absent => context.toolchain.for_lines.into(),
+        Presence::OnlyFrames => format!("{CODEVIEW}. Otherwise, {}", context.toolchain.for_lines),
         _ => return None,
     };
-    let finding = subject.about_kernels(&RULE, |_| true, |kernels, _| format!("no debug information for {kernels}"))?;
-    Some(finding.help(&help).error_if(subject.requires(Level::Lines)))
+    let finding = context.about_kernels(&RULE, |_| true, |kernels, _| format!("no debug information for {kernels}"))?;
+    Some(finding.help(&help).error_if(context.requires(Level::Lines)))
 }

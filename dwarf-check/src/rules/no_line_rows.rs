@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -15,16 +15,16 @@ pub static RULE: Rule = Rule {
 const INLINED: &str = "PoCL has inlined the kernel into a launcher that has no lines. Build with -cl-opt-disable, or use \
     `ocldbg prepare` without --keep-opt";
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    if !subject.is_sound() || !subject.evidence.any_rows {
+fn check(context: &Context<'_>) -> Option<Finding> {
+    if !context.is_sound() || !context.evidence.any_rows {
         return None;
     }
-    let finding = subject.about_kernels(
+    let finding = context.about_kernels(
         &RULE,
         |judged| judged.kernel.level == Level::None,
         |kernels, _| format!("no line rows for {kernels}"),
     )?;
-    let is_inlined = subject.kernels.iter().any(|judged| judged.optimised_by_runtime);
+    let is_inlined = context.kernels.iter().any(|judged| judged.optimised_by_runtime);
     let finding = if is_inlined { finding.help(INLINED) } else { finding };
-    Some(finding.error_if(subject.requires(Level::Lines)))
+    Some(finding.error_if(context.requires(Level::Lines)))
 }

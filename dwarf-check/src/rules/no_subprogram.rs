@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -12,14 +12,14 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    if !subject.has_all_entries() {
+fn check(context: &Context<'_>) -> Option<Finding> {
+    if !context.has_all_entries() {
         return None;
     }
-    let finding = subject.about_kernels(
+    let finding = context.about_kernels(
         &RULE,
         |judged| judged.kernel.level == Level::Lines && !judged.kernel.subprogram,
         |kernels, _| format!("lines, but no subprogram entry and so no variables, for {kernels}"),
     )?;
-    Some(finding.help(subject.toolchain.for_variables).error_if(subject.requires(Level::Variables)))
+    Some(finding.help(context.toolchain.for_variables).error_if(context.requires(Level::Variables)))
 }

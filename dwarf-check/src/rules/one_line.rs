@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::Finding;
 
 pub static RULE: Rule = Rule {
@@ -13,8 +13,8 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    let finding = subject.about_kernels(
+fn check(context: &Context<'_>) -> Option<Finding> {
+    let finding = context.about_kernels(
         &RULE,
         |judged| judged.on_one_line,
         |kernels, _| format!("all the code of {kernels} is on one line"),

@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::{Finding, SourceState};
 
 pub static RULE: Rule = Rule {
@@ -11,12 +11,12 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    let files = subject.files_that_are(|state| state == SourceState::Changed)?;
+fn check(context: &Context<'_>) -> Option<Finding> {
+    let files = context.files_that_are(|state| state == SourceState::Changed)?;
     let message = format!("source changed since it was compiled: {files}");
     // A kernel that also has a missing file is listed under that finding.
-    let finding = subject
+    let finding = context
         .about_kernels(&RULE, |judged| judged.kernel.source == SourceState::Changed, |_, _| message.clone())
         .unwrap_or_else(|| RULE.error(message));
-    Some(finding.error_if(subject.options.require_source))
+    Some(finding.error_if(context.options.require_source))
 }

@@ -1,5 +1,5 @@
-use super::{Rule, Subject};
-use crate::verdict::TRITON;
+use super::rule::{Context, Rule};
+use crate::toolchain::TRITON;
 use crate::{Finding, Level, SourceState};
 
 pub static RULE: Rule = Rule {
@@ -14,17 +14,17 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    let required = subject.options.require_source;
+fn check(context: &Context<'_>) -> Option<Finding> {
+    let required = context.options.require_source;
     // What was never looked up is no evidence that the source is there.
     let is_missing = |state| state == SourceState::Missing || (required && state == SourceState::Unchecked);
-    let files = subject.files_that_are(is_missing).unwrap_or_else(|| "its rows name no file of its own".into());
-    let finding = subject.about_kernels(
+    let files = context.files_that_are(is_missing).unwrap_or_else(|| "its rows name no file of its own".into());
+    let finding = context.about_kernels(
         &RULE,
         |judged| judged.kernel.level > Level::None && is_missing(judged.kernel.source),
         |kernels, _| format!("source not found for {kernels}: {files}"),
     )?;
-    let takes_no_options = std::ptr::eq(subject.toolchain, &TRITON);
+    let takes_no_options = std::ptr::eq(context.toolchain, &TRITON);
     let finding =
         if takes_no_options { finding.help("point to the sources with --source-map FROM=TO") } else { finding };
     Some(finding.error_if(required))

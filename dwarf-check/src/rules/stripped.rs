@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::evidence::Presence;
 use crate::{Finding, Level};
 
@@ -15,8 +15,8 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    let Presence::Stripped(sign) = subject.evidence.presence else { return None };
-    let finding = subject.about_object(&RULE, format!("the object has been stripped: {sign}"))?;
-    Some(finding.error_if(subject.requires(Level::Lines)))
+fn check(context: &Context<'_>) -> Option<Finding> {
+    let Presence::Stripped(sign) = context.evidence.presence else { return None };
+    let finding = context.about_object(&RULE, format!("the object has been stripped: {sign}"))?;
+    Some(finding.error_if(context.requires(Level::Lines)))
 }

@@ -1,4 +1,4 @@
-use super::{Rule, raised_elsewhere};
+use super::rule::{Rule, raised_elsewhere};
 
 pub static RULE: Rule = Rule {
     code: "unoptimized-figures",

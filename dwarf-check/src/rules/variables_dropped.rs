@@ -1,4 +1,4 @@
-use super::{Rule, Subject};
+use super::rule::{Context, Rule};
 use crate::{Finding, Level};
 
 pub static RULE: Rule = Rule {
@@ -12,14 +12,14 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    if !subject.has_all_entries() {
+fn check(context: &Context<'_>) -> Option<Finding> {
+    if !context.has_all_entries() {
         return None;
     }
-    let finding = subject.about_kernels(
+    let finding = context.about_kernels(
         &RULE,
         |judged| judged.kernel.level == Level::Lines && judged.lists_variables && judged.list_is_partial,
         |kernels, _| format!("the runtime has optimised {kernels}, and variables may be gone without a trace"),
     )?;
-    Some(finding.error_if(subject.requires(Level::Variables)))
+    Some(finding.error_if(context.requires(Level::Variables)))
 }

@@ -1,5 +1,5 @@
-use super::{Rule, Subject};
-use crate::verdict::Judged;
+use super::rule::Judged;
+use super::rule::{Context, Rule};
 use crate::{Finding, Level, Share};
 
 pub static RULE: Rule = Rule {
@@ -14,16 +14,16 @@ pub static RULE: Rule = Rule {
     check,
 };
 
-fn check(subject: &Subject<'_>) -> Option<Finding> {
-    if !subject.has_all_entries() {
+fn check(context: &Context<'_>) -> Option<Finding> {
+    if !context.has_all_entries() {
         return None;
     }
     let affects =
         |judged: &Judged| judged.kernel.level == Level::Lines && judged.lists_variables && !judged.list_is_partial;
     let is_unoptimised =
-        subject.kernels.iter().filter(|judged| affects(judged)).all(|judged| judged.kernel.unoptimized);
-    let other_cause = subject.toolchain.if_unoptimised.filter(|_| is_unoptimised);
-    let finding = subject.about_kernels(&RULE, affects, |kernels, affected| {
+        context.kernels.iter().filter(|judged| affects(judged)).all(|judged| judged.kernel.unoptimized);
+    let other_cause = context.toolchain.if_unoptimised.filter(|_| is_unoptimised);
+    let finding = context.about_kernels(&RULE, affects, |kernels, affected| {
         let mut sum = Share::default();
         affected.iter().for_each(|judged| sum += judged.kernel.variables);
         let Share { covered, total } = sum;
@@ -36,7 +36,7 @@ fn check(subject: &Subject<'_>) -> Option<Finding> {
     })?;
     Some(
         finding
-            .help(other_cause.unwrap_or(subject.toolchain.for_variables))
-            .error_if(subject.requires(Level::Variables)),
+            .help(other_cause.unwrap_or(context.toolchain.for_variables))
+            .error_if(context.requires(Level::Variables)),
     )
 }

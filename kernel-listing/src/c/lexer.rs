@@ -91,7 +91,7 @@ fn is_name(byte: u8) -> bool {
 
 impl<'t> Lexer<'t> {
     pub fn new(text: &'t [u8]) -> Self {
-        let at = if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+        let at = text.len() - crate::text::without_bom(text).len();
         let mut lexer = Self { text, at, end: at, line: 0, context: Context::LineStart };
         lexer.skip_splices();
         lexer

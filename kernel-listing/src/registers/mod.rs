@@ -11,6 +11,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 pub use set::{Class, Registers};
+use steps::Interface;
+pub use steps::Spill;
 use steps::Step;
 
 use crate::flow::Graph;
@@ -37,12 +39,6 @@ pub struct Point {
     pub spill: Option<Spill>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spill {
-    Store(Class),
-    Load(Class),
-}
-
 pub struct Peak {
     pub class: Class,
     /// The first line that has it.
@@ -50,13 +46,6 @@ pub struct Peak {
     pub live: Registers,
     /// The lines that gave those registers their values, in order. `None` stands for the function's entry.
     pub definitions: Vec<(Option<usize>, Registers)>,
-}
-
-/// What a call of a function reads, and which results it may write.
-#[derive(Clone, Copy)]
-struct Interface {
-    reads: Registers,
-    writes: Registers,
 }
 
 /// Analyses the functions of one listing, each once.

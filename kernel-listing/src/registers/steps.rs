@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::instruction::{self, Instruction, registers};
 use super::set::{Class, Registers};
-use super::{Interface, Spill};
 use crate::flow::Graph;
 use crate::text::words;
 use crate::{Item, Kind};
@@ -176,4 +175,17 @@ impl<'t> Addresses<'t> {
         };
         None
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spill {
+    Store(Class),
+    Load(Class),
+}
+
+/// What a call of a function reads, and which results it may write.
+#[derive(Clone, Copy)]
+pub(super) struct Interface {
+    pub reads: Registers,
+    pub writes: Registers,
 }

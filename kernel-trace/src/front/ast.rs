@@ -25,11 +25,14 @@ pub enum Class {
     #[serde(alias = "PureAttr")]
     ConstAttr,
     NoInlineAttr,
+    AlwaysInlineAttr,
 
     AttributedStmt,
     #[serde(alias = "DefaultStmt")]
     CaseStmt,
+    BreakStmt,
     CompoundStmt,
+    ContinueStmt,
     DeclStmt,
     DoStmt,
     ForStmt,
@@ -125,6 +128,9 @@ pub struct Node {
     /// clang puts the items of a list here when they do not fill its array.
     #[serde(rename = "array_filler")]
     filler: Vec<Node>,
+    /// Whether the device has refused it with probes, so that it is to stay as it is written.
+    #[serde(skip)]
+    pub is_left_out: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -207,7 +213,13 @@ pub(super) fn read(json: impl Read, text: &Text) -> serde_json::Result<Node> {
 impl Node {
     fn settle(&mut self, text: &Text) {
         self.children.append(&mut self.filler);
-        self.children.iter_mut().for_each(|child| child.settle(text));
+        for child in &mut self.children {
+            let is_first = child.range.start == self.range.start;
+            child.settle(text);
+            if is_first && !child.range.is_empty() {
+                self.range.start = child.range.start;
+            }
+        }
         if self.range.is_empty() {
             return;
         }
@@ -219,8 +231,24 @@ impl Node {
         {
             self.range.end = self.range.end.max(operand.end);
         }
+        // It starts a call of `to_global` and its kin at the argument, and with it everything that starts there.
+        if self.class == Class::CallExpr
+            && let Some(function) = self.child(0).bare().named().filter(|_| self.child(0).range.is_empty())
+            && let Some(start) = text.get(0..self.range.start).rfind(&*function.name)
+        {
+            self.range.start = start;
+        }
         let parts = self.children.iter().filter(|child| child.is_code());
         self.range.end = parts.map(|child| child.range.end).fold(self.range.end, usize::max);
+    }
+
+    /// Marks the outermost node that has this range, and gives whether that is news.
+    pub(super) fn leave_out(&mut self, range: &Range<usize>) -> bool {
+        if self.range == *range {
+            return !std::mem::replace(&mut self.is_left_out, true);
+        }
+        let holds = |child: &&mut Self| child.range.start <= range.start && range.end <= child.range.end;
+        self.children.iter_mut().filter(holds).any(|child| child.leave_out(range))
     }
 
     /// Whether it is an expression, a statement or a variable, and not an attribute or a type.
@@ -256,6 +284,15 @@ impl Node {
     /// Without any conversions, and without parentheses.
     pub fn bare(&self) -> &Self {
         if matches!(self.class, Class::ImplicitCastExpr | Class::ParenExpr) { self.child(0).bare() } else { self }
+    }
+
+    /// Without a cast to `void`, and without parentheses.
+    pub fn written_for_effect(&self) -> &Self {
+        if self.class == Class::ParenExpr || *self.word == *"ToVoid" {
+            self.child(0).written_for_effect()
+        } else {
+            self
+        }
     }
 
     /// The declaration that it names, if it is a name.

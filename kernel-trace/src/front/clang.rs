@@ -2,23 +2,31 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use super::macros::DeviceMacros;
 use super::text::{self, Text};
-use super::{Error, Parsed, Unit, ast};
-
-/// The limit on a preprocessed unit. clang prints about a thousand bytes of syntax tree for each of its bytes.
-pub(super) const MAX_TEXT: usize = 16 << 20;
+use super::unit::{Error, MAX_TEXT, Parsed, Unit};
+use super::{ast, chains};
+use crate::stack::with_deep_stack;
+use crate::stop::Stop;
 
 /// The first release that declares OpenCL's built-in functions by itself.
 const OLDEST: u32 = 13;
 
 /// An installed clang.
 #[derive(Clone, Debug)]
-pub struct Clang(PathBuf);
+pub struct Clang {
+    path: PathBuf,
+    stop: Stop,
+}
 
 impl Clang {
     /// `clang` on the `PATH`, else the newest `clang-N` there, else one of `others`.
@@ -26,25 +34,60 @@ impl Clang {
         let dirs: Vec<_> = std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
         let names = ["clang".into()].into_iter().chain((OLDEST..40).rev().map(|release| format!("clang-{release}")));
         let on_path = names.flat_map(|name| dirs.iter().map(move |dir| dir.join(&name)));
-        on_path.chain(others.iter().cloned()).find(|file| file.is_file()).map(Self).ok_or(Error::NoClang)
+        let path = on_path.chain(others.iter().cloned()).find(|file| file.is_file()).ok_or(Error::NoClang)?;
+        Ok(Self { path, stop: Stop::default() })
+    }
+
+    /// One whose process is killed when `stop` is due.
+    pub fn until(self, stop: Stop) -> Self {
+        Self { stop, ..self }
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     /// Reads a unit as its device would. `build` is to build a program there, with the unit's options, and give its log.
     pub fn parse<E: From<Error>>(
         &self,
         unit: &Unit,
-        mut build: impl FnMut(&str) -> Result<String, E>,
+        build: impl FnMut(&str) -> Result<String, E>,
     ) -> Result<Parsed, E> {
-        let dir = tempfile::Builder::new().prefix("ocldbg-").tempdir().map_err(Error::from)?;
+        let dir = temp_folder()?;
+        let (text, macros) = self.preprocessed(unit, build, dir.path())?;
+        let parse = |text: Text| {
+            let (action, read) =
+                (["-fsyntax-only", "-Xclang", "-ast-dump=json"], |output| with_deep_stack(|| ast::read(output, &text)));
+            Ok(Parsed { root: self.front_end(&text, unit, &macros, dir.path(), &action, read)?, text })
+        };
+        // A long chain that must be a constant cannot be split.
+        match text.with_insertions(&chains::splits(text.as_str())).map(parse) {
+            None | Some(Err(Error::Refused { .. })) => Ok(parse(text)?),
+            Some(parsed) => Ok(parsed?),
+        }
+    }
+
+    /// A unit's text after its device's preprocessor. `build` is as in [`Self::parse`].
+    pub fn expand<E: From<Error>>(
+        &self,
+        unit: &Unit,
+        build: impl FnMut(&str) -> Result<String, E>,
+    ) -> Result<String, E> {
+        Ok(self.preprocessed(unit, build, temp_folder()?.path())?.0.as_str().into())
+    }
+
+    /// A unit's text after the preprocessor, and the device's macros that went into it.
+    pub(super) fn preprocessed<E: From<Error>>(
+        &self,
+        unit: &Unit,
+        mut build: impl FnMut(&str) -> Result<String, E>,
+        dir: &Path,
+    ) -> Result<(Text, DeviceMacros), E> {
         let (mut macros, mut read) = (DeviceMacros::default(), BTreeSet::new());
         let mut is_stale = macros.note(&[&unit.text, defines(unit).as_bytes()].join(&b'\n'));
         // Which headers are read depends on the macros, and which macros matter on the headers.
         loop {
-            let (output, failure) = self.preprocess(unit, &macros, dir.path())?;
+            let (output, failure) = self.preprocess(unit, &macros, dir)?;
             for file in text::included_files(&output).filter(|file| !file.ends_with(MACROS)) {
                 if read.insert(file.clone()) {
                     is_stale |= macros.note(&fs::read(file).unwrap_or_default());
@@ -52,9 +95,7 @@ impl Clang {
             }
             if !std::mem::take(&mut is_stale) {
                 failure.map_or(Ok(()), Err)?;
-                let text = Text::new(&output);
-                let root = self.syntax_tree(&text, unit, &macros, dir.path())?;
-                return Ok(Parsed { text, root });
+                return Ok((Text::new(&output), macros));
             }
             let log = build(&macros.question())?;
             if !macros.learn(&log) {
@@ -78,8 +119,15 @@ impl Clang {
             Some(200..) => "CL2.0",
             _ => "CL1.2",
         };
-        let mut command = Command::new(&self.0);
-        command.args(["-x", "cl", "-Wno-everything", "-fno-crash-diagnostics", "-fbracket-depth=2048"]);
+        let mut command = Command::new(&self.path);
+        command.args([
+            "-x",
+            "cl",
+            "-Wno-everything",
+            "-fno-crash-diagnostics",
+            "-fintegrated-cc1",
+            "-fbracket-depth=2048",
+        ]);
         command.arg(format!("-cl-std={standard}")).arg("-target").args(target).current_dir(dir).stdin(Stdio::null());
         command
     }
@@ -106,14 +154,50 @@ impl Clang {
                 _ => {}
             }
         }
-        let output = command.arg(UNIT).output().map_err(|source| Error::Start { program: self.0.clone(), source })?;
-        if output.stdout.len() > MAX_TEXT {
-            return Err(Error::TooLarge);
-        }
-        Ok((output.stdout, (!output.status.success()).then(|| self.refused(&output.stderr))))
+        let mut text = Vec::new();
+        let (read, failure) =
+            self.run(command, dir, |output| output.take(MAX_TEXT as u64 + 1).read_to_end(&mut text))?;
+        if read? > MAX_TEXT { Err(Error::TooLarge) } else { Ok((text, failure)) }
     }
 
-    fn syntax_tree(&self, text: &Text, unit: &Unit, macros: &DeviceMacros, dir: &Path) -> Result<ast::Node, Error> {
+    /// Runs a command on the unit in `dir`, and has its output `read`. That comes with its refusal, if it fails.
+    fn run<T: Send>(
+        &self,
+        mut command: Command,
+        dir: &Path,
+        read: impl FnOnce(ChildStdout) -> T + Send,
+    ) -> Result<(T, Option<Error>), Error> {
+        let (log, start) = (dir.join("log"), |source| Error::Start { program: self.path.clone(), source });
+        let mut child = command.arg(UNIT).stdout(Stdio::piped()).stderr(File::create(&log)?).spawn().map_err(start)?;
+        let (output, (sender, receiver)) = (child.stdout.take().expect("it was piped"), mpsc::channel());
+        let result = thread::scope(|scope| {
+            scope.spawn(move || _ = sender.send(read(output)));
+            loop {
+                match receiver.recv_timeout(Duration::from_millis(20)) {
+                    Err(RecvTimeoutError::Timeout) if self.stop.is_due() => _ = child.kill(),
+                    Err(RecvTimeoutError::Timeout) => {}
+                    result => return result,
+                }
+            }
+        });
+        let has_failed = !child.wait().map_err(start)?.success();
+        if self.stop.is_due() {
+            return Err(Error::Stopped);
+        }
+        let refusal = if has_failed { Some(self.refused(&fs::read(log)?)) } else { None };
+        Ok((result.expect("the scope has passed any panic on"), refusal))
+    }
+
+    /// Runs clang on preprocessed text with the options of `action`, and has its output `read`.
+    pub(super) fn front_end<T: Send, E: Display + Send>(
+        &self,
+        text: &Text,
+        unit: &Unit,
+        macros: &DeviceMacros,
+        dir: &Path,
+        action: &[&str],
+        read: impl Fn(ChildStdout) -> Result<T, E> + Sync,
+    ) -> Result<T, Error> {
         fs::write(dir.join(UNIT), text.as_str())?;
         // Without doubles a literal is a float, and without the generic space a pointer is private.
         let mut extensions = String::from("-cl-ext=+all");
@@ -127,34 +211,31 @@ impl Clang {
             }
         }
         let attempt = |more: &[&str]| {
-            let (mut command, log) = (self.command(macros, dir), dir.join("log"));
-            command.args(["-fsyntax-only", "-Xclang", "-ast-dump=json", "-Xclang", &extensions]).args(more);
+            let mut command = self.command(macros, dir);
+            command.args(action).args(["-Xclang", &extensions]).args(more);
             command.args(unit.options.iter().filter(|word| *word == "-cl-single-precision-constant"));
-            let start = |source| Error::Start { program: self.0.clone(), source };
-            let mut child =
-                command.arg(UNIT).stdout(Stdio::piped()).stderr(File::create(&log)?).spawn().map_err(start)?;
-            let output = child.stdout.take().expect("it was piped");
-            let tree = crate::with_deep_stack(|| ast::read(output, text));
-            match (child.wait().map_err(start)?.success(), tree) {
-                (true, Ok(tree)) => Ok(tree),
-                (true, Err(error)) => {
-                    Err(self.refused(format!("its syntax tree is not as expected: {error}").as_bytes()))
-                }
-                (false, _) => Err(self.refused(&fs::read(log)?)),
+            match self.run(command, dir, &read)? {
+                (_, Some(refusal)) => Err(refusal),
+                (Ok(output), None) => Ok(output),
+                (Err(error), None) => Err(self.refused(format!("its output is not as expected: {error}").as_bytes())),
             }
         };
         // The whole header is slow to read, but it has the vendors' functions too.
         attempt(&[]).or_else(|first| attempt(&["-cl-no-stdinc", "-include", "opencl-c.h"]).map_err(|_| first))
     }
 
-    fn refused(&self, log: &[u8]) -> Error {
-        Error::Refused { program: self.0.clone(), log: String::from_utf8_lossy(log).trim_end().into() }
+    pub(super) fn refused(&self, log: &[u8]) -> Error {
+        Error::Refused { program: self.path.clone(), log: String::from_utf8_lossy(log).trim_end().into() }
     }
 }
 
 const UNIT: &str = "program.cl";
 const MACROS: &str = "ocldbg-macros.h";
 const HEADERS: &str = "headers";
+
+pub(super) fn temp_folder() -> Result<tempfile::TempDir, Error> {
+    Ok(tempfile::Builder::new().prefix("ocldbg-").tempdir()?)
+}
 
 fn defines(unit: &Unit) -> String {
     let line =

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 
 use kernel_listing::c::{self, TokenKind};
 
+use super::chains::SO_FAR;
+
 pub struct Text {
     text: String,
     /// Where each line that has code starts, with its file and its number there.
@@ -14,6 +16,8 @@ pub struct Text {
     files: Vec<String>,
     /// The place of each opening parenthesis, and that just after its partner.
     parentheses: HashMap<usize, usize>,
+    /// What the user did not write, in order.
+    inserted: Vec<Range<usize>>,
 }
 
 /// The files that the preprocessor's output says it entered.
@@ -52,6 +56,26 @@ impl Text {
             }
             number += 1;
         }
+        Self::of(text, lines, files, Vec::new())
+    }
+
+    /// The same with more text at some places, which are in order. `None` if there are none.
+    pub(super) fn with_insertions(&self, insertions: &[(usize, String)]) -> Option<Self> {
+        insertions.first()?;
+        let (mut text, mut lines, mut inserted, mut at) = (String::new(), self.lines.clone(), Vec::new(), 0);
+        let mut starts = lines.iter_mut().map(|line| &mut line.0).peekable();
+        for (end, new) in insertions.iter().chain([&(self.text.len(), String::new())]) {
+            while let Some(start) = starts.next_if(|start| **start <= *end) {
+                *start += text.len() - at;
+            }
+            text.extend([&self.text[at..*end], new]);
+            inserted.push(text.len() - new.len()..text.len());
+            at = *end;
+        }
+        Some(Self::of(text, lines, self.files.clone(), inserted))
+    }
+
+    fn of(text: String, lines: Vec<(usize, usize, usize)>, files: Vec<String>, inserted: Vec<Range<usize>>) -> Self {
         let (mut parentheses, mut open) = (HashMap::new(), Vec::new());
         for token in c::tokens(text.as_bytes()).filter(|token| token.kind == TokenKind::Punctuation) {
             match &*token.spelling {
@@ -60,7 +84,7 @@ impl Text {
                 _ => {}
             }
         }
-        Self { text, lines, files, parentheses }
+        Self { text, lines, files, parentheses, inserted }
     }
 
     pub fn as_str(&self) -> &str {
@@ -86,8 +110,16 @@ impl Text {
     /// A range on one line, for people to read.
     pub fn quote(&self, range: Range<usize>) -> String {
         const LONGEST: usize = 80;
-        let lines = self.get(range).lines().filter(|line| !line.starts_with('#'));
-        let joined = lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+        let (mut written, mut at) = (String::new(), range.start);
+        written.extend(self.get(range.clone()).starts_with(SO_FAR).then_some("... "));
+        let later = &self.inserted[self.inserted.partition_point(|ours| ours.end <= range.start)..];
+        for ours in later.iter().take_while(|ours| ours.start < range.end) {
+            written += self.get(at..ours.start);
+            at = ours.end;
+        }
+        written += self.get(at..range.end);
+        let lines = written.lines().filter(|line| !line.starts_with('#'));
+        let joined = lines.flat_map(str::split_whitespace).take(LONGEST).collect::<Vec<_>>().join(" ");
         joined.char_indices().nth(LONGEST).map(|(end, _)| format!("{}...", &joined[..end])).unwrap_or(joined)
     }
 }

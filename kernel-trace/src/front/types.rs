@@ -44,6 +44,8 @@ pub enum Form {
     /// A struct or a union. Its fields are looked up when they are needed, as it may be defined later.
     Record(Id),
     Image,
+    /// One of OpenCL 2.0's atomic types. It has a size, and no value that can be copied.
+    Atomic,
     Void,
     /// A sampler, an event, a pipe and so on.
     #[default]
@@ -99,6 +101,7 @@ const SCALARS: [(&str, &str, u32); 16] = [
     ("float", "float", 32),
     ("double", "double", 64),
 ];
+const ATOMIC: &str = "_Atomic";
 const ENUM: Form = Form::Number(Number { scalar: "int", bits: 32, lanes: 1 });
 
 /// The types that are in scope.
@@ -129,10 +132,39 @@ impl Types {
     /// Whether `sizeof` takes it.
     pub fn has_size(&self, of: &Type) -> bool {
         match &of.form {
-            Form::Number(_) | Form::Pointer(_) => true,
+            Form::Number(_) | Form::Pointer(_) | Form::Atomic => true,
             Form::Array(_, length) => length.is_some(),
             Form::Record(id) => self.fields.contains_key(id),
             Form::Image | Form::Void | Form::Opaque => false,
+        }
+    }
+
+    /// No less than its size, unless an attribute aligns it beyond its members. A union counts as a struct.
+    pub fn most_bytes(&self, of: &Type) -> u64 {
+        self.layout(of).0
+    }
+
+    /// That size, and its alignment.
+    fn layout(&self, of: &Type) -> (u64, u64) {
+        match &of.form {
+            Form::Number(number) => {
+                let size = u64::from(number.bits.div_ceil(8)) * number.lanes.next_power_of_two() as u64;
+                (size, size)
+            }
+            Form::Array(element, length) => {
+                let (size, alignment) = self.layout(element);
+                (size.saturating_mul(length.unwrap_or(0) as u64), alignment)
+            }
+            Form::Record(id) => {
+                let (mut end, mut largest) = (0u64, 1);
+                for (size, alignment) in
+                    self.fields(*id).iter().flat_map(|all| all.iter()).map(|(_, of)| self.layout(of))
+                {
+                    (end, largest) = (end.next_multiple_of(alignment) + size, largest.max(alignment));
+                }
+                (end.next_multiple_of(largest), largest)
+            }
+            _ => (8, 8),
         }
     }
 
@@ -217,13 +249,17 @@ impl Types {
             let end = text[end..].find(|c| c != ')').map_or(text.len(), |length| end + length);
             text.replace_range(start..end, &lanes.unwrap_or_default());
         }
-        self.declarator(text.replace("_Atomic(", "_Atomic:").trim())
+        if let Some(start) = text.find("_Atomic(") {
+            let end = text[start..].find(')').map_or(text.len(), |end| start + end + 1);
+            text.replace_range(start..end, ATOMIC);
+        }
+        self.declarator(text.trim())
     }
 
     /// Peels the outermost array or pointer off, which C spells closest to where the name would be.
     fn declarator(&self, text: &str) -> Type {
         let split = |at: usize, end: usize| format!("{}{}", &text[..at], &text[end..]);
-        let name_at = text.find(['[', ')']).filter(|_| !text.contains("_Atomic:") || text.contains(['[', '*']));
+        let name_at = text.find(['[', ')']);
         let name_at = match (name_at, text.rfind('*')) {
             (Some(at), Some(star)) if at < star => text[star..].find(['[', ')']).map(|at| star + at),
             _ => name_at,
@@ -241,13 +277,7 @@ impl Types {
             };
             return Type { form: Form::Pointer(pointee.into()), ..self.specifiers(qualifiers) };
         }
-        let base = self.specifiers(text);
-        match text.split_once("_Atomic:") {
-            // It has a size, and no value that can be copied.
-            Some(_) => Type { form: Form::Array(Type::default().into(), Some(1)), ..base },
-            None if text.contains(['(', '^']) => Type::default(),
-            None => base,
-        }
+        if text.contains(['(', '^']) { Type::default() } else { self.specifiers(text) }
     }
 
     fn specifiers(&self, text: &str) -> Type {
@@ -268,6 +298,7 @@ impl Types {
         let mut found = match SCALARS.into_iter().find(|scalar| scalar.0 == name) {
             Some((_, scalar, bits)) => plain(Form::Number(Number { scalar, bits, lanes: 1 })),
             None if name.starts_with("enum ") => plain(ENUM),
+            None if name == ATOMIC => plain(Form::Atomic),
             None if name == "void" => plain(Form::Void),
             None if known.is_none() && name.starts_with("image") => plain(Form::Image),
             None => known.cloned().unwrap_or_default(),
@@ -315,7 +346,8 @@ mod tests {
             ("__global int (*__private[3])[2]", "Some(3) of private pointer to Some(2) of global int"),
             ("__global int *__private *", "pointer to private pointer to global int"),
             ("short __global __attribute__((ext_vector_type(8))) *", "pointer to global short8"),
-            ("volatile __global _Atomic(int) *", "pointer to Some(1) of Opaque"),
+            ("volatile __global _Atomic(int) *", "pointer to global Atomic"),
+            ("__local _Atomic(unsigned int)[8]", "Some(8) of local Atomic"),
             ("enum (unnamed enum at /a (b)/k.cl:1:2)", "int"),
             ("__private __write_only image2d_t", "private Image"),
             ("float (float)", "Opaque"),

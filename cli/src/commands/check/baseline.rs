@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use comgr_capture::decode_text;
 use dwarf_check::{Finding, Kernel, Level, Object, Severity, Share};
 use serde::Deserialize;
 
-use crate::findings::{Change, Results};
+use crate::findings::binaries::{Change, Results};
 
 /// What is needed of `check --format json`.
 #[derive(Deserialize)]
@@ -79,8 +80,8 @@ impl Baseline {
         const NEXT: &str = "write one with `ocldbg check PATH --no-baseline --format json`";
         let name = path.display();
         let bytes = std::fs::read(path).with_context(|| format!("cannot read the baseline {name} ({NEXT})"))?;
-        let text = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&bytes);
-        let baseline: Self = serde_json::from_slice(text).with_context(|| format!("{name} is no baseline ({NEXT})"))?;
+        let text = decode_text(&bytes).with_context(|| format!("{name} is no baseline ({NEXT})"))?;
+        let baseline: Self = serde_json::from_str(&text).with_context(|| format!("{name} is no baseline ({NEXT})"))?;
         if baseline.format != 1 {
             bail!("the baseline {name} has format {}, which this release does not read; {NEXT}", baseline.format);
         }

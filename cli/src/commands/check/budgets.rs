@@ -3,8 +3,9 @@
 use dwarf_check::inspect::FIGURES;
 use dwarf_check::{Finding, Kernel, Severity};
 
-use super::rule;
-use crate::findings::{Results, names};
+use super::rules::rule;
+use crate::findings::binaries::Results;
+use crate::findings::names;
 
 /// A figure, and a number that goes with it.
 #[derive(Clone, Copy)]

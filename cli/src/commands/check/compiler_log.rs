@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use crate::findings::CompilerError;
+use crate::findings::binaries::CompilerError;
 
 /// clang writes `FILE:LINE:COLUMN: error: TEXT`, and PoCL puts the word `error` first.
 pub fn errors(log: &str) -> Vec<CompilerError> {

@@ -8,7 +8,7 @@ use dwarf_check::{Finding, Kernel, Severity};
 use super::baseline::{Baseline, Earlier};
 use super::budgets::{self, Bound, Limit};
 use super::exclude::Exclude;
-use crate::findings::{Comparison, Growth, Results};
+use crate::findings::binaries::{Comparison, Growth, Results};
 
 /// Where a figure has several limits of one kind, the last counts.
 #[derive(Clone, clap::Args)]

@@ -11,11 +11,12 @@ use comgr_capture::{Build, Capture};
 use dwarf_check::{Object, Report, SkipReason, Sources};
 use rayon::prelude::*;
 
+use super::compiler_log;
 use super::policy::Policy;
+use super::rules::rule;
 use super::walk::{self, Item, name_of};
-use super::{compiler_log, rule};
 use crate::disk::{self, Disk, Nowhere};
-use crate::findings::{Checked, Results, Skip};
+use crate::findings::binaries::{Checked, Results, Skip};
 use crate::listing::facts;
 
 const SOURCE: &str = "it is source, not a binary; `ocldbg prepare` builds and checks it";
@@ -152,7 +153,7 @@ impl Partial {
     fn add_capture(&mut self, capture: &Capture, policy: &Policy, only_capture: bool) -> Result<(), String> {
         let builds = match capture.select(policy.program.as_deref(), policy.device.as_deref()) {
             Ok(builds) => builds,
-            Err(error) if only_capture => return Err(error.to_string()),
+            Err(error) if only_capture => return Err(crate::advice::describe(&error)),
             // Another capture may have what was asked for.
             Err(_) => Vec::new(),
         };

@@ -9,8 +9,7 @@ use dwarf_check::{Level, Object, Options, Report, Rule, Sources};
 use regex_lite::Regex;
 
 use super::gate::Gate;
-use crate::commands::explain;
-use crate::findings::names;
+use crate::findings::{codes, names};
 
 #[derive(Clone, clap::Args)]
 pub struct Policy {
@@ -175,7 +174,7 @@ pub fn percent(text: &str) -> Result<u8, &'static str> {
 }
 
 pub fn ignorable(code: &str) -> Result<&'static Rule, String> {
-    let rule = explain::rule(code)?;
+    let rule = codes::find(code, Rule::all().iter().copied(), |rule| rule.code)?;
     if rule.ignorable {
         Ok(rule)
     } else {

@@ -47,14 +47,14 @@ pub fn fill(policy: &mut Policy, settings: &Settings) -> Result<Vec<PathBuf>> {
         Some(rest) => Exclude::below(dir, rest),
         None => Exclude::new(word),
     };
-    list(&mut policy.require, &keys.require, requirement, settings)?;
-    list(&mut policy.require_target, &keys.require_target, text, settings)?;
-    list(&mut policy.ignore, &keys.ignore, policy::ignorable, settings)?;
-    list(&mut policy.kernel, &keys.kernel, Pattern::new, settings)?;
-    list(&mut policy.exclude_kernel, &keys.exclude_kernel, Pattern::new, settings)?;
-    list(&mut policy.target, &keys.target, text, settings)?;
-    list(&mut policy.source_map, &keys.source_map, mapping, settings)?;
-    list(&mut policy.gate.exclude, &keys.exclude, exclude, settings)?;
+    settings.fill(&mut policy.require, &keys.require, requirement)?;
+    settings.fill(&mut policy.require_target, &keys.require_target, text)?;
+    settings.fill(&mut policy.ignore, &keys.ignore, policy::ignorable)?;
+    settings.fill(&mut policy.kernel, &keys.kernel, Pattern::new)?;
+    settings.fill(&mut policy.exclude_kernel, &keys.exclude_kernel, Pattern::new)?;
+    settings.fill(&mut policy.target, &keys.target, text)?;
+    settings.fill(&mut policy.source_map, &keys.source_map, mapping)?;
+    settings.fill(&mut policy.gate.exclude, &keys.exclude, exclude)?;
     let percent =
         |value: &Spanned<u8>| policy::percent(&value.to_string()).map_err(|why| settings.error(value.span(), why));
     policy.min_coverage = policy.min_coverage.or(keys.min_coverage.as_ref().map(percent).transpose()?);
@@ -70,21 +70,6 @@ pub fn fill(policy: &mut Policy, settings: &Settings) -> Result<Vec<PathBuf>> {
     }
     let paths: Vec<_> = keys.paths.iter().map(|path| dir.join(path)).collect();
     Ok(if paths.is_empty() { settings.output().into_iter().collect() } else { paths })
-}
-
-/// A mistake in the file is an error even if a flag overrides it.
-fn list<T, E: Display>(
-    flags: &mut Vec<T>,
-    words: &Words,
-    parse: impl Fn(&str) -> Result<T, E>,
-    settings: &Settings,
-) -> Result<()> {
-    let values = words.0.iter().map(|word| parse(word.get_ref()).map_err(|why| settings.error(word.span(), why)));
-    let values = values.collect::<Result<_>>()?;
-    if flags.is_empty() {
-        *flags = values;
-    }
-    Ok(())
 }
 
 /// The file's limits go first, so that a flag overrides only the one for its own figure.

@@ -9,7 +9,7 @@ use comgr_capture::{Build, Capture};
 use walkdir::{DirEntry, WalkDir};
 
 use super::policy::Policy;
-use crate::findings::Skip;
+use crate::findings::binaries::Skip;
 
 /// One thing to check, or to say why it is not.
 pub enum Item {
@@ -65,6 +65,11 @@ pub fn list(path: &Path, inputs: &[PathBuf], policy: &Policy) -> Vec<Item> {
                 walk.items.push(item);
                 false
             }
+            None if walk.is_housekeeping(&entry) => {
+                let reason = "it holds what was set aside of an earlier capture";
+                walk.items.extend(is_folder.then(|| Item::Skipped(Skip::new(name_of(entry.path()), reason))));
+                false
+            }
             None if is_folder => walk.folder(entry.path()),
             None => {
                 walk.file(&entry);
@@ -83,6 +88,11 @@ fn unreadable(path: &Path, cause: &str) -> Item {
 }
 
 impl Walk<'_> {
+    fn is_housekeeping(&self, entry: &DirEntry) -> bool {
+        Capture::is_housekeeping(entry.file_name())
+            && self.captures.iter().any(|dir| entry.path().parent() == Some(dir))
+    }
+
     /// Says whether to go into it.
     fn folder(&mut self, path: &Path) -> bool {
         if !Capture::is_capture(path) {
@@ -97,7 +107,7 @@ impl Walk<'_> {
                 true
             }
             Err(error) => {
-                self.items.push(Item::Unreadable(error.to_string()));
+                self.items.push(Item::Unreadable(crate::advice::describe(&error)));
                 false
             }
         }

@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use comgr_capture::{Capture, SourceMap};
 
-use super::{Args, connect, program};
+use super::args::Args;
+use super::{connect, program};
 use crate::debugger::{Session, Target};
 use crate::outcome::Outcome;
 use crate::output;
@@ -41,8 +42,8 @@ pub fn run(args: &Args, input: &Path) -> anyhow::Result<Outcome> {
         None if Capture::is_capture(input) => connect::read_capture(args, &Capture::open(input)?, &mut session)?,
         None => Vec::new(),
     };
-    args.aim(&mut session, builds);
-    session.run(&args.controls, &args.capture.patience()?)
+    args.choice(&mut session, builds);
+    session.run(&args.controls, &args.capture.wait_limit()?)
 }
 
 fn require_attachable(pid: u32) -> anyhow::Result<()> {

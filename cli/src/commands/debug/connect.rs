@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::ensure;
 use comgr_capture::Capture;
 
-use super::{Args, warn_of_runtime};
+use super::args::{Args, warn_of_runtime};
 use crate::debugger::remote::{self, Address};
 use crate::debugger::{BuildInfo, Profile, Session, Target};
 use crate::outcome::Outcome;
@@ -28,12 +28,12 @@ pub fn run(args: &Args, address: &Address, input: &Path) -> anyhow::Result<Outco
     }
     let first_lines = builds.iter().flat_map(|build| build.first_lines(args.launch.kernel.as_ref()));
     let first_lines: Vec<_> = first_lines.filter(|_| args.wants_first_line()).cloned().collect();
-    args.aim(&mut session, builds);
+    args.choice(&mut session, builds);
     session.breakpoints.extend(first_lines);
     if session.breakpoints.is_empty() {
         note!("The process has yet to start: set breakpoints, then type `continue`.");
     }
-    session.run(&args.controls, &args.capture.patience()?)
+    session.run(&args.controls, &args.capture.wait_limit()?)
 }
 
 /// Gives a session the sources of a capture's builds, and returns what its extension is to know of them.

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
-use comgr_capture::{Build, Builder, Capture, Device, Executable, FileFormat, Launch, Patience, RelPath, Stage, Text};
+use anyhow::{Context, ensure};
+use comgr_capture::{
+    Build, Builder, Capture, DebugBuild, Device, FileFormat, Inferior, Launch, LaunchRequest, Stage, Text, WaitLimit,
+};
 use dwarf_check::{Level, Report, Severity};
 
-use super::{Args, warn_of_runtime};
-use crate::args::Dimensions;
+use super::args::{Args, save_session, warn_of_runtime};
 use crate::debugger::{BuildInfo, Debugger, LaunchInfo, Process, Session, Target, cpu_choices, editor, remote};
 use crate::findings;
-use crate::launch_file::LaunchFile;
+use crate::launch::{self, Flags, Input, Made, NewCapture};
 use crate::outcome::Outcome;
 use crate::output::{self, clean};
 use crate::summary::Verdict;
@@ -20,7 +21,7 @@ const OFFLINE: &str = "is an offline target";
 /// A build that has line tables.
 struct Checked<'a> {
     args: &'a Args,
-    patience: &'a Patience,
+    wait_limit: &'a WaitLimit,
     capture: &'a Capture,
     build: &'a Build,
     report: Report,
@@ -28,57 +29,49 @@ struct Checked<'a> {
     is_fresh: bool,
 }
 
-pub fn from_source(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
-    let patience = args.capture.patience()?;
-    let mut builder = Builder::start(args.capture.keep_opt, &patience)?;
-    let device = args.choose_device(builder.devices())?;
-    args.profile(&device)?;
-    let mut plan = args.source.plan(&[file.into()], vec![device.clone()]);
-    plan.for_launch = !device.offline;
-    let staged = builder.stage(&plan, args.capture.dir(), |_| {})?;
-    // Whatever can refuse the launch comes before the earlier capture is replaced.
-    let Some(checked) = Checked::new(args, &patience, staged.capture(), &staged.capture().builds()[0])? else {
-        staged.commit()?;
-        return Ok(Outcome::Failure);
-    };
-    let debugger = checked.debugger(&device)?;
-    let mut launch =
-        (!device.offline).then(|| checked.new_launch(&mut builder, &device, Text::Originals)).transpose()?;
-    let report = checked.report;
-    let capture = match &mut launch {
-        Some(launch) => staged.commit_with(launch)?,
-        None => staged.commit()?,
-    };
-    let build = &capture.builds()[0];
-    let checked = Checked { args, patience: &patience, capture: &capture, build, report, is_fresh: true };
-    checked.start(debugger, builder, launch.as_ref(), &device, Text::Originals)
+fn flags(args: &Args) -> Flags<'_> {
+    let (launch, source, capture, work_item) = (&args.launch, &args.source, &args.capture, args.work_item.as_ref());
+    Flags { launch, source, capture, inputs: launch.inputs(), work_item, always_captures: true }
 }
 
-pub fn from_launch_file(args: &Args, file: &Path) -> anyhow::Result<Outcome> {
-    let (file, patience) = (LaunchFile::open(file, &args.launch, &args.source)?, args.capture.patience()?);
-    let mut builder = Builder::start(args.capture.keep_opt, &patience)?;
+/// `path` is an OpenCL C file or a launch file.
+pub fn from_file(args: &Args, path: &Path) -> anyhow::Result<Outcome> {
+    let flags = flags(args);
+    let (input, wait_limit) = (Input::open(path, &flags)?, args.capture.wait_limit()?);
+    let mut builder = Builder::start(args.capture.keep_opt, &wait_limit)?;
     let device = args.choose_device(builder.devices())?;
     args.profile(&device)?;
-    let launch = file.varied(|launch, changes| builder.vary(launch, changes, &device))?;
-    args.work_item.iter().try_for_each(|id| require_inside(launch.global(), launch.offset(), id))?;
-    // The launch file usually lies in the default capture, which must not be replaced.
-    let temp = tempfile::Builder::new().prefix("ocldbg-").tempdir().context("cannot make a temp folder")?;
-    let dir = args.capture.output.clone().unwrap_or_else(|| temp.path().join("capture"));
-    let staged = launch.stage(&mut builder, &device, &dir)?;
-    let Some(checked) = Checked::new(args, &patience, staged.capture(), &staged.capture().builds()[0])? else {
-        staged.commit()?;
-        return Ok(Outcome::Failure);
+    // Whatever can refuse the session comes before the earlier capture is replaced.
+    let mut accepted = None;
+    let mut review = |capture: &Capture, build: &Build, request: &mut LaunchRequest| {
+        let Some(checked) = Checked::new(args, &wait_limit, capture, build)? else { return Ok(false) };
+        request.kernel = checked.kernel().cloned();
+        accepted = Some((checked.debugger(&device)?, checked.report));
+        anyhow::Ok(!device.offline)
     };
-    let (debugger, report) = (checked.debugger(&device)?, checked.report);
-    let capture = staged.commit()?;
+    let Made { mut launch, text, notes, capture } = launch::make(&input, &flags, &mut builder, &device, &mut review)?;
+    notes.iter().for_each(|text| note!("note: {}", clean(text)));
+    let new = match (capture, &launch) {
+        (Some(new), _) => new,
+        (None, launch) => {
+            let launch = launch.as_ref().expect("a launch file gives a launch");
+            // The launch file usually lies in the default capture, which must not be replaced.
+            let stage = |dir: &Path| launch.stage(&mut builder, &device, dir);
+            let new = NewCapture::stage(args.capture.output.as_deref(), &flags.inputs, stage)?;
+            review(new.capture(), &new.capture().builds()[0], &mut LaunchRequest::default())?;
+            new
+        }
+    };
+    let (capture, _temp) = new.commit(launch.as_mut())?;
+    let Some((debugger, report)) = accepted else { return Ok(Outcome::Failure) };
     let build = &capture.builds()[0];
-    let checked = Checked { args, patience: &patience, capture: &capture, build, report, is_fresh: true };
-    checked.start(debugger, builder, Some(&launch), &device, Text::Copies)
+    let checked = Checked { args, wait_limit: &wait_limit, capture: &capture, build, report, is_fresh: true };
+    checked.start(debugger, builder, launch.as_ref(), &device, text)
 }
 
 pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
     ensure!(args.capture.output.is_none(), "-o names a capture to write, and {} is only read", dir.display());
-    let (capture, patience) = (Capture::open(dir)?, args.capture.patience()?);
+    let (capture, wait_limit) = (Capture::open(dir)?, args.capture.wait_limit()?);
     let (spec, kernel) = (args.selection.device.as_deref(), args.launch.kernel.as_deref());
     // `-d` may also name a device of this machine, to run there what was captured for another.
     let elsewhere = spec.filter(|_| args.selection.all(&capture).is_err());
@@ -89,14 +82,14 @@ pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
         })?,
         None => args.selection.one(&capture, kernel)?,
     };
-    let Some(checked) = Checked::new(args, &patience, &capture, build)? else { return Ok(Outcome::Failure) };
+    let Some(checked) = Checked::new(args, &wait_limit, &capture, build)? else { return Ok(Outcome::Failure) };
     let checked = Checked { is_fresh: false, ..checked };
     if elsewhere.is_none() && build.recipe.is_none() {
         let why = "got this program as a binary, so there is no source to launch it from";
         return checked.read(checked.reader(why)?, why);
     }
 
-    let builder = Builder::start(checked.keep_opt(), &patience);
+    let builder = Builder::start(checked.keep_opt(), &wait_limit);
     let devices = builder.as_ref().map_or(&[][..], Builder::devices);
     let device = match elsewhere {
         Some(spec) => Some(Device::select(devices, spec)?),
@@ -109,18 +102,19 @@ pub fn from_capture(args: &Args, dir: &Path) -> anyhow::Result<Outcome> {
         return checked.read(checked.reader(why)?, why);
     };
     let (debugger, mut builder) = (checked.debugger(&device)?, builder?);
-    let launch = match checked.saved_launch()? {
-        Some(launch) => launch,
-        None => checked.new_launch(&mut builder, &device, Text::Copies)?,
+    let choose = |_: &Capture, _: &Build, request: &mut LaunchRequest| {
+        request.kernel = checked.kernel().cloned();
+        Ok(true)
     };
-    checked.launch(debugger, builder, &launch, &device, Text::Copies)
+    let made = launch::make(&Input::Captured(&capture, build), &flags(args), &mut builder, &device, choose)?;
+    checked.start(debugger, builder, made.launch.as_ref(), &device, made.text)
 }
 
 impl<'a> Checked<'a> {
     /// `None`, with the reason printed, if there is nothing to debug.
     fn new(
         args: &'a Args,
-        patience: &'a Patience,
+        wait_limit: &'a WaitLimit,
         capture: &'a Capture,
         build: &'a Build,
     ) -> anyhow::Result<Option<Self>> {
@@ -134,7 +128,7 @@ impl<'a> Checked<'a> {
         let report = capture.check(build)?.unwrap_or_default();
         Verdict::new(build, Some(report.clone())).print_step_down();
         for finding in report.findings().filter(|finding| finding.severity > Severity::Note) {
-            note!("{}", findings::text::finding(finding).trim_end());
+            note!("{}", findings::binaries::text::finding(finding).trim_end());
         }
         let asked_for = |name: &String| args.launch.kernel.as_ref().is_none_or(|kernel| kernel == name);
         let unknown = !build.kernels.iter().any(asked_for);
@@ -142,7 +136,7 @@ impl<'a> Checked<'a> {
             output::error(format_args!("{name} has no line tables, so a debugger could not stop at a line"));
             return Ok(None);
         }
-        Ok(Some(Self { args, patience, capture, build, report, is_fresh: true }))
+        Ok(Some(Self { args, wait_limit, capture, build, report, is_fresh: true }))
     }
 
     fn keep_opt(&self) -> bool {
@@ -153,35 +147,6 @@ impl<'a> Checked<'a> {
     fn kernel(&self) -> Option<&String> {
         let has_breakpoint = |name: &&String| self.args.breakpoints.iter().any(|location| location.as_str() == *name);
         self.args.launch.kernel.as_ref().or_else(|| self.build.kernels.iter().find(has_breakpoint))
-    }
-
-    fn new_launch(&self, builder: &mut Builder, device: &Device, text: Text) -> anyhow::Result<Launch> {
-        let mut request = self.args.launch.request();
-        request.kernel = self.kernel().cloned();
-        let kernel = request.choose(&self.build.kernels)?;
-        let signatures = builder.signatures(self.capture, self.build, device, text)?;
-        if let Some((id, signature)) =
-            self.args.work_item.as_ref().zip(signatures.iter().find(|it| it.kernel == kernel))
-        {
-            require_inside(&request.sizes(signature).0, None, id)?;
-        }
-        Ok(request.save(self.capture, self.build, &signatures)?)
-    }
-
-    /// The launch of the latest session, unless the user describes another.
-    fn saved_launch(&self) -> anyhow::Result<Option<Launch>> {
-        let kernels = self.build.kernels.iter().filter(|name| self.kernel().is_none_or(|kernel| kernel == *name));
-        let file = |name| self.capture.locate(&RelPath::try_from(format!("debug/{name}.launch.json")).ok()?).ok();
-        let latest = kernels.filter_map(file).max_by_key(|path| path.metadata().and_then(|data| data.modified()).ok());
-        let Some(path) = latest.filter(|_| !self.args.launch.describes_launch()) else { return Ok(None) };
-        // Another program of the capture may have a kernel of the same name.
-        let launch = Launch::open(&path)?;
-        if !launch.is_of(self.build) && self.capture.builds().iter().any(|build| launch.is_of(build)) {
-            return Ok(None);
-        }
-        self.args.work_item.iter().try_for_each(|id| require_inside(launch.global(), launch.offset(), id))?;
-        note!("launch: {}", clean(&path.to_string_lossy()));
-        Ok(Some(launch))
     }
 
     /// The debugger, unless the flags do not suit the build. `--listen` needs none.
@@ -250,37 +215,37 @@ impl<'a> Checked<'a> {
         let info = BuildInfo::new(self.build, &self.report);
         let target = Target::Object(std::path::absolute(self.capture.locate(path)?)?, info.first_line(kernel).cloned());
         let mut session = Session::new(debugger, target);
-        args.aim(&mut session, vec![info]);
+        args.choice(&mut session, vec![info]);
         session.settings.work_item = None;
         session.sources.add_copies(
             self.capture,
             self.build,
             self.report.objects.iter().flat_map(|object| &object.files),
         );
-        self.save(&session);
-        session.run(&args.controls, self.patience)
+        save_session(args, self.capture, |_| Ok(session.saved()));
+        session.run(&args.controls, self.wait_limit)
     }
 
     /// The build that is to run: the capture's own, unless that is old or the marker has to go in.
-    fn executable(
+    fn debug_build(
         &self,
         mut builder: Builder,
         launch: &Launch,
         device: &Device,
         text: Text,
-    ) -> anyhow::Result<Executable> {
+    ) -> anyhow::Result<DebugBuild> {
         let prelude = self.args.prelude(self.args.profile(device)?);
         if self.is_fresh && prelude.is_empty() {
-            return Ok(Executable::captured(self.capture, self.build)?);
+            return Ok(DebugBuild::captured(self.capture, self.build)?);
         }
-        let executable = builder.executable(launch, device, text, &prelude)?;
-        let verdict = Verdict::new(executable.build(), executable.report().cloned());
-        if !executable.build().status.is_success() {
+        let built = builder.debug_build(launch, device, text, &prelude)?;
+        let verdict = Verdict::new(built.build(), built.report().cloned());
+        if !built.build().status.is_success() {
             verdict.print_log();
-        } else if executable.build().failed_levels.len() != self.build.failed_levels.len() {
+        } else if built.build().failed_levels.len() != self.build.failed_levels.len() {
             verdict.print_step_down();
         }
-        Ok(executable)
+        Ok(built)
     }
 
     fn launch(
@@ -298,32 +263,32 @@ impl<'a> Checked<'a> {
         }
         warn_of_runtime(device, self.keep_opt());
 
-        let executable = self.executable(builder, launch, device, text)?;
-        if !executable.build().status.is_success() {
+        let built = self.debug_build(builder, launch, device, text)?;
+        if !built.build().status.is_success() {
             return Ok(Outcome::Failure);
         }
         // The way to a chosen work-item is quicker on every core.
         let in_order = args.work_item.is_none();
         let one_by_one = device.facts().debugging.as_ref().filter(|_| in_order).map_or(&[][..], |facts| facts.in_order);
-        let process = |inferior| anyhow::Ok(Process::new(inferior)?.with(one_by_one.iter().copied()));
-        let info = BuildInfo::new(executable.build(), executable.report().unwrap_or(&Report::default()));
+        let process = |inferior: &Inferior| anyhow::Ok(Process::new(inferior)?.with(one_by_one.iter().copied()));
+        let info = BuildInfo::new(built.build(), built.report().unwrap_or(&Report::default()));
         let first_line = info.first_line(launch.kernel()).cloned();
         if first_line.is_none() {
             output::error(format_args!("no kernel {} with line tables is in the program", clean(launch.kernel())));
             return Ok(Outcome::Failure);
         }
-        let inferior = executable.inferior(launch)?;
+        let inferior = built.inferior(launch)?;
         let Some(debugger) = debugger else {
             let (address, flags) =
                 (args.listen.as_ref().expect("no debugger"), args.connect_flags(first_line.as_ref()));
-            remote::serve(&process(&inferior)?.with(profile.variables()), address, &flags, self.patience)?;
+            remote::serve(&process(&inferior)?.with(profile.variables()), address, &flags, self.wait_limit)?;
             return Ok(Outcome::Success);
         };
 
         let mut session = Session::new(debugger, Target::Process(process(&inferior)?));
-        args.aim(&mut session, vec![info]);
+        args.choice(&mut session, vec![info]);
         session.breakpoints.iter_mut().for_each(|location| *location = location.moved(|place| place.exact()));
-        session.sources.substitutions.extend_from_slice(executable.renamed_folders());
+        session.sources.substitutions.extend_from_slice(built.renamed_folders());
         // A file that only a `#line` directive names may be gone, or have changed.
         let copy = |file| self.capture.read(self.capture.sources(self.build).find(file)?).ok();
         let named = self.report.objects.iter().flat_map(|object| &object.files);
@@ -334,30 +299,10 @@ impl<'a> Checked<'a> {
         );
         session.settings.launch = Some(LaunchInfo::new(launch));
         session.first_stop = first_line.filter(|_| args.wants_first_line());
-        if let Ok(readme) = self.capture.write_session_file("temp/README", b"session.gdb keeps its temp files here.\n")
-        {
-            let later = inferior.outliving(readme.parent().unwrap_or(&readme));
-            self.save(&Session { target: Target::Process(process(&later)?), ..session.clone() });
-        }
-        session.run(&args.controls, self.patience)
+        save_session(args, self.capture, |dir| {
+            let target = Target::Process(process(&inferior.outliving(dir))?);
+            Ok(Session { target, ..session.clone() }.saved())
+        });
+        session.run(&args.controls, self.wait_limit)
     }
-
-    /// A capture that is read-only can still be debugged.
-    fn save(&self, session: &Session) {
-        if let Err(error) = session.save(self.capture) {
-            output::warning(format_args!("the session's script was not saved: {:#}", anyhow::Error::from(error)));
-        }
-    }
-}
-
-fn require_inside(global: &[usize], offset: Option<&[usize]>, id: &Dimensions) -> anyhow::Result<()> {
-    let at = |numbers: &[usize], axis: usize| numbers.get(axis).copied();
-    let first = |axis| offset.and_then(|offset| at(offset, axis)).unwrap_or(0);
-    let last = |axis| first(axis).saturating_add(at(global, axis).unwrap_or(1).saturating_sub(1));
-    if (0..3).all(|axis| (first(axis)..=last(axis)).contains(&at(&id.0, axis).unwrap_or(0))) {
-        return Ok(());
-    }
-    let axes = 0..global.len();
-    let (first, last) = (Dimensions(axes.clone().map(first).collect()), Dimensions(axes.map(last).collect()));
-    bail!("--work-item {id} is outside the launch, whose work-items go from {first} to {last}")
 }

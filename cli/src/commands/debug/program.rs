@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use comgr_capture::{Build, Capture, Device, Event, ManualSetup, Run};
 use dwarf_check::{Level, Report, Severity};
 
-use super::{Args, warn_of_runtime};
+use super::args::{Args, warn_of_runtime};
 use crate::commands::run::report;
 use crate::debugger::{BuildInfo, Debugger, Process, Profile, Session, Target, editor, remote};
 use crate::findings;
@@ -42,7 +42,7 @@ impl Watcher {
             output::warning(format_args!("{name} has kernels with no line tables, where no line breakpoint can bind"));
         }
         for finding in report.findings().filter(|finding| finding.severity > Severity::Note) {
-            note!("{}", findings::text::finding(finding));
+            note!("{}", findings::binaries::text::finding(finding));
         }
         let line = serde_json::to_string(&BuildInfo::new(build, report)).expect("it is strings and numbers") + "\n";
         if let Err(error) = self.builds.write_all(line.as_bytes()) {
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         !args.launch.describes_launch() && args.launch.kernel.is_none() && args.selection.program.is_none(),
         "a program makes its own launches, so it takes no -k, --global, --local, --arg or --program; use -b KERNEL"
     );
-    let patience = args.capture.patience()?;
+    let wait_limit = args.capture.wait_limit()?;
     let profile = profile(args)?;
     let debugger = args.live_debugger(profile)?;
     ensure!(
@@ -75,7 +75,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let builds_file = builds.path().to_str().map(Into::into);
     let watcher = Arc::new(Mutex::new(Watcher { keep_opt: plan.keep_opt, builds, devices: BTreeSet::new() }));
     let observer = watcher.clone();
-    let run = Run::start(&plan, &args.capture.dir_of_program()?, &patience, move |event| match event {
+    let run = Run::start(&plan, &args.capture.dir_of_program()?, &wait_limit, move |event| match event {
         Event::Built { build, report } => {
             observer.lock().expect("no holder panics").built(build, &report.unwrap_or_default());
         }
@@ -91,30 +91,28 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let (outcome, session) = match debugger {
         Some(debugger) => {
             let mut session = Session::new(debugger, Target::Process(process));
-            args.aim(&mut session, Vec::new());
+            args.choice(&mut session, Vec::new());
             session.sources.substitutions.clone_from(&run.source_map().substitutions);
             session.sources.directories.push(run.source_map().directory.clone());
             (session.settings.builds_file, session.settings.stop_in_first_kernel) =
                 (builds_file, args.wants_first_line());
             session.settings.launch_counts = run.launch_counts().to_str().map(Into::into);
-            (session.run(&args.controls, &patience), Some(session))
+            (session.run(&args.controls, &wait_limit), Some(session))
         }
         None => {
             let (process, flags) = (process.with(profile.variables()), args.connect_flags(None));
             let address = args.listen.as_ref().expect("only --listen needs no debugger");
-            (remote::serve(&process, address, &flags, &patience).map(|()| Outcome::Success), None)
+            (remote::serve(&process, address, &flags, &wait_limit).map(|()| Outcome::Success), None)
         }
     };
 
     let finished = run.finish()?;
-    if let (Ok(capture), Some(session)) = (&finished.capture, session)
-        && let Err(error) = save(args, session, capture)
-    {
-        output::warning(format_args!("the session's script was not saved: {error:#}"));
+    if let (Ok(capture), Some(session)) = (&finished.capture, session) {
+        save(args, session, capture);
     }
     // The session's own result counts: host code can be debugged in a program that never comes to build anything.
     if let Err(error) = report(finished) {
-        output::warning(format_args!("{error:#}"));
+        output::warning(crate::advice::describe(&*error));
     }
     outcome
 }
@@ -137,14 +135,13 @@ pub fn profile(args: &Args) -> anyhow::Result<&'static Profile> {
 }
 
 /// With no ocldbg beside the program, only the runtimes' own variables are left, and sources have no names.
-fn save(args: &Args, mut session: Session, capture: &Capture) -> anyhow::Result<()> {
-    let Target::Process(process) = &mut session.target else { return Ok(()) };
+fn save(args: &Args, mut session: Session, capture: &Capture) {
+    let Target::Process(process) = &mut session.target else { return };
     let setups = capture.builds().iter().map(|build| ManualSetup::for_device(&build.device, args.capture.keep_opt));
     process.variables = setups.flat_map(|setup| setup.variables).collect();
     let kernels: BTreeSet<_> = capture.builds().iter().flat_map(|build| &build.kernels).collect();
     session.breakpoints.extend(kernels.into_iter().filter_map(|kernel| kernel.parse().ok()));
     (session.sources, session.settings) = Default::default();
     session.settings.keep_opt = args.capture.keep_opt;
-    session.save(capture)?;
-    Ok(())
+    super::args::save_session(args, capture, |_| Ok(session.saved()));
 }

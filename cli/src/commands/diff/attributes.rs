@@ -6,7 +6,7 @@ use anyhow::Result;
 use comgr_capture::Stage;
 use kernel_listing::{Item, Program, c};
 
-use super::builds::Values;
+use super::changes::Values;
 use crate::listing::View;
 
 const ATTRIBUTES: [&str; 4] =

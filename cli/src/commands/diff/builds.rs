@@ -5,76 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Result, bail};
 use comgr_capture::{Build, Stage, Status};
 use kernel_listing::Program;
-use serde::Serialize;
 
-use super::code::{Code, CodeChange, Growth};
-use super::ranking::Cost;
-use super::{STAGES, attributes};
+use super::attributes;
+use super::changes::{Comparison, KernelChange, Scope, Setting, State, Values};
+use super::changes::{Cost, STAGES};
+use super::code::Code;
 use crate::listing::View;
 use crate::listing::facts::{self, Kernel, MEASURES};
-
-/// What the user asked to have compared.
-pub struct Scope<'a> {
-    pub kernel: Option<&'a str>,
-    pub stage: Option<Stage>,
-    /// Whether library code and other registers are to be shown too.
-    pub all: bool,
-    /// Whether any hunks are wanted.
-    pub hunks: bool,
-}
-
-#[derive(Serialize)]
-pub struct Comparison {
-    pub a: String,
-    pub b: String,
-    /// The stage whose code was compared.
-    pub stage: Option<Stage>,
-    /// Why none was.
-    pub not_compared: Option<String>,
-    pub settings: Vec<Setting>,
-    /// The source files that differ. That alone is no difference: a comment may have changed.
-    pub sources: Vec<String>,
-    pub kernels: Vec<KernelChange>,
-    /// The source lines that have become more instructions, the most first.
-    pub grown: Vec<Growth>,
-}
-
-/// Something with one value on each side, or none.
-#[derive(Serialize)]
-pub struct Setting {
-    pub name: String,
-    pub a: Option<String>,
-    pub b: Option<String>,
-}
-
-#[derive(Serialize)]
-pub struct KernelChange {
-    pub name: String,
-    pub state: State,
-    pub cost: Cost,
-    pub figures: Vec<Setting>,
-    pub code: Vec<CodeChange>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum State {
-    Same,
-    Changed,
-    OnlyInA,
-    OnlyInB,
-}
-
-impl State {
-    /// That of something which is not the same.
-    pub fn of<T>(pair: [Option<T>; 2]) -> Self {
-        match pair {
-            [_, None] => Self::OnlyInA,
-            [None, _] => Self::OnlyInB,
-            _ => Self::Changed,
-        }
-    }
-}
 
 /// The stage of each side that is compared, or why there is none.
 fn stages(views @ [a, b]: [&View<'_>; 2], asked: Option<Stage>) -> Result<[Stage; 2], String> {
@@ -170,8 +107,6 @@ fn same_binary(a: &View<'_>, b: &View<'_>) -> Result<bool> {
     let [a, b] = [a, b].map(|view| view.build.program_binary.as_ref().map(|path| view.capture.read(path)).transpose());
     Ok(a? == b?)
 }
-
-pub type Values = Vec<(String, String)>;
 
 /// In the order of `a`, then what only `b` has.
 fn differing(a: Values, b: Values) -> Vec<Setting> {

@@ -7,47 +7,10 @@ use anyhow::{Result, bail};
 use comgr_capture::Stage;
 use kernel_listing::compare::{self, Change, Difference, stable_name};
 use kernel_listing::{Item, Kind, Line, Listing, Place, Program, c};
-use serde::Serialize;
 
-use super::builds::{Scope, State};
+use super::changes::{CodeChange, Growth, Hunk};
+use super::changes::{Scope, State};
 use crate::listing::{View, render};
-
-/// A function or a piece of data that differs, or that leads to one.
-#[derive(Clone, Serialize)]
-pub struct CodeChange {
-    pub name: String,
-    /// Whether it is a kernel's entry point, which only calls the kernel's body.
-    pub stub: bool,
-    pub state: State,
-    pub library: bool,
-    /// Whether it is a constant, a variable or a type, and not a function.
-    pub data: bool,
-    pub removed: usize,
-    pub added: usize,
-    /// How many further instructions have only other registers.
-    pub renamed: usize,
-    /// The earlier kernel that uses it too, and has its hunks and those of all that it uses.
-    pub see: Option<String>,
-    pub hunks: Vec<Hunk>,
-}
-
-#[derive(Clone, Serialize)]
-pub struct Hunk {
-    /// The source line that its changes come from.
-    pub source: Option<String>,
-    /// Each starts with `-`, `+` or a space.
-    pub lines: Vec<String>,
-}
-
-/// A source line of B that has become more instructions than it was in A.
-#[derive(Serialize)]
-pub struct Growth {
-    pub file: String,
-    pub line: u32,
-    pub text: String,
-    pub a: usize,
-    pub b: usize,
-}
 
 type Pair<'c> = [Option<Item<'c>>; 2];
 

@@ -2,9 +2,8 @@
 
 use std::cmp::Reverse;
 
-use serde::Serialize;
-
-use super::builds::{Comparison, KernelChange, State};
+use super::changes::Cost;
+use super::changes::{Comparison, KernelChange, State};
 use crate::findings::names;
 use crate::listing::render::{self, PLACE, SOURCE};
 use crate::output::{self, BAD, FAINT, GOOD, STRONG, clean};
@@ -12,25 +11,6 @@ use crate::output::{self, BAD, FAINT, GOOD, STRONG, clean};
 /// How many kernels, and how many source lines, lead the text.
 const KERNELS: usize = 20;
 const LINES: usize = 10;
-
-/// What a kernel costs in A and in B. A figure that either side lacks is left out.
-#[derive(Clone, Copy, Default, Serialize)]
-pub struct Cost {
-    pub occupancy: Option<[u64; 2]>,
-    /// Of vector and of scalar registers.
-    pub spills: Option<[u64; 2]>,
-    pub instructions: Option<[u64; 2]>,
-}
-
-impl Cost {
-    fn figures(self) -> [Option<[u64; 2]>; 3] {
-        [self.occupancy, self.spills, self.instructions]
-    }
-
-    fn change(self) -> [u64; 3] {
-        self.figures().map(|figure| figure.map_or(0, |[a, b]| a.abs_diff(b)))
-    }
-}
 
 /// The kernels that are not the same, with the greatest change first.
 pub fn kernels(builds: &[Comparison]) -> Vec<(&Comparison, &KernelChange)> {

@@ -3,9 +3,8 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use super::builds::{Comparison, KernelChange, Setting, State};
-use super::code::CodeChange;
-use super::{Differences, ranking};
+use super::changes::{CodeChange, Comparison, Differences, KernelChange, Setting, State};
+use super::ranking;
 use crate::findings::names;
 use crate::listing::render::{self, ADDED as B, PLACE, REMOVED as A, code};
 use crate::output::{self, FAINT, STRONG, WARNING, clean, count};

@@ -1,44 +1,45 @@
 //! The result of a replay, for a person.
 
 use std::fmt::Write;
-use std::path::Path;
 
-use comgr_capture::{Comparison, Difference, Fault, Site};
+use comgr_capture::{Comparison, Difference, LaunchFailure};
 
-use super::{Compared, Reference, Results};
+use super::results::{Compared, Reference, Results};
+use crate::findings::launches::text::{Style, finding, stop_flags};
 use crate::output::{self, BAD, GOOD, STRONG, clean, count, shell_word};
 
 fn id(id: &[usize], dimensions: usize) -> String {
     id.iter().take(dimensions).map(usize::to_string).collect::<Vec<_>>().join(",")
 }
 
-pub(super) fn render(results: &Results<'_>, dimensions: usize, cwd: &Path) -> String {
+pub(super) fn render(results: &Results<'_>, dimensions: usize) -> String {
     let mut text = output::lines(&results.printed);
-    let debug = format!("ocldbg debug {}{}", shell_word(&results.launch.to_string_lossy()), results.flags);
+    let launch = shell_word(&results.launch.to_string_lossy()) + &results.flags;
+    let debug = format!("ocldbg debug {launch}");
     if let Some(failure) = &results.failure {
         _ = writeln!(
             text,
             "{BAD}{} failed on {}:{BAD:#} {}",
             clean(results.kernel),
             results.device,
-            output::lines(failure)
+            output::lines(&crate::advice::of_failure(failure))
         );
     }
     text += &output::table(&results.outputs.iter().map(row).collect::<Vec<_>>());
 
-    let mut next = results.failure.as_ref().map(|_| debug.clone());
+    let mut next = results.failure.as_ref().map(|failure| match failure {
+        // Many a GPU has no debugger, and the tracer finds a bad access on any device.
+        LaunchFailure::Faulted(_) => format!("ocldbg trace {launch}"),
+        _ => debug.clone(),
+    });
     let compared = results.outputs.iter().filter_map(|output| Some((output, output.comparison.as_ref()?)));
     let differing: Vec<_> = compared.filter(|(_, comparison)| comparison.differing > 0).collect();
     for (output, comparison) in &differing {
-        let (then, now) = match &output.reference {
-            Some(Reference::Device(device)) => (&**device, results.device),
-            Some(Reference::Expected) => ("expected", "now"),
-            _ => ("recorded", "now"),
-        };
+        let [then, now] = output.sides(results.device);
         text.push('\n');
-        for Difference { index, field, recorded, replayed, .. } in &comparison.worst {
-            let field = field.as_ref().map(|name| format!(".{}", clean(name))).unwrap_or_default();
-            _ = writeln!(text, "  {}[{index}]{field}: {then} {recorded}, {now} {replayed}", clean(&output.name));
+        for difference @ Difference { recorded, replayed, .. } in &comparison.worst {
+            let place = output.name.clone() + &difference.path();
+            _ = writeln!(text, "  {}: {then} {recorded}, {now} {replayed}", clean(&place));
         }
         if let Some(absolute) = comparison.largest_absolute {
             let relative =
@@ -52,11 +53,11 @@ pub(super) fn render(results: &Results<'_>, dimensions: usize, cwd: &Path) -> St
         next.get_or_insert(debug.clone() + &item.unwrap_or_default());
     }
     if let Some(findings) = &results.findings {
-        findings.iter().for_each(|fault| text += &finding(fault, dimensions, cwd));
+        findings.iter().for_each(|found| _ = writeln!(text, "\n{}", finding(found, &Style::default())));
         let style = if findings.is_empty() { GOOD } else { BAD };
         let until = if results.failure.is_some() { " before it stopped" } else { "" };
         _ = writeln!(text, "\n{style}Oclgrind found {}{until}.{style:#}", count(findings.len(), "fault"));
-        next = findings.first().map(|fault| debug.clone() + &stop_at(&fault.site, dimensions)).or(next);
+        next = findings.first().map(|found| debug.clone() + &stop_flags(found)).or(next);
     }
     if let Some(next) = next {
         _ = writeln!(text, "\nNext: {next}");
@@ -79,33 +80,4 @@ fn row(output: &Compared) -> Vec<String> {
         format!("{}[{}]", clean(&output.element), output.elements),
         result,
     ]
-}
-
-fn finding(fault: &Fault, dimensions: usize, cwd: &Path) -> String {
-    let site = |site: &Site| {
-        let place = site
-            .location
-            .as_ref()
-            .map(|at| format!("{}:{}", at.file.strip_prefix(cwd).unwrap_or(&at.file).display(), at.line));
-        let item = site.work_item.map(|item| format!("work-item {}", id(&item, dimensions)));
-        let who = item.or(site.group.map(|group| format!("work-group {}", id(&group, dimensions))));
-        clean(&place.into_iter().chain(who).collect::<Vec<_>>().join(", ")).into_owned()
-    };
-    let code = serde_json::to_value(fault.kind).unwrap_or_default();
-    let code = code.as_str().unwrap_or_default();
-    let mut text = format!("\n{BAD}error[{code}]:{BAD:#} {}\n  at {}\n", clean(&fault.message), site(&fault.site));
-    if let Some(other) = &fault.other {
-        _ = writeln!(text, "  and {}", site(other));
-    }
-    if fault.count > 1 {
-        _ = writeln!(text, "  {} in all at this line", count(fault.count, "time"));
-    }
-    text
-}
-
-/// The flags that make `debug` stop where a fault is.
-fn stop_at(site: &Site, dimensions: usize) -> String {
-    let name = site.location.as_ref().and_then(|at| Some(format!("{}:{}", at.file.file_name()?.display(), at.line)));
-    let breakpoint = name.map(|place| format!(" -b {}", shell_word(&place)));
-    breakpoint.into_iter().chain(site.work_item.map(|item| format!(" --work-item {}", id(&item, dimensions)))).collect()
 }

@@ -1,10 +1,9 @@
 //! `ocldbg show --address`
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::path::Path;
 use std::rc::Rc;
-use std::str::FromStr;
 
 use anyhow::{Result, anyhow, bail};
 use comgr_capture::Stage;
@@ -12,37 +11,12 @@ use dwarf_check::inspect::{Frame, Function};
 use kernel_listing::{Code, Line, Listing, Program};
 use serde_json::{Value, json};
 
-use super::{Format, Request};
+use super::args::Address;
+use super::args::Format;
+use super::request::Request;
 use crate::listing::View;
 use crate::listing::render::{self, PLACE, Printer, SOURCE};
 use crate::output::{FAINT, STRONG, clean, shell_word};
-
-/// An address as the user gave it.
-#[derive(Clone)]
-pub struct Address {
-    function: Option<String>,
-    offset: u64,
-}
-
-impl FromStr for Address {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // gdb prints `<blur+108>`.
-        let text = text.trim_matches([' ', '<', '>']);
-        let (function, offset) = text.rsplit_once('+').map_or((None, text), |(name, offset)| (Some(name), offset));
-        let hex = offset.strip_prefix("0x").or(offset.strip_prefix("0X"));
-        let offset = hex.map_or_else(|| offset.parse(), |digits| u64::from_str_radix(digits, 16));
-        let offset = offset.map_err(|_| "give a number such as 0x1a40 or 6720, or FUNCTION+OFFSET")?;
-        Ok(Self { function: function.map(Into::into), offset })
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{:#x}", self.function.as_ref().map(|name| format!("{name}+")).unwrap_or_default(), self.offset)
-    }
-}
 
 /// What is at an address.
 struct Found<'c> {

@@ -9,7 +9,8 @@ use kernel_listing::flow::{Block, Edge, Exit, Graph};
 use kernel_listing::{Item, Kind, Line, Place};
 use serde_json::{Value, json};
 
-use super::{Format, Request};
+use super::args::Format;
+use super::request::Request;
 use crate::listing::View;
 use crate::listing::render::{self, PLACE, Printer};
 use crate::output::{FAINT, STRONG, WARNING, clean, count};

@@ -7,7 +7,8 @@ use kernel_listing::Place;
 use kernel_listing::passes::{Fate, Form, History};
 use serde_json::{Value, json};
 
-use super::{Format, Request};
+use super::args::Format;
+use super::request::Request;
 use crate::listing::render::{self, ADDED, PLACE, REMOVED};
 use crate::listing::{facts, passes};
 use crate::output::{self, FAINT, STRONG, clean, count, shell_word};

@@ -8,10 +8,13 @@ use anyhow::{Result, bail, ensure};
 use comgr_capture::Stage;
 use dwarf_check::inspect::Resources;
 use kernel_listing::registers::{Analyser, Class, Peak, Pressure, Spill};
+use kernel_listing::scratch::Variable;
 use kernel_listing::{Item, Language, Line, Program};
 use serde_json::{Value, json};
 
-use super::{Format, Request};
+use super::args::Format;
+use super::request::Request;
+use super::scratch;
 use crate::listing::View;
 use crate::listing::pressure::{self, Source, class_name};
 use crate::listing::render::{self, Printer};
@@ -25,6 +28,7 @@ struct Function<'f> {
     pressure: Rc<Pressure>,
     /// Those of the kernel that it runs in, if that is known.
     resources: Option<&'f Resources>,
+    in_scratch: Vec<Variable>,
     view: &'f View<'f>,
 }
 
@@ -35,13 +39,14 @@ pub fn show(request: &Request<'_>) -> Result<()> {
     let mut analyser = Analyser::new(&listing, view);
     let all = view.final_code().iter().flat_map(|code| code.map.resources());
     let all: HashMap<_, _> = all.map(|resources| (resources.kernel.as_str(), resources)).collect();
-    let mut functions = Vec::new();
+    let (mut functions, stages) = (Vec::new(), scratch::Stages::of(view));
     for item in request.functions(&listing, stage)? {
         let Some(pressure) = analyser.pressure(&item) else {
             bail!("live registers are worked out only for AMD GPUs, which {} is not built for", view.title());
         };
         let resources = request.kernel.or(view.kernel_of(item.name)).and_then(|kernel| all.get(kernel).copied());
-        functions.push(Function { item, pressure, resources, view });
+        let in_scratch = stages.as_ref().map(|stages| stages.variables(&item)).unwrap_or_default();
+        functions.push(Function { item, pressure, resources, in_scratch, view });
     }
     if listing.language == Language::Machine {
         note!(
@@ -72,6 +77,7 @@ impl Function<'_> {
 
     fn summary(&self) -> String {
         let mut text: String = self.pressure.peaks.iter().map(|peak| self.peak(peak)).collect();
+        text.extend(self.in_scratch.iter().map(|variable| scratch::text(variable, self.view)));
         let spills = pressure::spills(&self.item, &self.pressure);
         if !spills.is_empty() {
             let mut rows = vec![render::header(["  Vector spills", "reloads", "Scalar spills", "reloads", "At"])];
@@ -173,6 +179,7 @@ impl Function<'_> {
             "name": self.item.name,
             "peaks": Value::Object(self.pressure.peaks.iter().map(peak).collect()),
             "spills": spills.collect::<Vec<_>>(),
+            "scratch": self.in_scratch.iter().map(|variable| scratch::json(variable, self.view)).collect::<Vec<_>>(),
             "unknown": self.pressure.unknown,
             "instructions": instructions.collect::<Vec<_>>(),
         })

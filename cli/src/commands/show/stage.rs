@@ -2,10 +2,12 @@
 
 use anyhow::{Result, bail};
 use comgr_capture::{Stage, Status};
-use kernel_listing::{Item, Kind, Line, Place};
+use kernel_listing::{Item, Kind, Line};
 use serde_json::{Value, json};
 
-use super::{Format, Request};
+use super::args::Format;
+use super::request::Request;
+use super::request::nothing_at;
 use crate::listing::View;
 use crate::listing::render::Printer;
 use crate::output::{self, clean};
@@ -68,14 +70,6 @@ pub fn show(request: &Request<'_>, mut stage: Stage) -> Result<()> {
         Format::Json => request.json(json!({ "stage": stage, "definitions": definitions })),
         _ => Ok(args.pager.print(&printer.text)?),
     }
-}
-
-pub fn nothing_at(place: Place, items: &[Item<'_>], stage: Stage, view: &View<'_>) -> String {
-    let traces = items.iter().flat_map(|item| item.lines).filter_map(|line| line.trace.as_ref());
-    let others = traces.flat_map(|trace| trace.places()).filter(|other| other.file == place.file);
-    let nearest = others.min_by_key(|other| (other.line.abs_diff(place.line), other.line < place.line));
-    let hint = nearest.map(|other| format!("; the nearest line that did is {}", other.line)).unwrap_or_default();
-    format!("{} became no code in this {stage}{hint}", view.sources.label(place))
 }
 
 fn definition_json<'l>(item: &Item<'l>, view: &View<'_>, all: bool, is_wanted: impl Fn(&Line) -> bool) -> Value {

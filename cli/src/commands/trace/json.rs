@@ -1,27 +1,46 @@
 //! A trace as JSON. `docs/trace.md` describes its keys.
 
-use comgr_capture::trace::{Divergence, Event, Finding, Gap, Writer};
+use comgr_capture::LaunchFailure;
+use comgr_capture::trace::{BufferUse, Divergence, Event, Traced, Writer};
+use kernel_trace::finding::{Finding, NotChecked};
 use serde::Serialize;
 
-use super::Shown;
+use crate::traced::{Shown, histories};
 
 #[derive(Serialize)]
 struct Results<'a> {
     format: u32,
     passed: bool,
     kernel: &'a str,
-    failure: &'a Option<String>,
+    failure: &'a Option<LaunchFailure>,
     notes: &'a [String],
     work_item: [u64; 3],
     #[serde(flatten)]
     first: Side<'a>,
-    findings: Vec<OnSide<'a>>,
+    findings: Vec<Explained<'a>>,
     element: &'a Option<String>,
     writers: &'a [Writer],
     more_writers: bool,
     divergence: &'a Option<Divergence>,
-    not_checked: &'a [Gap],
+    not_checked: &'a [NotChecked],
     other: Option<Side<'a>>,
+}
+
+#[derive(Serialize)]
+struct Explained<'a> {
+    #[serde(flatten)]
+    finding: &'a Finding,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    steps: Option<&'a [Event]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    other_steps: Option<&'a [Event]>,
+}
+
+impl<'a> Explained<'a> {
+    fn new(trace: &'a Traced, finding: &'a Finding) -> Self {
+        let [steps, other_steps] = histories(trace, finding).map(|history| Some(&history?.events[..]));
+        Self { finding, steps, other_steps }
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -29,27 +48,22 @@ struct Side<'a> {
     device: &'a str,
     truncated: bool,
     events: &'a [Event],
+    buffers: &'a [BufferUse],
     printed: &'a str,
     seconds: Option<f64>,
     plain_seconds: Option<f64>,
 }
 
-#[derive(Serialize)]
-struct OnSide<'a> {
-    #[serde(flatten)]
-    finding: &'a Finding,
-    device: &'a str,
-}
-
 pub(super) fn of<'a>(shown: &'a Shown<'_>) -> impl Serialize + 'a {
-    let answer = shown.answer;
-    let sides = || shown.labels.iter().zip(&answer.traces);
+    let report = shown.report;
+    let sides = || shown.labels.iter().zip(&report.traces);
     let mut described = sides().map(|(device, trace)| {
         let [seconds, plain_seconds] = trace.times.map(|time| time.map(|time| time.as_secs_f64()));
         Side {
             device,
             truncated: trace.truncated,
             events: &trace.events,
+            buffers: &trace.buffers,
             printed: &trace.printed,
             seconds,
             plain_seconds,
@@ -59,18 +73,20 @@ pub(super) fn of<'a>(shown: &'a Shown<'_>) -> impl Serialize + 'a {
         format: 1,
         passed: shown.passed(),
         kernel: shown.kernel,
-        failure: &answer.failure,
-        notes: &answer.notes,
-        work_item: answer.work_item,
+        failure: &report.failure,
+        notes: &report.notes,
+        work_item: report.work_item,
         first: described.next().unwrap_or(Side { device: &shown.labels[0], ..Side::default() }),
-        findings: sides()
-            .flat_map(|(device, trace)| trace.findings.iter().map(|finding| OnSide { finding, device }))
+        findings: report
+            .traces
+            .iter()
+            .flat_map(|trace| trace.findings.iter().map(|it| Explained::new(trace, it)))
             .collect(),
-        element: &answer.element,
-        writers: &answer.writers,
-        more_writers: answer.more_writers,
-        divergence: &answer.divergence,
-        not_checked: &answer.gaps,
+        element: &report.element,
+        writers: &report.writers,
+        more_writers: report.more_writers,
+        divergence: &report.divergence,
+        not_checked: &report.not_checked,
         other: described.next(),
     }
 }

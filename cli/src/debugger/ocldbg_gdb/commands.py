@@ -10,9 +10,9 @@ import gdb
 
 from . import conditions, launches
 from .builds import builds
-from .expressions import in_opencl, translate
+from .expressions import in_opencl, macros, translate
 from .focus import focus
-from .frames import say
+from .frames import our_command, say
 from .ids import spell
 from .kernels import Kernel, current_kernel, selected_kernel
 from .settings import padded, settings
@@ -45,12 +45,15 @@ def show(argument: str) -> None:
     options, expression = parts.groups() if parts else ("", argument)
     kernel = selected_kernel()
     notes = remarks(kernel, gdb.selected_frame()) if kernel else {}
+    # A command that has failed has not given them back.
+    macros.take_back()
     text, used = translate(expression)
     # A variable that is printed alone has the remark beside its value, unless an option takes it past the printers.
     for name in sorted(used & notes.keys() - ({expression} if options.strip() in ("", "--") else set())):
         say(f"{name} is {notes[name]}")
     before = gdb.history_count()
-    gdb.execute(in_opencl(f"call {options} {text}"))
+    with our_command():
+        gdb.execute(in_opencl(f"call {options} {text}"))
     if gdb.history_count() == before:
         gdb.write(f"${gdb.add_history(gdb.parse_and_eval('$_ocl_void'))} = void\n")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import gdb
 
@@ -18,8 +18,6 @@ NAME = re.compile(rf"({LITERAL}|(?:\.|->|\$)\s*\w+|\d[\w.]*)|([A-Za-z_]\w*)")
 TOKEN = re.compile(rf"{LITERAL}|&&|\|\||::|<<=|>>=|[-+*/%&|^<>!=]=|.", re.DOTALL)
 # What binds less tightly than `&&`.
 LOOSER = {"||", "?", ":", ",", "=", "<<=", ">>=", *(f"{operator}=" for operator in "+-*/%&|^")}
-
-_macros: set[str] = set()
 
 
 def without_and(expression: str) -> str:
@@ -45,35 +43,82 @@ def without_and(expression: str) -> str:
     return bracket() + "".join(tokens) if "&&" in expression else expression
 
 
-def define(macros: dict[str, str]) -> None:
-    """Makes these our macros in gdb, in place of those that were. A key may have parameters."""
-    while _macros:
-        quietly(f"macro undef {_macros.pop()}")
-    for head, body in macros.items():
+def names_in(expression: str) -> set[str]:
+    return {token[2] for token in NAME.finditer(expression) if token[2]}
+
+
+class Macros:
+    """Our macros in gdb. A key may have parameters."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+        # Those of the stop, and those that are in their place for one of the user's commands.
+        self.standing: dict[str, str] = {}
+        self.lent: dict[str, str] | None = None
+
+    def put(self, bodies: dict[str, str]) -> None:
+        while self.names:
+            quietly(f"macro undef {self.names.pop()}")
+        for head, body in bodies.items():
+            with suppress(gdb.error):
+                quietly(f"macro define {head} {body}")
+                self.names.add(head.partition("(")[0])
+
+    def define(self, bodies: dict[str, str]) -> None:
+        self.standing, self.lent = bodies, None
+        self.put(bodies)
+
+    def lend(self, bodies: dict[str, str]) -> None:
+        self.lent = bodies
+        self.put(bodies)
+
+    def take_back(self) -> None:
+        if self.lent is not None:
+            self.define(self.standing)
+
+    @contextmanager
+    def without_lent(self) -> Iterator[None]:
+        lent = self.lent
+        self.take_back()
         try:
-            quietly(f"macro define {head} {body}")
-            _macros.add(head.partition("(")[0])
-        except gdb.error:
-            continue
+            yield
+        finally:
+            if lent is not None:
+                self.lend(lent)
+
+
+macros = Macros()
 
 
 @contextmanager
 def build_macros(kernel: Kernel, expression: str) -> Iterator[None]:
     """At a stop they are defined already. In a condition they are not."""
     defines = builds.defines(kernel.name, kernel.frames)
-    names = {head.partition("(")[0] for head in defines}
-    missing = not _macros and any(token[2] in names for token in NAME.finditer(expression))
+    missing = not macros.names and bool(names_in(expression) & {head.partition("(")[0] for head in defines})
     if missing:
-        define(defines)
+        macros.define(defines)
     try:
         yield
     finally:
         if missing:
-            define({})
+            macros.define({})
 
 
 def own_variable(name: str) -> str:
     return f'$_ocl_variable("{name}")'
+
+
+def read_variable(kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> gdb.Value:
+    value = kernel.value(frame, symbol)
+    gdb.set_convenience_variable(f"_ocl_at_{symbol.name}", value.address)
+    return value
+
+
+def typed_variable(kernel: Kernel, frame: gdb.Frame, symbol: gdb.Symbol) -> str:
+    """A misplaced variable of one frame. Under `sizeof` and `whatis`, gdb calls no function and takes it for an int."""
+    with suppress(gdb.error, gdb.GdbError):
+        read_variable(kernel, frame, symbol)
+    return f"({own_variable(symbol.name)}, *$_ocl_at_{symbol.name})"
 
 
 def translate(expression: str) -> tuple[str, set[str]]:
@@ -82,9 +127,9 @@ def translate(expression: str) -> tuple[str, set[str]]:
     if kernel is None:
         return expression, set()
     frame = gdb.selected_frame()
-    known, used = variables(frame), {token[2] for token in NAME.finditer(expression)}
+    known, used = variables(frame), names_in(expression)
     with build_macros(kernel, expression):
-        if used & _macros - known.keys():
+        if used & macros.names - known.keys():
             expression = quietly(f"macro expand {expression}").partition("expands to: ")[2].strip()
             used |= set(re.findall(r"\w+", expression))
     if used & known.keys():
@@ -92,7 +137,9 @@ def translate(expression: str) -> tuple[str, set[str]]:
 
     def replace(token: re.Match[str]) -> str:
         symbol = known.get(token[2])
-        return own_variable(token[2]) if symbol and kernel.runtime.is_misplaced(kernel, frame, symbol) else token[0]
+        if symbol and kernel.runtime.is_misplaced(kernel, frame, symbol):
+            return typed_variable(kernel, frame, symbol)
+        return token[0]
 
     return without_and(NAME.sub(replace, expression)), used & known.keys()
 
@@ -107,8 +154,9 @@ def evaluate(expression: str) -> tuple[gdb.Value, dict[str, str]]:
     """The value, and why any of the variables in it may be wrong."""
     kernel = selected_kernel()
     doubts = kernel.doubts(gdb.selected_frame()) if kernel else {}
-    text, used = translate(expression)
-    quietly(in_opencl(f"set var $_ocl_result = ({text})"))
+    with macros.without_lent():
+        text, used = translate(expression)
+        quietly(in_opencl(f"set var $_ocl_result = ({text})"))
     value = gdb.parse_and_eval("$_ocl_result")
     value.fetch_lazy()
     return value, {name: doubts[name] for name in sorted(used & doubts.keys())}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 import gdb
@@ -19,10 +20,28 @@ def captures_records() -> bool:
     return gdb.execute("echo x", to_string=True) != "x"
 
 
+_ours: list[None] = []
+
+
+@contextmanager
+def our_command() -> Iterator[None]:
+    _ours.append(None)
+    try:
+        yield
+    finally:
+        _ours.pop()
+
+
+def is_our_command() -> bool:
+    """Whether it is we who run the command whose hook is asking."""
+    return bool(_ours)
+
+
 def quietly(command: str) -> str:
     if captures_records() and "\n" not in command:
         command = f"interpreter-exec console {quoted(command)}"
-    return gdb.execute(command, to_string=True) or ""
+    with our_command():
+        return gdb.execute(command, to_string=True) or ""
 
 
 _hushed: list[Callable[[], object]] = []

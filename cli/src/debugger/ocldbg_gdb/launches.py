@@ -11,7 +11,7 @@ import gdb
 
 from .settings import padded, settings
 
-# `Entry` of inject/debugged.rs.
+# `Entry` of inject/src/abi/debugger.rs.
 ENTRY = struct.Struct("<15Q")
 # Called as the chosen launch is made, and as the one after it is.
 CHANGE = "-qualified ocldbg_launch_changed"

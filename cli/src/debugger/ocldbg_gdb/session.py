@@ -7,7 +7,7 @@ from typing import Any
 
 import gdb
 
-from . import commands, conditions, expressions, ids, launches, libraries, reload, stand_ins, stops, values
+from . import commands, conditions, expressions, ids, launches, libraries, marks, reload, stand_ins, stops, values
 from .breakpoints import Trap, resolve, user_breakpoints
 from .builds import builds
 from .focus import focus
@@ -72,12 +72,13 @@ def on_stop(event: gdb.StopEvent) -> None:
     focus.on_stop()
     is_at_stand_in = stand_ins.on_stop(event)
     builds.on_stop(event)
+    marks.on_stop(event, not is_at_stand_in and stepper.step is None)
     stepper.on_stop(event, is_at_stand_in)
 
 
 def on_resume(_: object) -> None:
     values.printers.forget()
-    expressions.define({})
+    expressions.macros.define({})
     focus.on_resume()
 
 
@@ -91,6 +92,13 @@ def on_exit(event: gdb.ExitedEvent) -> None:
         launches.count_afresh()
     stepper.abandon()
     values.enter(None)
+
+
+def before_prompt(*_: object) -> None:
+    """A command that fails runs no hook afterwards."""
+    stepper.abandon()
+    expressions.macros.take_back()
+    marks.displays.mark()
 
 
 def start() -> None:
@@ -150,6 +158,7 @@ def install(given: dict[str, Any]) -> None:
     for function in [
         conditions.ItemFunction,
         conditions.StandInFunction,
+        marks.MarkFunction,
         values.ValueFunction,
         values.VariableFunction,
     ]:
@@ -160,6 +169,11 @@ def install(given: dict[str, Any]) -> None:
     for name in ["next", "step"]:
         hook(f"hook-{name}", f"steps.stepper.before('{name}')")
         hook(f"hookpost-{name}", "steps.stepper.after()")
+    for name in marks.COMMANDS:
+        hook(f"hook-{name}", f"marks.before('{name}')")
+        hook(f"hookpost-{name}", "marks.after()")
+    hook("hook-display", "marks.displays.note()")
+    hook("hookpost-display", "marks.displays.mark()")
     hook("hook-stop", "session.ready_variables()")
     hook("hookpost-thread", "session.on_thread()")
     hook("hook-run", "session.before_run()")
@@ -175,7 +189,7 @@ def install(given: dict[str, Any]) -> None:
     gdb.events.stop.connect(on_stop)
     gdb.events.cont.connect(on_resume)
     gdb.events.exited.connect(on_exit)
-    gdb.events.before_prompt.connect(lambda *_: stepper.abandon())
+    gdb.events.before_prompt.connect(before_prompt)
 
     if settings.spares_libraries:
         libraries.install()

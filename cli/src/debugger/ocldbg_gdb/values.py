@@ -9,7 +9,7 @@ from functools import lru_cache
 import gdb
 
 from .builds import builds
-from .expressions import define, evaluate, own_variable
+from .expressions import evaluate, macros, names_in, own_variable, read_variable
 from .flow import line_at, true_start
 from .frames import address_of, quietly, say, source, source_line, thread_number
 from .kernels import Kernel, current_kernel, selected_kernel, variables
@@ -151,15 +151,19 @@ def members(kind: gdb.Type | None, seen: set[str]) -> set[str]:
     return set()
 
 
+def can_be_macros(kernel: Kernel, names: set[str], has_components: bool = True) -> set[str]:
+    """A macro would replace a member of its name too, and in OpenCL's language a vector's component."""
+    seen: set[str] = set()
+    symbols = (symbol for frame in kernel.user_frames for symbol in variables(frame).values())
+    taken = {name for symbol in symbols for name in members(symbol.type, seen)} if names else set()
+    return {name for name in names - taken if not (has_components and "." in taken and COMPONENTS.fullmatch(name))}
+
+
 def variable_macros(kernel: Kernel) -> dict[str, str]:
     """They lead every command of gdb's, and an editor, to the variables that the debug information misplaces."""
     found = [(frame, symbol) for frame in kernel.user_frames for symbol in variables(frame).values()]
     names = {symbol.name for frame, symbol in found if kernel.runtime.is_misplaced(kernel, frame, symbol)}
-    seen: set[str] = set()
-    # A macro would replace a member of its name too.
-    taken = {name for _, symbol in found for name in members(symbol.type, seen)} if names else set()
-    free = (name for name in names - taken if not ("." in taken and COMPONENTS.fullmatch(name)))
-    return {name: own_variable(name) for name in free}
+    return {name: own_variable(name) for name in can_be_macros(kernel, names)}
 
 
 @lru_cache(maxsize=None)
@@ -191,7 +195,7 @@ def enter(kernel: Kernel | None) -> None:
     """Readies gdb's own commands for the thread that the user is to look at."""
     printers.forget()
     language.choose(kernel is not None)
-    define({**builds.defines(kernel.name, kernel.frames), **variable_macros(kernel)} if kernel else {})
+    macros.define({**builds.defines(kernel.name, kernel.frames), **variable_macros(kernel)} if kernel else {})
 
 
 class VariableFunction(gdb.Function):
@@ -203,7 +207,7 @@ class VariableFunction(gdb.Function):
     def invoke(self, *arguments: gdb.Value) -> gdb.Value:
         name, kernel, frame = arguments[0].string(), selected_kernel(), gdb.selected_frame()
         symbol = variables(frame).get(name)
-        return kernel.value(frame, symbol) if kernel and symbol else gdb.parse_and_eval(f"'{name}'")
+        return read_variable(kernel, frame, symbol) if kernel and symbol else gdb.parse_and_eval(f"'{name}'")
 
 
 class ValueFunction(gdb.Function):
@@ -214,6 +218,9 @@ class ValueFunction(gdb.Function):
 
     def invoke(self, *arguments: gdb.Value) -> gdb.Value:
         value, doubts = evaluate(arguments[0].string())
-        for name, doubt in doubts.items():
+        if kernel := selected_kernel():
+            used = names_in(arguments[0].string()) | doubts.keys()
+            doubts = {name: note for name, note in remarks(kernel, gdb.selected_frame()).items() if name in used}
+        for name, doubt in sorted(doubts.items()):
             say(f"{name} is {doubt}")
         return value

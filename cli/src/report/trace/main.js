@@ -12,7 +12,7 @@ byId("messages").append(
   ...trace.gaps.map((text) => message("warning")(`not checked: ${text}`)));
 
 const wrongSteps = trace.divergence?.events ?? [];
-const sides = trace.sides.map((side, index) => new Side(side, wrongSteps[index], lead));
+const sides = trace.sides.map((side, index) => new Side(side, trace.hasChosenLines, wrongSteps[index], lead));
 byId("sides").append(...sides.map((side) => side.node));
 let leader = sides[0];
 

@@ -2,8 +2,8 @@
 
 class Side {
   /** `moved` is called when the user has moved this side alone. */
-  constructor({ label, truncated, files, events }, wrongStep, moved) {
-    Object.assign(this, { files, truncated, wrongStep, moved, events: events.map(unpack), step: 0, file: null });
+  constructor({ label, truncated, files, variables, events }, hasChosenLines, wrongStep, moved) {
+    Object.assign(this, { files, truncated, declarations: variables, wrongStep, moved, events: events.map(unpack), step: 0, file: null });
     this.slider = element("input", { type: "range", min: 0, max: this.events.length - 1, "aria-label": `Step, ${label}` });
     this.slider.addEventListener("input", () => this.jump(Number(this.slider.value)));
     this.counter = element("span", { class: "counter" });
@@ -20,7 +20,7 @@ class Side {
       this.listing,
       element("div", { class: "state" },
         titled("Call stack", this.stack),
-        titled("Variables", this.variables),
+        titled(hasChosenLines ? "Variables, as the chosen lines left them" : "Variables", this.variables),
         titled("Memory written", this.memory)));
   }
 
@@ -87,9 +87,9 @@ class Side {
     const calls = callStack(this.events, this.step);
     const frame = (step, index) => link(`${this.events[calls[index]]?.name ?? "kernel"} at ${this.place(step)}`, step);
     this.stack.replaceChildren(...[this.step, ...calls].map(frame));
-    const { variables, memory } = lastWrites(this.events, this.step);
-    const written = ({ step, name, value, isStale }) =>
-      link(`${name} = ${value}${isStale ? " (changed in part since)" : ""}`, step, isStale ? "stale" : "");
+    const { variables, memory } = lastWrites(this.events, this.declarations, this.step);
+    const written = ({ step, name, value, remarks }) =>
+      remarks.length ? link(`${name} = ${value} (${remarks.join("; ")})`, step, "stale") : link(`${name} = ${value}`, step);
     this.variables.replaceChildren(...variables.map(written));
     this.memory.replaceChildren(...memory.map(written));
     if (hadFocus) this.listing.focus();

@@ -6,9 +6,9 @@ use std::path::Path;
 
 use rustix::fs::Access;
 
-use crate::data::error::Result;
-use crate::data::observation::{Health, LoadedLibrary, Observation};
+use crate::error::Result;
 use crate::runtime::behaviour::Load;
+use crate::runtime::observation::{Health, LoadedLibrary, Observation};
 
 const COMGR: &str = "libamd_comgr";
 
@@ -41,6 +41,11 @@ pub(super) fn comgr(runtime: Option<&LoadedLibrary>, load: Load<'_>) -> Result<O
         }
         (None, None) => Observation::new("comgr", Health::Ok, "not installed; only AMD's runtime needs it"),
     })
+}
+
+pub(super) fn emulated_driver(emulator: &str) -> Observation {
+    let message = format!("{emulator} stands in for /dev/kfd, through LD_PRELOAD, so AMD's GPUs are emulated");
+    Observation::new("kfd", Health::Ok, message)
 }
 
 pub(super) fn kernel_driver(device: &Path) -> Observation {

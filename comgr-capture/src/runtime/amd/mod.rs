@@ -10,13 +10,13 @@ use super::facts::{
     StageFacts, Targets, TwinFacts, VariableFacts,
 };
 use super::llvm::Derived;
-use crate::data::device::Device;
-use crate::data::error::Result;
-use crate::data::level::DebugLevel;
-use crate::data::observation::{LoadedLibrary, Observation};
-use crate::data::protocol::Derivation;
-use crate::data::scratch::Scratch;
-use crate::data::stage::{PASSES, Stage};
+use super::observation::{LoadedLibrary, Observation};
+use crate::capture::stage::{PASSES, Stage};
+use crate::device::Device;
+use crate::error::Result;
+use crate::job::level::DebugLevel;
+use crate::job::scratch::Scratch;
+use crate::runtime::llvm::Derivation;
 
 const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 const CL_CONTEXT_OFFLINE_DEVICES_AMD: isize = 0x403F;
@@ -34,6 +34,7 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         property: [CL_CONTEXT_OFFLINE_DEVICES_AMD, 1],
         driver_mark: "[Offline]",
     }),
+    emulator: Some("rocjitsu"),
     installation: Installation {
         hint: "AMD's OpenCL runtime is not installed (rocm-opencl-icd on Debian 13, rocm-opencl in ROCm); it needs no GPU",
         library: Some("amdocl"),
@@ -66,6 +67,8 @@ pub(super) static FACTS: RuntimeFacts = RuntimeFacts {
         // It turns the user's variables off, and aborts the process when it is the only option.
         dropped: &["-ignore-env"],
         own: &["-O", "-Wf,", "-Wb,", "-save-temps", "-dump-", "-fbin-", "-fno-bin-", "-ignore-env"],
+        // Only from code object version 5 on does a kernel's metadata say so. The second option needs the first.
+        uniform_binaries: "-cl-std=CL2.0 -cl-uniform-work-group-size",
         ..STANDARD.options
     },
     variables: VariableFacts {
@@ -175,6 +178,10 @@ impl Behaviour for Amd {
     }
 
     fn diagnose(&self, library: Option<&LoadedLibrary>, load: Load<'_>) -> Result<Vec<Observation>> {
-        Ok(vec![installation::comgr(library, load)?, installation::kernel_driver("/dev/kfd".as_ref())])
+        let driver = match FACTS.running_emulator() {
+            Some(name) => installation::emulated_driver(name),
+            None => installation::kernel_driver("/dev/kfd".as_ref()),
+        };
+        Ok(vec![installation::comgr(library, load)?, driver])
     }
 }

@@ -7,8 +7,8 @@ use std::fs;
 use std::path::Path;
 use std::time::SystemTime;
 
-use crate::data::scratch::children;
-use crate::data::stage::Stage;
+use crate::capture::stage::Stage;
+use crate::files::folder::children;
 use crate::runtime::behaviour::{Content, Harvested};
 
 /// The actions that take one program from source to a code object, for one device.

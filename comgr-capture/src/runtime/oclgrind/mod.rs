@@ -4,8 +4,8 @@ pub mod sanitizer;
 
 use super::behaviour::{Behaviour, BuildOutput, Content, Harvested};
 use super::facts::{Installation, OptionFacts, Platform, RuntimeFacts, StageFacts};
-use crate::data::level::DebugLevel;
-use crate::data::stage::Stage;
+use crate::capture::stage::Stage;
+use crate::job::level::DebugLevel;
 
 const STANDARD: RuntimeFacts = RuntimeFacts::STANDARD;
 

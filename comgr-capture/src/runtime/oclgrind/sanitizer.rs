@@ -1,16 +1,17 @@
 //! Sets Oclgrind up to check a launch, and reads its log.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use dwarf_check::Location;
+use kernel_trace::codes;
+use kernel_trace::finding::{Finding, Location, NotChecked, Quoted, Site};
 use regex_lite::{Captures, Regex};
 
-use crate::data::error::{IoContext, Result};
-use crate::data::fault::{Fault, FaultKind, Site};
-use crate::data::job::{Environment, Variables};
-use crate::data::scratch::Scratch;
+use crate::error::{IoContext, Result};
+use crate::job::scratch::Scratch;
+use crate::job::{Environment, Variables};
 
 /// Where packages put the library, which they do not register with the loader.
 const LIBRARY_DIRS: &[&str] = &["/usr/lib/oclgrind", "/usr/lib64", "/usr/lib", "/usr/local/lib"];
@@ -60,16 +61,17 @@ pub(crate) fn forget(scratch: &Scratch) {
 
 /// What Oclgrind has said of a launch.
 pub(crate) struct Log {
-    pub faults: Vec<Fault>,
+    pub findings: Vec<Finding>,
     /// Why it could not run the kernel to its end.
     pub gave_up: Option<String>,
-    pub note: Option<String>,
+    pub not_checked: Option<NotChecked>,
 }
 
 /// `whole` gives the full path of a file that the log names.
 pub(crate) fn read(scratch: &Scratch, whole: impl Fn(&Path) -> PathBuf) -> Log {
     let log = fs::read(log_file(scratch)).unwrap_or_default();
-    let (mut faults, mut gave_up, mut note) = (Vec::<Fault>::new(), None, None);
+    let (mut findings, mut gave_up, mut not_checked) = (Vec::<Finding>::new(), None, None);
+    let mut folded = HashMap::<_, usize>::new();
     for report in String::from_utf8_lossy(&log).split("\n\n").map(str::trim_start) {
         if report.starts_with("OCLGRIND FATAL ERROR") {
             let reason = report.lines().nth(1).unwrap_or(report).trim();
@@ -77,8 +79,9 @@ pub(crate) fn read(scratch: &Scratch, whole: impl Fn(&Path) -> PathBuf) -> Log {
             continue;
         }
         if report.contains("suppressing further errors") {
-            note =
-                Some(format!("Oclgrind stopped reporting after {MAX_REPORTS} reports, so there may be other faults"));
+            let reason =
+                format!("Oclgrind stopped reporting after {MAX_REPORTS} reports, so there may be other faults");
+            not_checked = Some(NotChecked::part(reason));
             continue;
         }
         let Some(mut fault) = parse(report) else { continue };
@@ -86,18 +89,19 @@ pub(crate) fn read(scratch: &Scratch, whole: impl Fn(&Path) -> PathBuf) -> Log {
         {
             location.file = whole(&location.file);
         }
-        let same =
-            |earlier: &&mut Fault| earlier.message == fault.message && earlier.site.location == fault.site.location;
-        match faults.iter_mut().find(same) {
-            Some(earlier) => earlier.count += 1,
-            None => faults.push(fault),
+        match folded.entry((fault.message(), fault.site.location.clone().map(|at| (at.file, at.line)))) {
+            Entry::Occupied(earlier) => findings[*earlier.get()].count += 1,
+            Entry::Vacant(place) => {
+                place.insert(findings.len());
+                findings.push(fault);
+            }
         }
     }
-    Log { faults, gave_up, note }
+    Log { findings, gave_up, not_checked }
 }
 
 /// One report: a headline, and indented lines that name each party and its place.
-fn parse(report: &str) -> Option<Fault> {
+fn parse(report: &str) -> Option<Finding> {
     fn regex(pattern: &str) -> Regex {
         Regex::new(pattern).expect("the pattern is valid")
     }
@@ -116,17 +120,17 @@ fn parse(report: &str) -> Option<Fault> {
             group: GROUP.captures(text).and_then(id),
         }
     };
-    let kind = match headline {
+    let code = match headline {
         "" => return None,
-        _ if headline.contains("data race") => FaultKind::DataRace,
-        _ if headline.contains("divergence") => FaultKind::BarrierDivergence,
-        _ if headline.to_lowercase().contains("uninitialized") => FaultKind::Uninitialised,
-        _ if headline.contains("read-only") => FaultKind::WriteToReadOnly,
-        _ if headline.contains("write-only") => FaultKind::ReadFromWriteOnly,
+        _ if headline.contains("data race") => &codes::DATA_RACE,
+        _ if headline.contains("divergence") => &codes::BARRIER_DIVERGENCE,
+        _ if headline.to_lowercase().contains("uninitialized") => &codes::UNINITIALISED,
+        _ if headline.contains("read-only") => &codes::WRITE_TO_READ_ONLY,
+        _ if headline.contains("write-only") => &codes::READ_FROM_WRITE_ONLY,
         _ if ["Invalid read", "Invalid write", "Index ("].iter().any(|start| headline.starts_with(start)) => {
-            FaultKind::OutOfBounds
+            &codes::OUT_OF_BOUNDS
         }
-        _ => FaultKind::Other,
+        _ => &codes::OTHER,
     };
     let space = |found: &Captures<'_>| found.get(1).map(|space| format!(" in {}", space.as_str())).unwrap_or_default();
     let mut message = ADDRESS.replace_all(headline, space).into_owned();
@@ -134,5 +138,5 @@ fn parse(report: &str) -> Option<Fault> {
         message = format!("{message}: {}", tally.to_lowercase());
     }
     let (first, second) = details.split_once("Second entity:").map_or((details, None), |(a, b)| (a, Some(b)));
-    Some(Fault { kind, message, site: site(first), other: second.map(site), count: 1 })
+    Some(Finding { site: site(first), other: second.map(site), ..Finding::new(code, Quoted(message)) })
 }

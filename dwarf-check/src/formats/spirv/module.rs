@@ -85,7 +85,7 @@ pub struct Module<'w> {
 /// The words after the header, in this machine's byte order.
 pub fn words(bytes: &[u8]) -> Result<Vec<u32>> {
     let (words, []) = bytes.as_chunks() else { return Err(cut_short()) };
-    let decode = if bytes.starts_with(&super::MAGIC.to_be_bytes()) { u32::from_be_bytes } else { u32::from_le_bytes };
+    let decode = if bytes.starts_with(&MAGIC.to_be_bytes()) { u32::from_be_bytes } else { u32::from_le_bytes };
     Ok(words.get(HEADER_WORDS..).ok_or_else(cut_short)?.iter().map(|&word| decode(word)).collect())
 }
 
@@ -126,7 +126,7 @@ impl<'w> Module<'w> {
         let mut last = 0;
         // Some containers pad a module with zeros.
         while words.iter().any(|&word| word != 0) {
-            if words[0] == super::MAGIC {
+            if words[0] == MAGIC {
                 return Err(ReadError::Unsupported("it is several SPIR-V modules, joined back to back".into()));
             }
             let (length, opcode) = (words[0] as usize >> 16, words[0] & 0xffff);
@@ -238,3 +238,5 @@ impl<'w> Module<'w> {
         self.functions.iter().map(callees).collect()
     }
 }
+
+pub const MAGIC: u32 = 0x0723_0203;

@@ -1,0 +1,89 @@
+//! The further runs that a check may need before it can judge a launch, and what it concludes from them.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::buffer::Orders;
+use crate::finding::{Code, Finding, NotChecked, Site};
+use crate::regions::Regions;
+use crate::sites::Sites;
+use crate::trace::{Event, Kind, Trace};
+
+/// The most events that lead up to one side of a finding.
+const HISTORY: usize = 24;
+
+/// What the checks have found out by further runs.
+#[derive(Default)]
+pub struct Conclusions {
+    pub findings: Vec<Finding>,
+    pub histories: Vec<History>,
+    pub not_checked: Vec<NotChecked>,
+    /// For [`Orders::questions`] in each later run, so that its events show the findings.
+    pub questions: Vec<Arc<dyn Any + Send + Sync>>,
+    /// Whether the kernel's values depend on the device, so that no later check can trust them.
+    pub is_undefined: bool,
+    /// Whether they may, through a race that is no finding. What a later check sees may then come from that.
+    pub is_doubtful: bool,
+    /// A check that has changed what a right kernel does. The program is to be built and run again without it.
+    pub withdrawn: Option<&'static Code>,
+}
+
+/// The last that one work-item did before its side of a finding. The last event is that fault.
+#[derive(Clone, Debug)]
+pub struct History {
+    pub code: &'static Code,
+    pub site: Site,
+    pub events: Vec<Event>,
+}
+
+pub struct FollowUp<'a> {
+    /// Those of the first run.
+    pub orders: &'a Orders,
+    pub first: &'a mut Trace,
+    pub sites: &'a Sites,
+    pub regions: &'a Regions,
+    pub conclusions: Conclusions,
+    /// Whether a run can trace a work-item.
+    pub has_events: bool,
+    pub(crate) run: &'a mut dyn FnMut(&Orders) -> Option<Trace>,
+}
+
+impl FollowUp<'_> {
+    /// Runs the launch again from the same inputs, and traces a work-item if one is given. `None` if it does not end well.
+    pub fn ask(&mut self, question: impl Any + Send + Sync, work_item: Option<[u64; 3]>) -> Option<Trace> {
+        self.ask_all(vec![Arc::new(question)], work_item)
+    }
+
+    pub fn ask_all(
+        &mut self,
+        questions: Vec<Arc<dyn Any + Send + Sync>>,
+        work_item: Option<[u64; 3]>,
+    ) -> Option<Trace> {
+        (self.run)(&Orders { work_item, watch: None, questions: Some(questions), ..self.orders.clone() })
+    }
+
+    /// Traces the work-item of `site` as far as its first fault with this code.
+    pub fn add_history(&mut self, code: &'static Code, site: &Site, question: impl Any + Send + Sync) -> Option<()> {
+        self.has_events.then_some(())?;
+        let mut events = self.ask(question, site.work_item)?.events;
+        let end = events.iter().position(|event| event.code == Some(code))? + 1;
+        events.truncate(end);
+        events.retain(|event| event.kind != Kind::Parameter || event.depth > 0);
+        events.drain(..events.len().saturating_sub(HISTORY));
+        self.conclusions.histories.push(History { code, site: site.clone(), events });
+        Some(())
+    }
+
+    /// The place of a site, for this work-item.
+    pub fn site(&self, number: usize, work_item: Option<[u64; 3]>) -> Site {
+        Site { work_item, ..self.sites.place(number).map(|(file, line)| Site::at(file, line)).unwrap_or_default() }
+    }
+
+    /// Lists something as not checked, at a site unless that is 0.
+    pub fn leave_out(&mut self, site: usize, reason: impl Into<String>) {
+        let entry = NotChecked { location: self.site(site, None).location, ..NotChecked::part(reason) };
+        if !self.conclusions.not_checked.contains(&entry) {
+            self.conclusions.not_checked.push(entry);
+        }
+    }
+}
