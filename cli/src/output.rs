@@ -89,14 +89,30 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Three digits of a time: `1.25 s`, `36.0 ms`, `410 µs`.
+pub fn duration(seconds: f64) -> String {
+    let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
+    let (size, unit) = units.into_iter().find(|(size, _)| seconds >= 0.9995 * size).unwrap_or(units[2]);
+    let decimals = [99.95, 9.995].into_iter().filter(|&limit| seconds / size < limit).count();
+    format!("{:.decimals$} {unit}", seconds / size)
+}
+
 /// Rows of cells as lines with aligned columns. Cells may hold colour.
 pub fn table(rows: &[Vec<String>]) -> String {
+    table_with_figures(rows, 0..0)
+}
+
+/// The same, with these columns aligned on the right.
+pub fn table_with_figures(rows: &[Vec<String>], figures: std::ops::Range<usize>) -> String {
     let width = |cell: &String| anstream::adapter::strip_str(cell).to_string().chars().count();
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
     let widest = |column| rows.iter().filter_map(|row| row.get(column)).map(width).max().unwrap_or(0);
     let widths: Vec<_> = (0..columns).map(widest).collect();
     let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).map(|(cell, full)| format!("{cell}{:1$}", "", full + 2 - width(cell)));
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, full))| {
+            let gap = " ".repeat(full - width(cell));
+            if figures.contains(&column) { format!("{gap}{cell}  ") } else { format!("{cell}{gap}  ") }
+        });
         format!("{}\n", cells.collect::<String>().trim_end())
     };
     rows.iter().map(line).collect()

@@ -94,7 +94,7 @@ pub use types::element::Element;
 pub use types::signature::{Floats, Parameter, ParameterKind, Signature};
 pub use unpack::Unpacked;
 pub use watch::{
-    Coverage, Event, Finished, Ignored, RecordSpec, Recorded, Replacement, Run, RunPlan, Search, SourceMap,
+    Coverage, Event, Finished, Ignored, RecordSpec, Recorded, Replacement, Run, RunPlan, Search, SourceMap, Timed, Work,
 };
 pub use worker::client::WaitLimit;
 /// The name that the example of release 0e13964 shows.

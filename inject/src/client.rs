@@ -36,6 +36,11 @@ pub fn wants(word: &str) -> bool {
     LAUNCHES.as_ref().is_some_and(|words| words.split(',').any(|given| given == word))
 }
 
+/// Adds to a file of the shared folder. It is opened each time, as a program may close what it did not open.
+pub fn append(file: &str, bytes: &[u8]) -> Option<()> {
+    File::options().append(true).open(FOLDER.as_ref()?.join(file)).ok()?.write_all(bytes).ok()
+}
+
 /// One exchange with ocldbg.
 pub struct Connection(UnixStream);
 

@@ -39,7 +39,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     for next in listed {
         match (next?, all.last_mut()) {
             (next, _) if args.kernel.as_ref().is_some_and(|kernel| *kernel != next.kernel) => {}
-            (next, Some(last)) if last.is_repeated_by(&next) => last.count = last.count.saturating_add(next.count),
+            (next, Some(last)) if last.is_repeated_by(&next) => last.take_in(&next),
             (next, _) => all.push(next),
         }
     }
@@ -76,8 +76,7 @@ fn fold_rounds(mut rest: &[Launches]) -> Vec<Launches> {
         let (all, later) = rest.split_at(length * rounds);
         for (place, first) in all[..length].iter().enumerate() {
             let mut launches = first.clone();
-            launches.count =
-                all[place..].iter().step_by(length).fold(0, |count, some| some.count.saturating_add(count));
+            all[place..].iter().step_by(length).skip(1).for_each(|later| launches.take_in(later));
             folded.push(launches);
         }
         rest = later;
@@ -86,7 +85,7 @@ fn fold_rounds(mut rest: &[Launches]) -> Vec<Launches> {
 }
 
 fn row(launches: &Launches) -> Vec<String> {
-    let Launches { kernel, first, count, global, local, offset, arguments, .. } = launches;
+    let Launches { kernel, first, count, global, local, offset, arguments, seconds, .. } = launches;
     let last = if *count > 1 { format!("-{}", first.saturating_add(count - 1)) } else { String::new() };
     let offset = offset.as_ref().filter(|offset| offset.iter().any(|&start| start > 0));
     let sizes = [("global", Some(global)), ("local", local.as_ref()), ("offset", offset)];
@@ -97,6 +96,7 @@ fn row(launches: &Launches) -> Vec<String> {
         arguments.iter().map(|argument| format!("{}={}", argument.name, text(&argument.value))).collect();
     vec![
         format!("{STRONG}{}:{first}{last}{STRONG:#}", clean(kernel)),
+        seconds.map(output::duration).unwrap_or_default(),
         sizes.join(", "),
         clean(&arguments.join(" ")).into(),
     ]

@@ -12,7 +12,7 @@ use crate::files::folder::{self, RelPath};
 const MAX_LINE: u64 = 1 << 20;
 
 /// Launches of one kernel that followed each other, with the same sizes and scalar arguments.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Launches {
     /// The kernel's name.
@@ -31,6 +31,8 @@ pub struct Launches {
     pub offset: Option<Vec<usize>>,
     /// The arguments that are passed by value or are local memory.
     pub arguments: Vec<ListedArgument>,
+    /// How long they took together, by the device's clock. There is none unless each of them was timed.
+    pub seconds: Option<f64>,
 }
 
 /// An argument in the list of launches.
@@ -50,6 +52,12 @@ impl Launches {
             && (&self.kernel, &self.device, &self.global, &self.local)
                 == (&next.kernel, &next.device, &next.global, &next.local)
             && (&self.offset, &self.arguments) == (&next.offset, &next.arguments)
+    }
+
+    /// Adds the count and the time of launches that repeat these.
+    pub fn take_in(&mut self, later: &Self) {
+        self.count = self.count.saturating_add(later.count);
+        self.seconds = self.seconds.zip(later.seconds).map(|(own, more)| own + more);
     }
 
     /// The launches that the capture in `dir` lists, in the order of their enqueueing. `None` if it has no list.

@@ -1,5 +1,6 @@
 //! Turns the injected library's log of launches into the capture's list of them.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Write};
 use std::path::Path;
@@ -9,6 +10,7 @@ use ocldbg_inject::wire;
 use serde_json::Value as Json;
 
 use super::kernels::Kernels;
+use super::times::{Timed, Work};
 use crate::capture::paths::LIST_FILE;
 use crate::error::{IoContext, Result};
 use crate::files::folder::{self, RelPath};
@@ -30,7 +32,13 @@ fn argument((parameter, value): (&Parameter, &Value)) -> Option<ListedArgument> 
     Some(ListedArgument { name: parameter.name.clone(), value: text.parse().map_or(Json::String(text), Json::Number) })
 }
 
-pub(super) fn write_list(log: &Path, kernels: &Kernels, staging: &Path) -> Result<()> {
+pub(super) fn write_list(log: &Path, kernels: &Kernels, times: &[Timed], staging: &Path) -> Result<()> {
+    let mut seconds = HashMap::new();
+    for timed in times {
+        if let Work::Launch { kernel, number } = &timed.work {
+            seconds.insert((kernel.as_str(), *number), timed.duration.as_secs_f64());
+        }
+    }
     let (mut log, path) =
         (BufReader::new(File::open(log).context("read", log)?), folder::vacate(staging, &RelPath::confine(LIST_FILE))?);
     let logged = std::iter::from_fn(|| wire::read(&mut log).ok());
@@ -39,6 +47,7 @@ pub(super) fn write_list(log: &Path, kernels: &Kernels, staging: &Path) -> Resul
         let (kernel, device) = (launched.name.clone(), launched.device.id.clone());
         let arguments = launched.parameters().iter().zip(&arguments).filter_map(argument).collect();
         Some(Launches {
+            seconds: seconds.get(&(&*kernel, number)).copied(),
             kernel,
             first: number,
             count: 1,
@@ -52,8 +61,8 @@ pub(super) fn write_list(log: &Path, kernels: &Kernels, staging: &Path) -> Resul
     let write = || {
         let (mut file, mut entries) = (BufWriter::new(File::create(&path)?), entries.peekable());
         while let Some(mut launches) = entries.next() {
-            while entries.next_if(|next| launches.is_repeated_by(next)).is_some() {
-                launches.count += 1;
+            while let Some(next) = entries.next_if(|next| launches.is_repeated_by(next)) {
+                launches.take_in(&next);
             }
             serde_json::to_writer(&mut file, &launches)?;
             writeln!(file)?;

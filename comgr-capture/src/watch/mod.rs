@@ -33,6 +33,7 @@ mod searching;
 mod server;
 mod services;
 mod source_map;
+mod times;
 mod twins;
 mod unit;
 mod variables_only;
@@ -46,7 +47,7 @@ use counters::Counters;
 pub use coverage::Coverage;
 pub use event::Event;
 use kernel_trace::finding::Results;
-use ocldbg_inject::protocol::{COUNTERS_FILE, LOG_FILE};
+use ocldbg_inject::protocol::{COUNTERS_FILE, LOG_FILE, TIMES_FILE};
 pub use plan::{Ignored, RunPlan};
 pub use record_spec::RecordSpec;
 pub use recorder::Recorded;
@@ -58,6 +59,7 @@ use searching::Findings;
 use server::Server;
 use services::Services;
 pub use source_map::SourceMap;
+pub use times::{Timed, Work};
 use twins::Twins;
 use variables_only::VariablesOnly;
 
@@ -96,6 +98,8 @@ pub struct Finished {
     pub replaced: Vec<String>,
     /// Why a replacement was not made.
     pub not_replaced: Vec<String>,
+    /// The program's commands and builds, if its launches were listed and it ran its own kernels.
+    pub times: Vec<Timed>,
 }
 
 /// A capture that is waiting for a program. The caller starts [`Run::inferior`], and calls [`Run::finish`] after it.
@@ -157,7 +161,9 @@ impl Run {
             let is_counted = plan.launch_words().is_some() || plan.debuggable;
             let counters = Counters::new(scratch.path(), is_counted, plan.record.iter().map(|spec| &*spec.kernel))?;
             let (recorder, log) = (Recorder::new(&plan.record, writer.staging()), scratch.path().join(LOG_FILE));
-            std::fs::write(&log, "").context("write", &log)?;
+            for file in [&log, &log.with_file_name(TIMES_FILE)] {
+                std::fs::write(file, "").context("write", file)?;
+            }
             let replacer = Replacer::new(&plan.replacements, writer.earlier())?;
             let capture = RunCapture::new(writer, &source_map.directory, Box::new(observer));
             let twins = Twins::new(&plan, capture, replacer, wait_limit);
@@ -214,6 +220,7 @@ impl Run {
             last_launch: None,
             replaced: Vec::new(),
             not_replaced: Vec::new(),
+            times: Vec::new(),
         };
         let (writer, builds) = match way {
             Way::Variables(way, mut writer) => {
@@ -235,7 +242,10 @@ impl Run {
                     finished.results.not_checked.extend(doubts);
                 }
                 if plan.lists_launches {
-                    log::write_list(&services.log, &services.kernels, services.twins.staging())?;
+                    if !plan.debuggable && !plan.needs_checks() {
+                        finished.times = times::read(&services.log.with_file_name(TIMES_FILE), &services.kernels)?;
+                    }
+                    log::write_list(&services.log, &services.kernels, &finished.times, services.twins.staging())?;
                 }
                 finished.warnings.extend(services.twins.warnings());
                 (finished.replaced, finished.not_replaced) = services.twins.replacements();

@@ -43,7 +43,7 @@ pub struct RunPlan {
     pub variables_only: bool,
     /// What to look for.
     pub searches: Vec<Search>,
-    /// Whether the capture is to [list every launch](crate::Launches).
+    /// Whether the capture is to [list every launch](crate::Launches), and commands and builds are to be timed.
     pub lists_launches: bool,
     /// Text that the program is to run in place of its own.
     pub replacements: Vec<Replacement>,

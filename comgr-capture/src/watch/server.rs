@@ -157,12 +157,12 @@ fn serve(exchange: &Exchange<'_>, services: &Services) -> Option<()> {
             };
             twins.complete(exchange.answer_slowly(|| {
                 let (answer, unfinished) = twins.call(call, || exchange.receive(), delegate);
-                (CallAnswer::Twins(answer), unfinished)
+                (CallAnswer::Twins(answer), twins.complete_if_timing(unfinished))
             }));
             return Some(());
         }
         Request::Binaries(binaries) => {
-            twins.complete(exchange.answer_slowly(|| ((), twins.keep(binaries))));
+            twins.complete(exchange.answer_slowly(|| ((), twins.complete_if_timing(twins.keep(binaries)))));
             return Some(());
         }
         Request::Declined(declined) => frame(&twins.declined(declined)),

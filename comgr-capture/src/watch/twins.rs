@@ -471,6 +471,14 @@ impl Twins {
         }
     }
 
+    /// Gives what is left for when the program has gone on. That is nothing if it is timed, as a CPU's kernels would be slowed.
+    pub fn complete_if_timing(&self, mut unfinished: Unfinished) -> Unfinished {
+        if self.plan.lists_launches {
+            self.complete(std::mem::take(&mut unfinished));
+        }
+        unfinished
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         self.finder.warning().into_iter().chain(lock(&self.warnings).clone()).collect()
     }

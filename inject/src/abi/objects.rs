@@ -245,6 +245,20 @@ impl Ref<'_, Event> {
         self.number(cl::CL_EVENT_COMMAND_EXECUTION_STATUS).map_or(cl::CL_INVALID_EVENT, |status| status as Status)
     }
 
+    /// That of its queue. A user event has none.
+    pub fn queue(self) -> Option<Id> {
+        self.number(cl::CL_EVENT_COMMAND_QUEUE).map(Id)
+    }
+
+    /// One of the device's times for its command, in nanoseconds.
+    pub fn time(self, name: u32) -> Option<u64> {
+        let (mut time, size) = (0u64, size_of::<u64>());
+        // SAFETY: the event lives, and the value has that room.
+        let status: Status =
+            unsafe { call!(clGetEventProfilingInfo(self.handle(), name, size, (&raw mut time).cast(), null_mut())) };
+        (status == cl::CL_SUCCESS).then_some(time)
+    }
+
     /// Has the runtime call `then` with the command's last status. If it will not, `then` gets that error at once.
     pub fn on_end<F: FnOnce(Status) + Send + 'static>(self, then: F) {
         unsafe extern "C" fn run<F: FnOnce(Status)>(_: Handle, status: Status, then: *mut c_void) {

@@ -3,13 +3,14 @@
 use std::ffi::{c_char, c_void};
 use std::sync::Mutex;
 
-use opencl_sys::CL_SUCCESS;
+use opencl_sys::{CL_PROGRAM_KERNEL_NAMES, CL_SUCCESS};
 
 use super::callbacks;
 use super::programs::made;
 use crate::abi::dispatch::{Handle, Status, c_bytes, list};
 use crate::abi::objects::{Context, DeviceRef, Id, Program, Ref};
 use crate::abi::system::{guard, lock};
+use crate::features::timing;
 use crate::features::twins::building::{self, BuildCall};
 use crate::protocol::{Input, Twins};
 use crate::state::programs::{Origin, programs};
@@ -59,6 +60,12 @@ unsafe fn devices_of(given: *const Handle, count: u32, all: Option<Vec<DeviceRef
     given.iter().all(|device| !device.handle().is_null()).then(|| if given.is_empty() { all } else { given.to_vec() })
 }
 
+/// The names of the kernels of a program whose build has ended well. With a callback, it may still be going on.
+unsafe fn kernels(program: Handle, is_built: bool) -> Option<String> {
+    // SAFETY: the runtime has just built it.
+    is_built.then(|| Some(unsafe { Ref::<Program>::new(program) }.info(CL_PROGRAM_KERNEL_NAMES)?.text()))?
+}
+
 /// Makes the program's own call of `clBuildProgram` or `clCompileProgram`, through `real`.
 unsafe fn watched(
     (program, count, devices, options): (Handle, u32, *const Handle, *const c_char),
@@ -100,7 +107,8 @@ pub unsafe extern "C" fn build(
     // SAFETY: the program's call, with its own arguments.
     unsafe {
         watched((program, count, devices, options), (notify, data), building::whole, |notify, data| {
-            call!(clBuildProgram(program, count, devices, options, notify, data))
+            let call = || call!(clBuildProgram(program, count, devices, options, notify, data));
+            timing::build("clBuildProgram", call, |status| kernels(program, status == CL_SUCCESS && notify.is_none()))
         })
     }
 }
@@ -121,7 +129,10 @@ pub unsafe extern "C" fn compile(
         let named = list(headers, header_count).iter().zip(list(names, header_count));
         let input = |program| building::unit(program, named.map(|(&header, &name)| (header.into(), c_bytes(name))));
         watched((program, count, devices, options), (notify, data), input, |notify, data| {
-            call!(clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data))
+            let call = || {
+                call!(clCompileProgram(program, count, devices, options, header_count, headers, names, notify, data))
+            };
+            timing::build("clCompileProgram", call, |_| None)
         })
     }
 }
@@ -139,8 +150,12 @@ pub unsafe extern "C" fn link(
 ) -> Handle {
     // SAFETY: the program's call, with its own arguments. There are `input_count` inputs, and `status` is null or valid.
     unsafe {
-        let real = |notify, data, status| {
-            call!(clLinkProgram(context, count, devices, options, input_count, inputs, notify, data, status))
+        let real = |notify: Option<Notify>, data, status| {
+            let call =
+                || call!(clLinkProgram(context, count, devices, options, input_count, inputs, notify, data, status));
+            timing::build("clLinkProgram", call, |program: Handle| {
+                kernels(program, !program.is_null() && notify.is_none())
+            })
         };
         let begun = guard(|| {
             let devices = devices_of(devices, count, Ref::<Context>::new(context).devices())?;

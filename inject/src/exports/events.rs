@@ -2,13 +2,17 @@
 
 use std::ffi::c_void;
 
-use opencl_sys::{CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_EVENT_COMMAND_TYPE, CL_SUCCESS};
+use opencl_sys::{
+    CL_COMPLETE, CL_EVENT_COMMAND_EXECUTION_STATUS, CL_EVENT_COMMAND_TYPE, CL_PROFILING_INFO_NOT_AVAILABLE, CL_SUCCESS,
+};
 
 use super::{callbacks, commands};
 use crate::abi::dispatch::{Handle, Status};
-use crate::features::{note, track};
+use crate::abi::objects::{Event, Ref};
+use crate::features::{note, timing, track};
 use crate::state::commands::{End, Label};
 use crate::state::events::{self, STAND_INS, USER_EVENTS};
+use crate::state::queues;
 
 type Notify = unsafe extern "C" fn(Handle, Status, *mut c_void);
 
@@ -47,6 +51,10 @@ pub unsafe extern "C" fn profiling_info(
     value: *mut c_void,
     needed: *mut usize,
 ) -> Status {
+    // SAFETY: the program has passed it for an event.
+    if timing::is_wanted() && unsafe { Ref::<Event>::new(event) }.queue().and_then(queues::given).is_some() {
+        return CL_PROFILING_INFO_NOT_AVAILABLE;
+    }
     let kernel = STAND_INS.original(event.into());
     // SAFETY: as above.
     unsafe {

@@ -11,7 +11,9 @@ mod launches;
 mod loader;
 mod memory;
 mod programs;
+mod queues;
 mod status;
+mod timing;
 mod transfers;
 
 pub mod c_library;

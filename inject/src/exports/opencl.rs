@@ -10,7 +10,9 @@ use std::ffi::CStr;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
-use super::{builds, callbacks, commands, events, extensions, failures, kernels, launches, memory, programs};
+use super::{
+    builds, callbacks, commands, events, extensions, failures, kernels, launches, memory, programs, queues, timing,
+};
 use crate::abi::dispatch::{Handle, LAYER_TARGET, LOADER, Returned, Status, Table, behind};
 use crate::features;
 
@@ -79,8 +81,12 @@ macro_rules! functions {
                     [$($hook as *const () as usize)?].into_iter().find(|_: &usize| $is_active)
                 }
 
+                fn keeps_state() -> bool {
+                    commands::is_watched(stringify!($name)) || timing::is_watched(stringify!($name))
+                }
+
                 pub fn entry() -> Option<usize> {
-                    let is_watched = failures::is_watched(stringify!($name)) || commands::is_watched(stringify!($name));
+                    let is_watched = failures::is_watched(stringify!($name)) || keeps_state();
                     if is_watched { Some(watched as *const () as usize) } else { hook() }
                 }
 
@@ -90,7 +96,9 @@ macro_rules! functions {
                     unsafe {
                         commands::watch(stringify!($name), &[$($argument),*], || {
                             failures::watch(stringify!($name), [$($argument),*], |[$($argument),*]| {
-                                call_with_words!(inner, ($($argument)*) -> $result)
+                                timing::watch(stringify!($name), [$($argument),*], |[$($argument),*]| {
+                                    call_with_words!(inner, ($($argument)*) -> $result)
+                                })
                             })
                         })
                     }
@@ -102,8 +110,7 @@ macro_rules! functions {
                     let ours = entry().filter(|_| LAYER_TARGET.get().is_none() && !callbacks::is_inside());
                     // SAFETY: the program's call, passed on as it came.
                     let call = || unsafe { call_with_words!(ours.unwrap_or(loaders), ($($argument)*) -> $result) };
-                    let keeps_state = hook().is_some() || commands::is_watched(stringify!($name));
-                    if ours.is_some() && keeps_state { callbacks::inside(call) } else { call() }
+                    if ours.is_some() && (hook().is_some() || keeps_state()) { callbacks::inside(call) } else { call() }
                 }
             }
         )*)*
@@ -159,13 +166,17 @@ functions! {
         clEnqueueSVMFree(a b c d e f g h) -> Status = memory::enqueue_free;
         clSetKernelExecInfo(a b c d) -> Status = kernels::set_execution_info;
     }
-    // These are only watched, for failures and as commands.
+    if features::timing::is_wanted() => {
+        clCreateCommandQueue(a b c d) -> Handle = queues::create;
+        clCreateCommandQueueWithProperties(a b c d) -> Handle = queues::create_with_properties;
+        clGetCommandQueueInfo(a b c d e) -> Status = queues::info;
+    }
+    // These are only watched: for failures, as commands, and for their times.
     if false => {
         clCreateContext(a b c d e f) -> Handle;
         clCreateContextFromType(a b c d e) -> Handle;
         clRetainContext(a) -> Status;
         clReleaseContext(a) -> Status;
-        clCreateCommandQueue(a b c d) -> Handle;
         clRetainCommandQueue(a) -> Status;
         clReleaseCommandQueue(a) -> Status;
         clCreateBuffer(a b c d e) -> Handle;
@@ -207,7 +218,6 @@ functions! {
         clEnqueueMigrateMemObjects(a b c d e f g) -> Status;
         clEnqueueMarkerWithWaitList(a b c d) -> Status;
         clEnqueueBarrierWithWaitList(a b c d) -> Status;
-        clCreateCommandQueueWithProperties(a b c d) -> Handle;
         clCreatePipe(a b c d e f) -> Handle;
         clEnqueueSVMMemcpy(a b c d e f g h) -> Status;
         clEnqueueSVMMemFill(a b c d e f g h) -> Status;
@@ -219,7 +229,7 @@ functions! {
         clCreateImageWithProperties(a b c d e f g) -> Handle;
     }
     called {
-        clGetPlatformInfo clGetDeviceInfo clGetContextInfo clGetCommandQueueInfo clGetMemObjectInfo clGetImageInfo
+        clGetPlatformInfo clGetDeviceInfo clGetContextInfo clGetMemObjectInfo clGetImageInfo
         clGetSamplerInfo clGetProgramInfo clGetProgramBuildInfo
     }
 }

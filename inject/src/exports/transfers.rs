@@ -46,6 +46,19 @@ pub fn target(function: &str, words: &[usize]) -> Option<Range<usize>> {
     }
 }
 
+/// How much a call moves or maps, if that is known.
+///
+/// # Safety
+/// As for [`of`].
+pub unsafe fn bytes(function: &str, words: &[usize], result: usize) -> Option<usize> {
+    // SAFETY: the caller's promise. What a function for images touches is a memory object.
+    unsafe {
+        let Access { object, rows, .. } = of(function, words, result)?.accesses.into_iter().next()?;
+        let image = function.contains("Image").then(|| Ref::<Memory>::new(object.0 as Handle).image()).flatten();
+        Some(rows?.iter().map(Range::len).sum::<usize>() * image.map_or(1, |image| image.pixel))
+    }
+}
+
 /// # Safety
 /// `words` are the arguments of a call of `function` that has succeeded, and has given `result`.
 pub unsafe fn of(function: &str, words: &[usize], result: usize) -> Option<Transfer> {

@@ -1,13 +1,10 @@
 //! Adds each launch to the list of all.
 
-use std::fs::File;
-use std::io::Write;
-
 use opencl_sys::CL_SUCCESS;
 
 use super::feature::{Feature, Next};
 use crate::abi::chain::Chain;
-use crate::client::{self, FOLDER};
+use crate::client;
 use crate::launch::call::Launch;
 use crate::protocol::{LIST, LOG_FILE, Logged, Takes, Value};
 use crate::state::programs::{Argument, programs};
@@ -30,7 +27,6 @@ impl Feature for Listing {
         };
         let arguments = (0..).zip(&description.parameters).map(value).collect();
         let logged = Logged { kernel: description.id, number: launch.number, sizes: launch.sizes(), arguments };
-        // The file is opened each time, as a program may close what it did not open.
-        File::options().append(true).open(FOLDER.as_ref()?.join(LOG_FILE)).ok()?.write_all(&frame(&logged)).ok()
+        client::append(LOG_FILE, &frame(&logged))
     }
 }

@@ -7,6 +7,7 @@ mod listing;
 mod recording;
 pub mod searches;
 mod searching;
+pub mod timing;
 pub mod twins;
 
 use std::sync::LazyLock;
@@ -22,7 +23,8 @@ use crate::state::commands::{Conflict, Tracker, tracker};
 use crate::state::counters;
 
 /// Each has those after it inside.
-const ALL: [&dyn Feature; 4] = [&listing::Listing, &searching::Searching, &recording::Recording, &debugger::Debugger];
+const ALL: [&dyn Feature; 5] =
+    [&listing::Listing, &searching::Searching, &recording::Recording, &debugger::Debugger, &timing::Timing];
 
 /// Whether launches, their events and their memory need hooks.
 #[inline]

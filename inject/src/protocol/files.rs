@@ -6,6 +6,7 @@ use std::time::Duration;
 pub const FOLDER_VARIABLE: &str = "OCLDBG_INJECT_DIR";
 /// Set while launches are to be counted. It has a word for each search, and may have [`LIST`] and [`SAMPLE`], with commas between.
 pub const LAUNCHES_VARIABLE: &str = "OCLDBG_INJECT_LAUNCHES";
+/// Asks for a list of all launches, and for the times of commands and builds.
 pub const LIST: &str = "list";
 pub const SAMPLE: &str = "sample";
 /// Set while a debugger may ask which launch is running. It is empty if the debugger is to attach later. In a session
@@ -42,6 +43,8 @@ pub enum Column {
 
 /// In that folder: a frame of [`Logged`](super::Logged) for each launch.
 pub const LOG_FILE: &str = "log";
+/// In that folder: a frame of [`Timed`](super::Timed) for each command and build that has ended well.
+pub const TIMES_FILE: &str = "times";
 
 /// In that folder: the start of the name of each searched process's folder, which has a folder for each of its launches
 /// that are under way at once.

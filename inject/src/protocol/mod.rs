@@ -6,6 +6,7 @@ mod commands;
 mod files;
 mod launches;
 mod searches;
+mod times;
 
 use std::ffi::OsString;
 
@@ -15,6 +16,7 @@ pub use files::*;
 pub use launches::*;
 pub use searches::*;
 use serde::{Deserialize, Serialize};
+pub use times::*;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {

@@ -7,3 +7,4 @@ pub mod counters;
 pub mod events;
 pub mod process;
 pub mod programs;
+pub mod queues;
