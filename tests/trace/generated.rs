@@ -84,9 +84,10 @@ fn faults_are_oclgrinds(runtimes: &[On], seed: u64) {
 }
 
 #[test]
-fn a_kernel_on_each_runtime_gives_the_generators_values() {
-    need!(On::Cpus, On::Rusticl, "clang-16");
-    RUNTIMES.into_iter().zip(1..).for_each(|(on, seed)| values_are_the_generators(on, "", seed));
+fn a_kernel_on_intel_and_on_pocl_gives_the_generators_values() {
+    need!(On::Cpus, "clang-16");
+    // llvmpipe takes minutes to compile one with its probes, so rusticl has only the slow test.
+    [On::Intel, On::Pocl].into_iter().zip(1..).for_each(|(on, seed)| values_are_the_generators(on, "", seed));
     assert!(!Generated::faulty(1).run(GLOBAL, 8).faults.is_empty());
     faults_are_oclgrinds(&[On::Intel], 1);
     faults_in_inner_arrays_are_the_generators(On::Intel, "", 1);

@@ -35,8 +35,11 @@ pub fn agrees_with_the_model(on: On, device: &str, seed: u64) -> bool {
 
 #[test]
 fn some_seeded_kernels_race_as_the_model_says() {
-    need!(On::Cpus, On::Rusticl, "clang-16");
-    let racing = (0..9).filter(|&seed| agrees_with_the_model(RUNTIMES[seed as usize % 3], "", seed)).count();
+    need!(On::Cpus, "clang-16");
+    // llvmpipe takes minutes to compile one with its probes, so rusticl has only the slow test.
+    let racing = (0..9)
+        .filter(|&seed| agrees_with_the_model([On::Intel, On::Pocl, On::Intel][seed as usize % 3], "", seed))
+        .count();
     assert!((2..8).contains(&racing), "{racing}");
 }
 
