@@ -8,7 +8,6 @@ module.exports = [
   { ignores: ["**/target/", "fixtures/"] },
   // These are older than the check.
   { ignores: report(["main", "overview", "pane", "rows", "table", "shared/base", "shared/syntax"]) },
-  { ignores: report(["trace/main", "trace/side", "trace/steps"]) },
   configs.recommended,
   // A page's scripts share one scope. Each names what it takes and gives, in `global` and `exported` comments.
   { files: ["cli/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },

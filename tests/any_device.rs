@@ -1,5 +1,6 @@
 //! What must hold on every device. `scripts/try-amd-gpu` runs these on a GPU, and `scripts/test-slow` on PoCL.
 
+use crate::profile;
 use crate::run::{all, large};
 use crate::support::{Finish, Finished, Need, Sandbox, device_under_test, skip};
 use crate::trace::{cases, generated, races};
@@ -23,6 +24,14 @@ fn generated_kernels_race_as_the_model_says() {
 fn every_check_is_right_on_its_right_and_wrong_cases() {
     let device = device_under_test();
     cases::run_all(device.on, &device.flag);
+}
+
+#[test]
+fn a_profile_has_the_known_counts_and_the_programs_own_times() {
+    let device = device_under_test();
+    profile::lines::patterns_give_their_known_answers(device.on, &device.flag);
+    (1..=2).for_each(|seed| profile::lines::counts_are_the_generators(device.on, &device.flag, seed));
+    profile::times::times_are_the_programs_own_and_its_queues_look_the_same(device.on, Some(device.name()));
 }
 
 fn simulation() -> Sandbox {

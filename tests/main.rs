@@ -19,6 +19,7 @@ mod layers;
 mod manual;
 mod pipeline;
 mod prepare;
+mod profile;
 mod release;
 mod replay;
 mod report;

@@ -1,6 +1,8 @@
 //! `report`, in a real browser.
 
+mod answers;
 pub mod browser;
+mod firefox;
 
 use browser::Browser;
 use serde_json::{Value, json};
@@ -124,7 +126,7 @@ fn source_and_names_stay_text() {
     assert_eq!(page.texts("#status a"), [format!("{name}:5")]);
     page.click("#kernels a");
     page.wait_for(&format!("document.querySelector('#title').textContent === {markup:?}"));
-    assert_eq!(page.eval("[window.injected ?? 0, document.images.length, document.scripts.length]"), json!([0, 0, 3]));
+    assert_eq!(page.eval("[window.injected ?? 0, document.images.length, document.scripts.length]"), json!([0, 0, 4]));
     page.assert_quiet();
 }
 
@@ -260,7 +262,7 @@ fn the_table_the_registers_the_graph_and_the_passes_are_those_of_the_commands() 
     page.eval("location.hash = 'kernel=spilled&view=registers'");
     title_becomes(&mut page, "spilled");
     assert!(
-        page.texts("#ir .remark").contains(&"Spills / reloads".into()) && !page.texts("#source i.error").is_empty()
+        page.texts("#ir .remark").contains(&"Spills / reloads".into()) && !page.texts("#source i.spills").is_empty()
     );
 
     for (width, fragment) in [

@@ -8,6 +8,7 @@ mod args;
 mod child;
 mod commands;
 mod debugger;
+mod destination;
 mod disk;
 mod findings;
 mod interrupt;
@@ -16,6 +17,7 @@ mod launch;
 mod listing;
 mod outcome;
 mod pager;
+mod profiled;
 mod ranks;
 mod report;
 mod settings;
@@ -24,11 +26,9 @@ mod traced;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 fn main() -> ExitCode {
     outcome::exit_code(match comgr_capture::try_serve_if_worker() {
         Some(served) => served.map(|()| outcome::Outcome::Success).map_err(Into::into),
-        None => commands::Cli::parse().run(),
+        None => commands::Cli::from_command_line().run(),
     })
 }

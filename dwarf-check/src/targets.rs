@@ -53,6 +53,19 @@ pub(crate) fn has_images(target: &str) -> bool {
     !["gfx94", "gfx95", "gfx9-4-", "gfx125", "gfx12-5-"].iter().any(|start| target.starts_with(start))
 }
 
+/// The lanes of a wave, unless a build asks for others, on a processor or a product with any features.
+///
+/// ```
+/// use dwarf_check::targets::wave_size;
+///
+/// assert_eq!(["gfx90a:xnack-", "rx7900xtx", "gfx9"].map(wave_size), [Some(64), Some(32), None]);
+/// ```
+pub fn wave_size(device: &str) -> Option<u64> {
+    let name = device.split(':').next()?;
+    let name = of_product(name).unwrap_or(name).strip_prefix("gfx").filter(|name| !name.is_empty())?;
+    PROCESSORS.contains(&name).then_some(if name.starts_with('1') { 32 } else { 64 })
+}
+
 /// The processor in a product, for people who know the card and not the chip. Case, spaces and dashes do not count.
 ///
 /// ```

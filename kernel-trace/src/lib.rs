@@ -10,7 +10,7 @@
 //! 5. [`Table::follow_up`] has the kernel run again for the checks that need that, such as the one for races.
 //!
 //! The rewriter knows no check. It tells each [`probe::Probe`] what the program does, and puts in the code that it gets
-//! back. The [`checks`] are probes, and so is the recording of events.
+//! back. The [`checks`] are probes, and so are the recording of events and the [`profile`].
 #![forbid(unsafe_code)]
 
 mod buffer;
@@ -20,6 +20,7 @@ pub mod finding;
 mod front;
 mod options;
 pub mod probe;
+pub mod profile;
 mod program;
 mod recording;
 mod regions;
@@ -39,4 +40,4 @@ pub use regions::Variable;
 pub use sites::Gap;
 pub use stop::Stop;
 pub use table::Table;
-pub use trace::{BufferUse, Divergence, Elements, Event, Kind, Row, Trace, Value, Writer, Written, diverge, fold};
+pub use trace::{BufferUse, Bytes, Divergence, Elements, Event, Kind, Row, Trace, Value, Writer, diverge, fold};

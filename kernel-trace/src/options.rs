@@ -22,6 +22,8 @@ pub struct Options {
     pub omits_details: bool,
     /// Makes [`Trace::buffers`](crate::Trace::buffers) work.
     pub sums_up_buffers: bool,
+    /// Makes each run give a [`Profile`](crate::profile::Profile) among its evidence.
+    pub profiles: bool,
     pub inlining: Inlining,
     /// Makes [`Orders::unset`](crate::Orders::unset) work, if buffers are summed up too.
     pub has_unset_buffers: bool,

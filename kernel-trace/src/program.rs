@@ -8,7 +8,7 @@ use crate::regions::{ARRAY_SHIFT, STRIDE_SHIFT};
 use crate::rewriter::{Convergence, Reach, callees, has_unset, rewrite, style_for};
 use crate::stack::with_deep_stack;
 use crate::table::Table;
-use crate::{checks, recording};
+use crate::{checks, profile, recording};
 
 const PRELUDE: &str = include_str!("prelude.cl");
 
@@ -25,7 +25,11 @@ pub struct Instrumented {
 
 /// Instruments the units of one program.
 pub fn instrument(units: &[Parsed], options: &Options) -> Result<Instrumented, Error> {
-    instrument_with(units, options, recording::probes(options).chain(checks::probes(options)).collect())
+    instrument_with(
+        units,
+        options,
+        recording::probes(options).chain(profile::probe(options)).chain(checks::probes(options)).collect(),
+    )
 }
 
 /// The same with these probes, whatever the options would choose. Each one's code goes after or around that of those before.

@@ -28,6 +28,7 @@ pub struct Browser {
     messages: Receiver<Value>,
     session: Option<Value>,
     calls: u64,
+    loads: usize,
     events: Vec<Value>,
 }
 
@@ -48,7 +49,7 @@ impl Browser {
                 .try_for_each(|text| sender.send(serde_json::from_slice(&text).unwrap()))
         });
 
-        let mut browser = Self { child, messages, session: None, calls: 0, events: Vec::new() };
+        let mut browser = Self { child, messages, session: None, calls: 0, loads: 1, events: Vec::new() };
         let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
         let attach = json!({ "targetId": target, "flatten": true });
         browser.session = Some(browser.call("Target.attachToTarget", attach)["sessionId"].take());
@@ -105,8 +106,8 @@ impl Browser {
         let script = format!(
             "(async () => {{
                 await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
-                const node = document.querySelector({selector:?}), box = node.getBoundingClientRect();
-                return node.contains(document.elementFromPoint(box.left + 20, box.top + box.height / 2));
+                const node = document.querySelector({selector:?}), box = node.getClientRects()[0];
+                return node.contains(document.elementFromPoint(box.left + Math.min(20, box.width / 2), box.top + box.height / 2));
             }})()"
         );
         self.eval(&script) == true
@@ -117,12 +118,48 @@ impl Browser {
         let node = format!("document.querySelector({selector:?})");
         self.eval(&format!("{node}.scrollIntoView({{ block: 'nearest', inline: 'start' }})"));
         assert!(self.sees(selector), "{selector} cannot be clicked");
-        let at =
-            self.eval(&format!("(box => [box.left + 20, box.top + box.height / 2])({node}.getBoundingClientRect())"));
+        let at = self.eval(&format!(
+            "(box => [box.left + Math.min(20, box.width / 2), box.top + box.height / 2])({node}.getClientRects()[0])"
+        ));
         for kind in ["mousePressed", "mouseReleased"] {
             let event = json!({ "type": kind, "x": at[0], "y": at[1], "button": "left", "clickCount": 1 });
             self.call("Input.dispatchMouseEvent", event);
         }
+    }
+
+    /// Drags the mouse over the start of the first element that matches.
+    pub fn drag(&mut self, selector: &str) {
+        let at = self.eval(&format!(
+            "(box => [box.left, box.top + 8])(document.querySelector({selector:?}).getBoundingClientRect())"
+        ));
+        for (kind, offset) in [("mousePressed", 50.0), ("mouseMoved", 200.0), ("mouseReleased", 200.0)] {
+            let x = at[0].as_f64().unwrap() + offset;
+            self.call(
+                "Input.dispatchMouseEvent",
+                json!({ "type": kind, "x": x, "y": at[1], "button": "left", "clickCount": 1 }),
+            );
+        }
+    }
+
+    pub fn reload(&mut self) {
+        self.eval("window.isOld = true");
+        self.call("Page.reload", json!({}));
+        self.wait_for("!window.isOld && document.readyState === 'complete'");
+        self.loads += 1;
+    }
+
+    /// Goes back, and waits until the page has followed.
+    pub fn back(&mut self) {
+        self.eval("history.back(); new Promise(done => addEventListener('hashchange', () => setTimeout(done)))");
+    }
+
+    /// Whether all of the first element that matches is on the screen.
+    pub fn sees_whole(&mut self, selector: &str) -> bool {
+        let corners = format!(
+            "(node => [...node.getClientRects()].every(box => [[box.left + 1, box.top + 2], [box.right - 1, box.bottom - 2]]
+                .every(([x, y]) => node.contains(document.elementFromPoint(Math.min(x + 4, box.right - 5), y)))))(document.querySelector({selector:?}))"
+        );
+        self.sees(selector) && self.eval(&corners) == true
     }
 
     /// A narrow window is a phone's.
@@ -147,7 +184,7 @@ impl Browser {
         let of = |method: &'static str| self.events.iter().filter(move |event| event["method"] == method);
         let complaints: Vec<_> = of("Runtime.exceptionThrown").chain(of("Log.entryAdded")).collect();
         assert!(complaints.is_empty(), "{complaints:#?}");
-        assert_eq!(of("Network.requestWillBeSent").count(), 1);
+        assert_eq!(of("Network.requestWillBeSent").count(), self.loads);
     }
 }
 

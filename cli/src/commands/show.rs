@@ -6,7 +6,6 @@ mod cfg;
 mod passes;
 mod registers;
 mod request;
-mod scratch;
 mod stage;
 
 use std::collections::BTreeSet;

@@ -2,27 +2,25 @@
 
 mod buffers;
 mod json;
-mod record;
 mod rows;
 mod text;
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::ensure;
 use comgr_capture::trace::{Side, TraceRequest, WorkItemChoice};
-use comgr_capture::{Build, Capture, Inputs, Plan, PlannedProgram, RecordSpec, Replayer, Text, Variation, write_whole};
+use comgr_capture::{Inputs, Plan, PlannedProgram, RecordSpec, Replayer, Text, Variation, write_whole};
 use kernel_trace::codes;
 use kernel_trace::finding::Code;
 
 use crate::args::{CaptureArgs, CompareArgs, Dimensions, LaunchArgs, SourceArgs, choose_device};
+use crate::destination::{check_output, check_page};
 use crate::findings::{self, Format, launches};
 use crate::launch::{self, Flags, Input};
 use crate::outcome::Outcome;
 use crate::output::{self, clean, shell_word};
-use crate::summary::Summary;
 use crate::traced::{Shown, launch_id};
 
 /// Show every value of one work-item on any device, and check all of them, with no debugger
@@ -138,32 +136,13 @@ impl Args {
     }
 
     fn check_outputs(&self, inputs: &Inputs) -> anyhow::Result<()> {
-        let is_page = |file: &Path| file.extension().is_some_and(|end| end == "html" || end == "htm");
-        let start = |file| if is_page(file) { "" } else { PAGE_START };
-        self.html.iter().try_for_each(|file| check_output(inputs, "--html", file, start(file)))?;
+        self.html.iter().try_for_each(|file| check_page(inputs, file))?;
         self.emit.iter().try_for_each(|file| check_output(inputs, "--emit", file, EMITTED_START))
     }
 }
 
-/// How the files start that we write.
-const PAGE_START: &str = "<!doctype html>";
+/// How an instrumented program starts.
 const EMITTED_START: &str = "#define __OCLDBG_";
-
-/// Not every header can be known before the compiler reads it. So a file is replaced only if it has that `start`.
-fn check_output(inputs: &Inputs, flag: &str, file: &Path, start: &str) -> anyhow::Result<()> {
-    let check = || {
-        inputs.check_output(file)?;
-        let mut found = Vec::new();
-        if file.is_file() {
-            let read = File::open(file).and_then(|file| file.take(start.len() as u64).read_to_end(&mut found));
-            read.with_context(|| format!("cannot read {}", file.display()))?;
-        }
-        let is_ours = found.is_empty() || found.eq_ignore_ascii_case(start.as_bytes());
-        ensure!(is_ours, "{} is no earlier output and may be a header, so it was left alone", file.display());
-        Ok(())
-    };
-    check().map_err(|error| anyhow!("{error:#}; choose another name with {flag}"))
-}
 
 pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     let sides = args.device.len().max(1) + usize::from(args.against.is_some());
@@ -179,7 +158,10 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
     // Before a program is run for nothing.
     comgr_capture::trace::find_clang()?;
     let input = match &args.record {
-        Some(launch) => Input::open(&record::record(&args.command, launch, &flags, args.format)?, &flags)?,
+        Some(launch) => Input::open(
+            &launch::record("trace", (&args.command, launch), &flags, args.format == Format::Text)?,
+            &flags,
+        )?,
         None => {
             let input = Input::open(args.input.as_deref().expect("clap requires one of the two"), &flags)?;
             input.refuse_output(&flags, "tracing").map(|()| input)?
@@ -202,14 +184,8 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         return emit(args, &input, &inputs, &mut replayer, device, file);
     }
 
-    let review = |capture: &Capture, build: &Build, _: &mut _| {
-        if !build.status.is_success() {
-            Summary::of(capture)?.print_logs();
-        }
-        Ok(build.status.is_success())
-    };
-    let made =
-        wait_limit.phase("Making the launch", || launch::make(&input, &flags, replayer.builder(), &device, review))?;
+    let made = wait_limit
+        .phase("Making the launch", || launch::make(&input, &flags, replayer.builder(), &device, launch::if_built))?;
     let Some(launch) = made.launch else { return Ok(Outcome::Failure) };
     let first = Side { launch, device: device.clone(), text: made.text };
     let mut sides = vec![(first.clone(), device.id.clone())];
@@ -245,7 +221,7 @@ pub fn run(args: &Args) -> anyhow::Result<Outcome> {
         }
     }
     if let Some(file) = args.html.as_ref().filter(|_| report.failure.is_none()) {
-        let page = crate::report::trace::page(&shown)?;
+        let page = crate::report::trace::page(&shown, &text::summary(&shown))?;
         write_whole(file, |out| out.write_all(page.as_bytes()))?;
         note!("Wrote {}. Open it in a browser.", shell_word(&file.to_string_lossy()));
     }

@@ -1,6 +1,8 @@
-//! From a command line to a launch. `replay`, `trace` and `debug` all get theirs from [`make`].
+//! From a command line to a launch. `replay`, `trace`, `profile` and `debug` all get theirs from [`make`].
 
 mod file;
+mod flags;
+mod record;
 mod saved;
 mod work_item;
 
@@ -9,24 +11,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use comgr_capture::{Build, Builder, Capture, Device, Inputs, Launch, LaunchRequest, StagedCapture, Text};
 pub use file::LaunchFile;
+pub use flags::Flags;
+pub use record::{record, run_program};
 use tempfile::TempDir;
 use work_item::require_inside;
 
-use crate::args::{CaptureArgs, Dimensions, LaunchArgs, SourceArgs};
 use crate::kept;
-
-/// The part of a command line that bears on its launch.
-pub struct Flags<'a> {
-    pub launch: &'a LaunchArgs,
-    pub source: &'a SourceArgs,
-    pub capture: &'a CaptureArgs,
-    /// The files that it names, which a new capture leaves alone.
-    pub inputs: Inputs,
-    /// A work-item that the launch must have.
-    pub work_item: Option<&'a Dimensions>,
-    /// Whether a kernel's file is captured even if `-o` names no folder.
-    pub always_captures: bool,
-}
+use crate::summary::Summary;
 
 /// What a command line names to launch.
 pub enum Input<'a> {
@@ -69,6 +60,14 @@ pub struct Made {
     pub notes: Vec<String>,
     /// The capture of a kernel's file, which holds the launch.
     pub capture: Option<NewCapture>,
+}
+
+/// The review for [`make`] of a command that takes any build which succeeds.
+pub fn if_built(capture: &Capture, build: &Build, _: &mut LaunchRequest) -> anyhow::Result<bool> {
+    if !build.status.is_success() {
+        Summary::of(capture)?.print_logs();
+    }
+    Ok(build.status.is_success())
 }
 
 /// Makes the launch that a command line describes, for `device`.

@@ -1,38 +1,44 @@
-//! Runs a program for the sake of one of its launches.
+//! Runs a program for the sake of its launches.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
 use anyhow::{Context, bail, ensure};
-use comgr_capture::{Event, RecordSpec, Run, RunPlan};
+use comgr_capture::{Event, Finished, RecordSpec, Run, RunPlan};
 
-use crate::findings::Format;
-use crate::launch::Flags;
+use super::flags::Flags;
 use crate::output::{self, shell_word};
 use crate::{child, kept};
 
-/// Runs the program, and gives the file of its launch. The recording stays, for the next question.
-pub(super) fn record(
-    command: &[OsString],
-    launch: &RecordSpec,
-    flags: &Flags<'_>,
-    format: Format,
-) -> anyhow::Result<PathBuf> {
-    let mut plan = RunPlan::default();
-    (plan.command, plan.record, plan.keep_opt) = (command.into(), vec![launch.clone()], flags.capture.keep_opt);
-    plan.inputs = flags.inputs.clone();
+/// Runs the program of a plan. Unless it `has_stdout`, what it prints goes to stderr.
+pub fn run_program(mut plan: RunPlan, flags: &Flags<'_>, has_stdout: bool) -> anyhow::Result<(Finished, ExitStatus)> {
+    (plan.inputs, plan.keep_opt) = (flags.inputs.clone(), flags.capture.keep_opt);
     let run = Run::start(&plan, &flags.capture.dir_of_program()?, &flags.capture.wait_limit()?, |event| {
         if let Event::Warning(text) = event {
             output::warning(text);
         }
     })?;
     let mut command = run.inferior().command();
-    if format != Format::Text {
+    if !has_stdout {
         command.stdout(std::io::stderr());
     }
     let (status, _) = child::run(&mut command)?;
     let finished = run.finish()?;
     finished.warnings.iter().for_each(output::warning);
+    Ok((finished, status))
+}
+
+/// Runs the program, and gives the file of its launch. The recording stays, for the next question to our `command`.
+pub fn record(
+    command: &str,
+    (program, launch): (&[OsString], &RecordSpec),
+    flags: &Flags<'_>,
+    has_stdout: bool,
+) -> anyhow::Result<PathBuf> {
+    let mut plan = RunPlan::default();
+    (plan.command, plan.record) = (program.into(), vec![launch.clone()]);
+    let (finished, status) = run_program(plan, flags, has_stdout)?;
     if !status.success() {
         output::warning(format_args!("the program ended with {status}"));
     }
@@ -43,7 +49,7 @@ pub(super) fn record(
         bail!("{} is not recorded: {}", recorded.kernel, recorded.problems.join("; "))
     };
     recorded.problems.iter().for_each(output::warning);
-    note!("The launch is recorded, so the next question needs no run: ocldbg trace {}", word(file));
+    note!("The launch is recorded, so the next question needs no run: ocldbg {command} {}", word(file));
     Ok(file.clone())
 }
 

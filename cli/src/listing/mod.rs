@@ -5,6 +5,7 @@ mod input;
 pub mod passes;
 pub mod pressure;
 pub mod render;
+pub mod scratch;
 mod sources;
 mod view;
 

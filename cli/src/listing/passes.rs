@@ -3,9 +3,10 @@
 use anyhow::{Result, anyhow};
 use comgr_capture::{OtherStage, RelPath};
 use kernel_listing::compare::Change;
-use kernel_listing::passes::{Archive, Dump, Form, History, Step};
+use kernel_listing::passes::{Archive, Dump, Fate, Form, History, Step};
 
 use super::View;
+use crate::output::{STRONG, clean, count};
 
 /// Where the archive of a build is, or why there is none.
 pub fn locate<'a>(view: &View<'a>) -> Result<&'a RelPath, String> {
@@ -60,4 +61,33 @@ pub fn remark(history: &History, step: &Step) -> Option<String> {
             loops.reduce(|all, next| if all.contains(&next) { all } else { all + ", " + &next })?
         ),
     })
+}
+
+pub const NEVER: &str = "No pass removed it: the front end gave this kernel no code for it.";
+
+/// What became of a line, in colour.
+pub fn verdict(history: &History, fate: Fate) -> String {
+    let pass = |step: usize| format!("{} {}", step + 1, clean(name(history, &history.steps[step])));
+    match fate {
+        Fate::Never => NEVER.into(),
+        Fate::Kept(left) => format!("No pass removed it: it is {} after the last pass.", count(left, "instruction")),
+        Fate::Removed { by, within } => {
+            let loops = history.steps[by].loops.iter().map(|&step| pass(step)).reduce(|all, next| all + ", " + &next);
+            let loops = loops.map(|all| format!(" or by a loop pass just before it: {all}")).unwrap_or_default();
+            let doubt = within.map(|(first, last)| {
+                format!(
+                    "\nThat is worked out by matching instructions, as this compiler prints their lines only now and then.\n\
+                     It is certain to be one of passes {} to {}.",
+                    first + 1,
+                    last + 1
+                )
+            });
+            let how = if within.is_some() { "most likely " } else { "" };
+            format!(
+                "Its last code was {how}removed by pass {STRONG}{}{STRONG:#}{loops}.{}",
+                pass(by),
+                doubt.unwrap_or_default()
+            )
+        }
+    }
 }

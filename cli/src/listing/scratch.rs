@@ -1,4 +1,4 @@
-//! The variables that `show registers` finds in scratch memory.
+//! The variables that live in scratch memory.
 
 use std::fmt::Write;
 
@@ -7,7 +7,7 @@ use kernel_listing::scratch::{self, Cause, Variable};
 use kernel_listing::{Item, Listing, Program};
 use serde_json::{Value, json};
 
-use crate::listing::{View, facts, render};
+use super::{View, facts, render};
 use crate::output::{STRONG, clean};
 
 /// The stages that tell of them.
@@ -34,7 +34,7 @@ impl<'a> Stages<'a> {
 }
 
 /// Its name in JSON, and its words.
-fn describe(cause: Cause) -> (&'static str, &'static str) {
+pub fn describe(cause: Cause) -> (&'static str, &'static str) {
     match cause {
         Cause::Index => ("index", "an index that is not constant"),
         Cause::Address => ("address", "its address is passed on"),

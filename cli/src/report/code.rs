@@ -8,12 +8,13 @@ use anyhow::Result;
 use comgr_capture::Stage;
 use kernel_listing::flow::Graph;
 use kernel_listing::registers::{Analyser, Class, Pressure};
+use kernel_listing::scratch::Variable;
 use kernel_listing::{Item, Kind, Place, Trace, c};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::listing::pressure::{self, Source};
-use crate::listing::{View, render};
+use crate::listing::{View, render, scratch};
 use crate::output::clean;
 
 /// Equal lines and equal traces are stored once, and so is a function that several kernels use.
@@ -58,10 +59,13 @@ struct Function {
     blocks: Vec<Block>,
     #[serde(skip_serializing_if = "Option::is_none")]
     registers: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    scratch: Vec<Value>,
 }
 
-/// How many lines it has, its depth in loops, and its edges, each with 1 for a branch or 2 for a branch back.
-type Block = (usize, usize, Vec<(usize, u8)>);
+/// How many lines it has; its depth in loops; its edges, each with 1 for a branch or 2 for a branch back; and the place of the
+/// loop that it heads.
+type Block = (usize, usize, Vec<(usize, u8)>, Option<String>);
 
 /// Numbers distinct values in the order in which they come.
 struct Table<T>(HashMap<T, usize>);
@@ -118,6 +122,7 @@ impl Tables {
             kernels.push(ids(&items));
         }
         let (mut functions, mut analyser) = (BTreeMap::new(), Analyser::new(&listing, view));
+        let with_scratch = (stage >= Stage::Asm).then(|| scratch::Stages::of(view)).flatten();
         for item in items.iter().filter(|item| item.is_function) {
             let calls = ids(&Vec::from_iter(listing.uses(item, view)));
             let mut function = Function { name: clean(item.name).into(), calls, ..Function::default() };
@@ -127,6 +132,8 @@ impl Tables {
             if item.is_shown() && stage >= Stage::Asm {
                 function.blocks = Graph::of(item).map(|graph| blocks(item, &graph)).unwrap_or_default();
                 function.registers = analyser.pressure(item).map(|pressure| registers(item, &pressure));
+                let in_scratch = with_scratch.iter().flat_map(|stages| stages.variables(item));
+                function.scratch = in_scratch.map(|variable| scratch_variable(&variable)).collect();
             }
             functions.insert(item.id, function);
         }
@@ -147,11 +154,13 @@ impl Tables {
 }
 
 fn blocks(item: &Item<'_>, graph: &Graph) -> Vec<Block> {
-    let blocks = graph.blocks.iter().map(|block| {
+    let blocks = graph.blocks.iter().enumerate().map(|(number, block)| {
         let size = item.lines[block.lines.clone()].iter().filter(|line| line.is_shown()).count();
         let edges =
             block.edges.iter().map(|edge| (edge.to, if edge.is_back { 2 } else { edge.branch.is_some().into() }));
-        (size, block.inside.map_or(0, |inside| graph.loops[inside].depth), edges.collect())
+        let inside = block.inside.map(|inside| &graph.loops[inside]);
+        let place = inside.filter(|it| it.header == number).and_then(|it| graph.place_of(it, item));
+        (size, inside.map_or(0, |it| it.depth), edges.collect(), place.map(key))
     });
     blocks.collect()
 }
@@ -166,6 +175,7 @@ fn registers(item: &Item<'_>, pressure: &Pressure) -> Value {
             "name": pressure::class_name(peak.class),
             "live": peak.live.count(peak.class),
             "place": pressure::place(item, peak.line).map(key),
+            "instruction": pressure.points.iter().position(|point| point.line == peak.line),
             "definitions": Vec::from_iter(definitions),
         })
     });
@@ -182,6 +192,12 @@ fn registers(item: &Item<'_>, pressure: &Pressure) -> Value {
         "spills": Vec::from_iter(spills),
         "unknown": Vec::from_iter(pressure.unknown.iter().map(|name| clean(name))),
     })
+}
+
+fn scratch_variable(variable: &Variable) -> Value {
+    let causes = variable.causes.iter().map(|&(place, cause)| json!([key(place), scratch::describe(cause).1]));
+    let name = format!("{}, {}", variable.name.as_deref().unwrap_or("a variable"), variable.of);
+    json!({ "name": clean(&name), "declared": variable.declared.map(key), "causes": Vec::from_iter(causes) })
 }
 
 fn files(view: &View<'_>) -> Vec<File> {

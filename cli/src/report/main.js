@@ -12,10 +12,12 @@ const panes = {
 
 /** What the middle pane can show. */
 const VIEWS = {
+  preprocessed: { title: "Preprocessed", show: () => showText("preprocessed", "c") },
   ir: { title: "LLVM IR", show: showIr },
   registers: { title: "Registers", show: showRegisters },
   cfg: { title: "Control flow", show: showFlow },
   passes: { title: "Passes", show: showPasses },
+  object: { title: "Object", show: () => showText("object", "asm"), hasNoTab: true },
 };
 
 const unavailable = (stage, otherwise) => {
@@ -38,6 +40,29 @@ function showIr() {
   };
   panes.ir.showTabs(stages.map((other) => ({ name: IR_STAGES[other], current: other === stage, open: open(other) })));
   panes.ir.show(listingRows(stage), shown.hues, unavailable(stage, "There is no code to show."), "ir");
+}
+
+const textsOfBuild = () => (shown.code.wholeTexts ??= data(`texts-${builds.indexOf(shown.build)}`));
+
+function showText(stage, language) {
+  const { lines = [], lack } = textsOfBuild()[stage] ?? { lack: `ocldbg show ${stage} prints it` };
+  const rows = lines.map(([text, place]) => ({ text, kind: "", places: place ? [place] : [] }));
+  panes.ir.showTabs([]);
+  panes.ir.show(rows, shown.hues, lack ? `Unavailable: ${lack}.` : "There is no text to show.", language);
+}
+
+/** Shows a stage of the pipeline, in the pane that has it. */
+function showStage(stage) {
+  const isIr = Object.hasOwn(IR_STAGES, stage);
+  const pane = stage === "source" ? panes.source : isIr || textsOfBuild()[stage] ? panes.ir : panes.asm;
+  if (pane === panes.ir) {
+    shown.irStage = isIr ? stage : shown.irStage;
+    showView(isIr ? "ir" : stage, shown.pass);
+    onChoose(null, { places: shown.places }, false);
+  } else if (pane === panes.asm && stage !== "asm" && shown.code.stages.asm.remark !== "disassembled") {
+    byId("status").replaceChildren(`This is the assembly. For addresses and encodings, run: ocldbg show ${stage}`);
+  }
+  pane.list.focus();
 }
 
 function showRegisters() {
@@ -129,26 +154,7 @@ function select(places, from) {
   panes.asm.highlight(place);
   for (const pane of Object.values(panes)) if (pane !== from) pane.revealMatch();
   byId("status").replaceChildren(...(place ? describe(place) : ["Choose a line in any pane to see it in the others."]));
-  for (const link of byId("views").children) link.href = address({ view: link.dataset.view });
-}
-
-function describe(place) {
-  const link = (kernel, text) => element("a", { href: address({ kernel, pass: 1 }) }, text);
-  const name = link(shown.kernel, placeName(place));
-  const [file, line] = parsePlace(place);
-  const skipped = shown.code.files[file].skips.includes(line) ? " No breakpoint can bind here." : "";
-  // A stage says something of a line only if it is there, and has lines.
-  const stages = [[irStages()[0], "IR"], ["asm", "machine"]].map(([stage, noun]) => {
-    const code = functionsOf(stage, shown.kernel).flatMap(({ lines }) => lines).filter(([, isLabel]) => !isLabel);
-    return { noun, isKnown: code.some(([, , trace]) => trace >= 0), made: code.filter(([, , trace]) => placesAt(trace).includes(place)).length };
-  });
-  const [known, unknown] = [true, false].map((wanted) => stages.filter(({ isKnown }) => isKnown === wanted));
-  const gap = unknown.length ? ` There is no ${unknown.map(({ noun }) => noun).join(" or ")} code with lines to look it up in.` : "";
-  if (!known.length) return [name, `.${gap}`];
-  const others = shown.hues.has(place) ? [] : shown.build.kernels.filter((kernel) => placesOf(kernel).has(place));
-  if (others.length) return [name, " is not part of this kernel, but of", ...others.flatMap((kernel) => [" ", link(kernel, kernel.name)])];
-  if (!shown.hues.has(place) && !gap) return [name, ` became no code.${skipped}`];
-  return [name, ` became ${known.map(({ made, noun }) => count(made, `${noun} instruction`)).join(" and ")}.${gap}${skipped}`];
+  for (const link of byId("views").children) link.href = address({ view: link.dataset.view, pass: fateOf(place).pass ?? shown.pass });
 }
 
 /** The link to what is shown, with some of it changed. */
@@ -162,7 +168,11 @@ function go(changes) {
 let isWalking = false;
 
 function onChoose(pane, row, byKey) {
+  const { pass } = fateOf(row.places[0]);
+  if (pass && shown.view === "passes" && pane !== panes.ir) showView("passes", pass);
   select(row.places, pane);
+  if (row.instruction && pane !== panes.asm) panes.asm.revealInstruction(row.instruction);
+  keepClearOfStatus(pane?.nodes[pane.cursor]);
   byId("notice").hidden = true;
   if (address() !== location.hash) history[byKey && isWalking ? "replaceState" : "pushState"](null, "", address());
   isWalking = byKey;
@@ -191,6 +201,7 @@ function followLink() {
     const place = line && findLine(line);
     if (line && !place) lacking.push(`line ${line}`);
     select(place ? [place] : []);
+    if (place) keepClearOfStatus(panes.source.nodes[panes.source.cursor]);
   }
   byId("notice").hidden = !lacking.length;
   byId("notice").textContent = `This report has no ${lacking.join(" and no ")}.`;
@@ -210,6 +221,7 @@ onKeys((event) => {
   return { "/": () => byId("search").select(), ...(byId("kernel").hidden ? {} : inPanes) }[event.key];
 });
 
-byId("views").append(...Object.entries(VIEWS).map(([view, { title }]) => element("a", { "data-view": view }, title)));
+const withTabs = Object.entries(VIEWS).filter(([, { hasNoTab }]) => !hasNoTab);
+byId("views").append(...withTabs.map(([view, { title }]) => element("a", { "data-view": view }, title)));
 addEventListener("hashchange", followLink);
 followLink();

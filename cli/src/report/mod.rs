@@ -1,11 +1,13 @@
-//! The report, and the page of a trace: each one HTML file that needs no network.
+//! The report, and the pages of a trace and a profile: each one HTML file that needs no network.
 //!
 //! Nothing of the capture is written as HTML. It goes in as JSON, and the scripts put it on the page as text.
 
 mod code;
 mod overview;
 mod passes;
+pub mod profile;
 mod shared;
+mod texts;
 pub mod trace;
 
 use anyhow::Result;
@@ -20,9 +22,11 @@ const REPORT: Page = Page {
     style: include_str!("style.css"),
     scripts: &[
         include_str!("pane.js"),
+        include_str!("picker.js"),
         include_str!("overview.js"),
         include_str!("table.js"),
         include_str!("rows.js"),
+        include_str!("status.js"),
         include_str!("main.js"),
     ],
 };
@@ -32,6 +36,7 @@ pub fn page(capture: &Capture, builds: &[&Build]) -> Result<String> {
     let described = builds.par_iter().enumerate().map(|(index, build)| {
         let view = View::new(capture, build);
         let mut elements = json_element(&format!("code-{index}"), &code::describe(&view)?)?;
+        elements += &json_element(&format!("texts-{index}"), &texts::describe(&view)?)?;
         if let Some(passes) = passes::describe(&view)? {
             elements += &json_element(&format!("passes-{index}"), &passes)?;
         }

@@ -1,6 +1,6 @@
 // A scrolling list of code rows, any of which can be chosen by mouse or keyboard.
 //
-// A row is {text, places, kind, title, inlined, live}. `places` are "FILE:LINE" keys, with FILE an index: first the line
+// A row is {text, places, kind, title, inlined, live, instruction}. `places` are "FILE:LINE" keys, with FILE an index: first the line
 // that the row came from, then the calls through which that line was inlined.
 
 /** All rows are this many pixels high, so a row's position is known without laying the page out. */
@@ -15,7 +15,7 @@ document.documentElement.style.setProperty("--row", `${ROW}px`);
 function gauge(live) {
   if (!live) return element("i");
   const title = `${live.vector} vector and ${live.scalar} scalar registers live${live.spills ? "; spills or reloads" : ""}`;
-  const tone = live.spills ? "error" : live.share >= 1 ? "warning" : "note";
+  const tone = `${live.share >= 1 ? "warning" : "note"}${live.spills ? " spills" : ""}`;
   return element("i", { class: tone, title, "data-live": live.vector, style: `--share: ${Math.round(100 * live.share)}%` });
 }
 
@@ -151,6 +151,13 @@ class Pane {
     this.reveal(first, 6);
   }
 
+  /** Scrolls to one instruction. */
+  revealInstruction(instruction) {
+    this.setCursor(this.rows.findIndex((row) => row.instruction === instruction));
+    this.nodes[this.cursor]?.classList.add("wanted");
+    this.reveal(this.cursor, 6);
+  }
+
   /** Goes to the start of the next or the previous run of highlighted rows. */
   stepMatch(direction) {
     const starts = this.matches.filter((index, at) => this.matches[at - 1] !== index - 1);
@@ -170,7 +177,7 @@ class Pane {
   }
 
   setCursor(index) {
-    this.nodes[this.cursor]?.classList.remove("cursor");
+    this.nodes[this.cursor]?.classList.remove("cursor", "wanted");
     this.nodes[index]?.classList.add("cursor");
     this.cursor = index;
     this.list.setAttribute("aria-activedescendant", this.nodes[index]?.id ?? "");

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use kernel_listing::passes::{History, Step};
+use kernel_listing::passes::{Archive, Fate, History, Step};
 use serde_json::{Value, json};
 
 use super::code::key;
@@ -27,7 +27,22 @@ pub fn describe(view: &View<'_>) -> Result<Option<Value>> {
     }
     let of_kernel = |kernel: &&str| Vec::from_iter(archive.functions_of(kernel, view).into_iter().map(clean));
     let kernels = Vec::from_iter(view.kernels.iter().map(of_kernel));
-    Ok(Some(json!({ "functions": Vec::from_iter(functions), "kernels": kernels })))
+    let fates = view.kernels.iter().map(|kernel| fates(&archive, kernel, view)).collect::<Result<Vec<_>>>()?;
+    Ok(Some(
+        json!({ "functions": Vec::from_iter(functions), "kernels": kernels, "fates": fates, "never": passes::NEVER }),
+    ))
+}
+
+/// For each line that has ever had code in a kernel: the number of the pass that removed it, if one did, and its fate in words.
+fn fates(archive: &Archive<'_>, kernel: &str, view: &View<'_>) -> Result<BTreeMap<String, Value>> {
+    let history = passes::history(archive, &archive.functions_of(kernel, view), true, view)?;
+    let fates = history.fates();
+    let describe = |place| {
+        let fate = fates.of(kernel, place);
+        let words = anstream::adapter::strip_str(&passes::verdict(&history, fate)).to_string().replace('\n', " ");
+        (key(place), json!([if let Fate::Removed { by, .. } = fate { Some(by + 1) } else { None }, words]))
+    };
+    Ok(fates.places().into_iter().map(describe).collect())
 }
 
 fn describe_step(history: &History, step: &Step) -> Value {

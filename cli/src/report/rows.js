@@ -47,6 +47,7 @@ function listingRows(stage) {
       if (registers && !isLabel) {
         instruction += 1;
         const [vector, scalar] = [registers.vector[instruction], registers.scalar[instruction]];
+        row.instruction = `${name} ${instruction}`;
         row.live = { vector, scalar, share: vector / peak, spills: spilling.has(instruction) };
       }
       row.title = places.length ? [placeName(places[0]), inlined].filter(Boolean).join("\n") : "";
@@ -69,22 +70,37 @@ function pressureByPlace(rows) {
   return most;
 }
 
+/** The figure of a kernel that says how many registers of each class it is given. */
+const ALLOCATED = { vector: "VGPRs", accumulation: "AGPRs", scalar: "SGPRs" };
+
+/** The function with the highest peak comes first. */
 function registerRows() {
   const at = (before, place, otherwise = "(no line)") => {
-    return { text: `${before}  ${place ? sourceOf(place) : otherwise}`, kind: "code", places: place ? [place] : [] };
+    const text = `${before}  ${place ? `${placeName(place)}  ${sourceOf(place)}` : otherwise}`;
+    return { text, kind: "code", places: place ? [place] : [] };
   };
-  return functionsOf("asm", shown.kernel).flatMap(({ name, registers }) => {
-    if (!registers) return [];
-    const peaks = registers.peaks.flatMap(({ name, live, place, definitions }) => [
-      remark(`The peak of ${count(live, `${name} register`)} is at`),
-      at("   ", place),
-      remark("and they were defined at"),
-      ...definitions.map(([live, place, onEntry]) => at(`${live}`.padStart(3), place, onEntry ? "(on entry)" : undefined)),
+  const highest = ({ registers }) => registers.peaks[0]?.live ?? 0;
+  const functions = functionsOf("asm", shown.kernel).filter(({ registers }) => registers);
+  return functions.toSorted((a, b) => highest(b) - highest(a)).flatMap(({ name, registers, scratch = [] }) => {
+    const peaks = registers.peaks.flatMap(({ name: kind, live, place, instruction, definitions }) => {
+      const allocated = shown.kernel?.figures.find(({ title }) => title === ALLOCATED[kind]);
+      return [
+        remark(`The peak of ${count(live, `${kind} register`)}${allocated ? `, of ${allocated.value} allocated,` : ""} is at`),
+        { ...at("   ", place), kind: "code peak", instruction: `${name} ${instruction}` },
+        remark("and they were defined at"),
+        ...definitions.map(([live, place, onEntry]) => at(`${live}`.padStart(3), place, onEntry ? "(on entry)" : undefined)),
+        remark(""),
+      ];
+    });
+    const inScratch = scratch.flatMap(({ name, declared, causes }) => [
+      remark(`In scratch: ${name}`),
+      ...(declared ? [at("declared at", declared)] : []),
+      ...causes.map(([place, cause]) => at(`${cause}, at`, place)),
       remark(""),
     ]);
     const spills = registers.spills.map(([stores, loads, place]) => at(`${stores}`.padStart(3) + ` / ${loads}`.padEnd(6), place));
     const unknown = registers.unknown.map((mnemonic) => remark(`Not known, so the counts may be wrong: ${mnemonic}`));
-    return [heading(name), ...unknown, ...peaks, ...(spills.length ? [remark("Spills / reloads"), ...spills] : [])];
+    return [heading(name), ...unknown, ...peaks, ...inScratch, ...(spills.length ? [remark("Spills / reloads"), ...spills] : [])];
   });
 }
 
@@ -95,14 +111,14 @@ function flowRows() {
     if (blocks.length) rows.push(heading(name), remark(""));
     const headers = new Set(blocks.flatMap(([, , out]) => out.filter(([, kind]) => kind === 2).map(([to]) => to)));
     let done = 0;
-    const spans = blocks.map(([size, depth, out], number) => {
+    const spans = blocks.map(([size, depth, out, loopPlace], number) => {
       const code = lines.slice(done, (done += size)).filter(([, isLabel]) => !isLabel);
       const loop = headers.has(number) ? ` · loop, depth ${depth}` : "";
       const text = `B${number} · ${count(code.length, "instruction")}${loop}${out.length ? "" : " · exit"}`;
       const places = new Map(code.map(([, , trace]) => [placesAt(trace)[0], placesAt(trace)]).filter(([place]) => place));
       const sorted = [...places].toSorted(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
       const first = rows.length;
-      rows.push({ text, kind: `heading block${depth ? " looped" : ""}`, places: [] });
+      rows.push({ text, kind: `heading block${depth ? " looped" : ""}`, places: loopPlace ? [loopPlace] : [] });
       for (const [place, places] of sorted) rows.push({ text: sourceOf(place), kind: "code block", places, title: placeName(place) });
       rows.at(-1).kind += " last";
       return { first, last: rows.push(remark("")) - 2 };
@@ -145,10 +161,21 @@ function drawEdges(edges, height) {
   return { drawing, width };
 }
 
+const passesOfBuild = () =>
+  (shown.code.passes ??= data(`passes-${builds.indexOf(shown.build)}`) ?? { functions: [], kernels: [], fates: [] });
+
+/** The number of the pass that removed a line from the kernel, if one did, and the words for that. */
+function fateOf(place) {
+  if (!place) return {};
+  const { fates, never } = passesOfBuild();
+  const ofKernel = fates[shown.build.kernels.indexOf(shown.kernel)] ?? {};
+  const [pass, words] = ofKernel[place] ?? (Object.keys(ofKernel).length ? [null, never] : []);
+  return { pass, words };
+}
+
 /** The passes that changed the kernel or what it calls, numbered as `ocldbg show passes` has them. */
 function passesOfKernel() {
-  shown.code.passes ??= data(`passes-${builds.indexOf(shown.build)}`) ?? { functions: [], kernels: [] };
-  const functions = new Map(shown.code.passes.functions);
+  const functions = new Map(passesOfBuild().functions);
   const roots = shown.code.passes.kernels[shown.build.kernels.indexOf(shown.kernel)] ?? functions.keys();
   const names = closure(roots, (name) => functions.get(name).calls.filter((callee) => functions.has(callee))).toSorted();
   return names.flatMap((name) => functions.get(name).steps.map((step) => ({ ...step, of: name }))).toSorted((a, b) => a.order - b.order);

@@ -7,6 +7,7 @@ mod orders;
 mod outputs;
 mod plain;
 mod probed;
+mod profile;
 mod report;
 mod request;
 mod sources;
@@ -20,6 +21,7 @@ pub use kernel_trace::{BufferUse, Elements, Event, Kind, MAX_EVENT_BYTES, Row, V
 use kernel_trace::{Inlining, Options, checks, codes, diverge};
 use outputs::{Element, Run};
 use probed::ProbedProgram;
+pub use profile::Profiled;
 pub use report::{Divergence, TraceReport, Traced};
 pub use request::{Side, TraceRequest, WorkItemChoice};
 pub use sources::Sources;
@@ -138,6 +140,7 @@ impl Replayer {
                 events: trace.events.into_iter().filter(|event| is_wanted(event.code)).collect(),
                 truncated: trace.truncated,
                 variables: trace.variables,
+                increments: trace.increments,
                 buffers: trace.buffers,
                 findings: trace.findings.into_iter().filter(|finding| is_wanted(Some(finding.code))).collect(),
                 histories: std::mem::take(&mut program.conclusions.histories),

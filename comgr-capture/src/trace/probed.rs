@@ -33,7 +33,7 @@ pub(super) struct ProbedProgram {
     pub plain: Job,
     pub probed: Job,
     pub entry: Option<Entry>,
-    executable: Executable,
+    pub executable: Executable,
     pub table: Table,
     pub sources: Sources,
     /// Those of the first run, once it has been followed up.
@@ -176,7 +176,7 @@ impl ProbedProgram {
         })
     }
 
-    fn signature(&self) -> Result<&Signature> {
+    pub fn signature(&self) -> Result<&Signature> {
         Ok(self.executable.signature(self.side.launch.kernel())?.expect("it was there when it was built"))
     }
 

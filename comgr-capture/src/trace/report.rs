@@ -20,6 +20,8 @@ pub struct Traced {
     pub truncated: bool,
     /// The variables that the events write, by the numbers of their regions.
     pub variables: BTreeMap<u64, Variable>,
+    /// The places in the text of the third clause of each `for`.
+    pub increments: Vec<std::ops::Range<usize>>,
     /// What all work-items did with each buffer.
     pub buffers: Vec<BufferUse>,
     /// The faults of all work-items.

@@ -9,7 +9,7 @@ fn read(archive: &Archive<'_>) {
     for function in archive.functions() {
         let Ok(history) = archive.history(&[function], true, &AnyProgram) else { continue };
         history.steps.iter().for_each(|step| _ = history.difference(step));
-        if let Fate::Removed { by, within } = history.fate(function, Place { file: 0, line: 2 }) {
+        if let Fate::Removed { by, within } = history.fates().of(function, Place { file: 0, line: 2 }) {
             let (first, last) = within.unwrap_or((by, by));
             assert!(first <= by && by <= last && last < history.steps.len());
         }

@@ -3,12 +3,12 @@
 //! Older releases of LLVM print the lines of IR only after a pass over the whole module. In the dumps between, an
 //! instruction gets the line of the one that it matches in the dump before or, failing that, in the dump after.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
-use super::{Dump, Form, History};
+use super::{Dump, Form, History, Step};
 use crate::compare::blanked;
 use crate::{Inlining, Kind, Line, Place, Trace, ir};
 
@@ -124,15 +124,43 @@ impl History {
         all
     }
 
-    /// What became of a line, in `kernel` and all that it calls at the time.
-    pub fn fate(&self, kernel: &str, place: Place) -> Fate {
-        let sources = self.sources();
-        let count = |dump: usize| {
-            let code = self.dumps[dump].lines.iter().zip(&sources[dump]).filter(|(line, _)| line.kind == Kind::Code);
-            code.filter_map(|(_, source)| source.as_ref()?.as_ref())
-                .filter(|it| it.places().any(|at| at == place))
-                .count()
+    /// Works out once what all lines' fates follow from.
+    pub fn fates(&self) -> Fates<'_> {
+        let count = |(dump, sources): (&Dump, Sources)| {
+            let mut counts = HashMap::new();
+            let code = dump.lines.iter().zip(&sources).filter(|(line, _)| line.kind == Kind::Code);
+            for trace in code.filter_map(|(_, source)| source.as_ref()?.as_ref()) {
+                BTreeSet::from_iter(trace.places())
+                    .into_iter()
+                    .for_each(|place| *counts.entry(place).or_default() += 1);
+            }
+            counts
         };
+        Fates {
+            dumps: &self.dumps,
+            steps: &self.steps,
+            counts: self.dumps.iter().zip(self.sources()).map(count).collect(),
+        }
+    }
+}
+
+/// What became of the lines of a [`History`].
+pub struct Fates<'a> {
+    dumps: &'a [Dump],
+    steps: &'a [Step],
+    /// For each dump, the instructions of each line.
+    counts: Vec<HashMap<Place, usize>>,
+}
+
+impl Fates<'_> {
+    /// The lines that have ever had code.
+    pub fn places(&self) -> BTreeSet<Place> {
+        self.counts.iter().flat_map(HashMap::keys).copied().collect()
+    }
+
+    /// That of one line, in `kernel` and all that it calls at the time.
+    pub fn of(&self, kernel: &str, place: Place) -> Fate {
+        let count = |dump: usize| self.counts[dump].get(&place).copied().unwrap_or_default();
         // After each pass: its dump, how many instructions the line has, and whether that is known and not worked out.
         let (mut states, mut current) = (Vec::new(), HashMap::new());
         for (index, dump) in self.dumps.iter().enumerate().filter(|(_, dump)| dump.form != Form::Loop) {

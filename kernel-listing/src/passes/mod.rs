@@ -13,7 +13,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::rc::Rc;
 
-pub use lines::Fate;
+pub use lines::{Fate, Fates};
 pub use pack::pack;
 pub use scope::likely_functions;
 

@@ -49,7 +49,7 @@ impl Probe for Steps {
     }
 
     fn branch(&mut self, cx: &mut Context<'_>, branch: &Branch<'_>, text: String) -> String {
-        let BranchKind::Loop(span) = &branch.kind else { return text };
+        let BranchKind::Loop { span, .. } = &branch.kind else { return text };
         let (counter, step) = step(cx, span.start);
         self.counters.insert(span.start, counter);
         format!("({text}) && {step}")

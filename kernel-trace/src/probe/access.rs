@@ -64,15 +64,21 @@ impl Access {
     /// For one through a pointer: that, and the offset in its region and the size of the bytes that are touched.
     pub fn extent(&self) -> Option<(&Dereference, String, String)> {
         let Root::Pointer(dereference) = &self.root else { return None };
-        let offset = self.part.offset.iter().fold(dereference.offset(), |sum, term| format!("{sum} + {term}"));
+        let (offset, size) = self.bytes_from(dereference.offset());
+        Some((dereference, offset, size))
+    }
+
+    /// The offset and the size of the bytes that are touched, if its root is at the offset `start`.
+    pub fn bytes_from(&self, start: String) -> (String, String) {
+        let offset = self.part.offset.iter().fold(start, |sum, term| format!("{sum} + {term}"));
         let lanes =
             self.part.lanes.as_ref().and_then(|(lanes, size)| Some((lanes.iter().min()?, lanes.iter().max()?, size)));
-        Some(match lanes {
+        match lanes {
             Some((first, last, size)) => {
-                (dereference, format!("{offset} + {}", first * size), ((last - first + 1) * size).to_string())
+                (format!("{offset} + {}", first * size), ((last - first + 1) * size).to_string())
             }
-            None => (dereference, offset, self.part.size.clone()),
-        })
+            None => (offset, self.part.size.clone()),
+        }
     }
 
     /// Whether it may be in a buffer that the kernel was given.

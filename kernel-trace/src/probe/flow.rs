@@ -52,8 +52,11 @@ pub enum BranchKind<'a> {
     If,
     /// A `?:`.
     Selection,
-    /// Whether this loop goes on.
-    Loop(Range<usize>),
+    /// Whether this loop goes on. Only a `for` has an increment.
+    Loop {
+        span: Range<usize>,
+        increment: Option<Range<usize>>,
+    },
     /// Its condition is a variable of this type. That of the others is 0 or 1, and is to be evaluated once.
     Switch(&'a Type),
 }

@@ -9,8 +9,9 @@ use crate::regions::Regions;
 use crate::sites::Sites;
 use crate::trace::{Event, Kind, Trace};
 
-/// The most events that lead up to one side of a finding.
-const HISTORY: usize = 24;
+/// The most events that are kept of one side of a finding, and those of them that are its last steps.
+const HISTORY: usize = 50_000;
+const LAST_STEPS: usize = 24;
 
 /// What the checks have found out by further runs.
 #[derive(Default)]
@@ -28,12 +29,22 @@ pub struct Conclusions {
     pub withdrawn: Option<&'static Code>,
 }
 
-/// The last that one work-item did before its side of a finding. The last event is that fault.
+/// What one work-item did before its side of a finding. The last event is that fault.
 #[derive(Clone, Debug)]
 pub struct History {
     pub code: &'static Code,
     pub site: Site,
     pub events: Vec<Event>,
+    /// How many earlier events are left out.
+    pub skipped: usize,
+}
+
+impl History {
+    /// Without the kernel's own parameters.
+    pub fn last_steps(&self) -> &[Event] {
+        let parameters = self.events.iter().take_while(|event| event.kind == Kind::Parameter && event.depth == 0);
+        &self.events[parameters.count().max(self.events.len().saturating_sub(LAST_STEPS))..]
+    }
 }
 
 pub struct FollowUp<'a> {
@@ -68,9 +79,9 @@ impl FollowUp<'_> {
         let mut events = self.ask(question, site.work_item)?.events;
         let end = events.iter().position(|event| event.code == Some(code))? + 1;
         events.truncate(end);
-        events.retain(|event| event.kind != Kind::Parameter || event.depth > 0);
-        events.drain(..events.len().saturating_sub(HISTORY));
-        self.conclusions.histories.push(History { code, site: site.clone(), events });
+        let skipped = events.len().saturating_sub(HISTORY);
+        let events = events.split_off(skipped);
+        self.conclusions.histories.push(History { code, site: site.clone(), events, skipped });
         Some(())
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Its orders are that work-item's three coordinates, and the words that there is room for. Its part has the words that
 //! are used, whether any did not fit, and then the events. An event's first word has its site, and in the upper half the
-//! size of what it writes. The words of its name, its target and its value follow. A fault has those of its report.
+//! size of what it reads or writes. The words of its name, its target and its value follow. A fault has those of its report.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -87,6 +87,7 @@ struct Prefix {
 #[derive(Default)]
 pub(super) struct Events {
     recordings: HashMap<usize, Recording>,
+    increments: Vec<Range<usize>>,
 }
 
 /// The condition under which an event of this place is recorded.
@@ -148,7 +149,7 @@ impl Events {
             depth: *depth,
             position: site.position,
             extent: None,
-            written: None,
+            bytes: None,
         };
         let Some(Recording { kind, name, target, shape, extent }) = self.recordings.get(&number) else {
             let finding = sites.finding(site, Some(words.array()?), regions)?;
@@ -162,7 +163,7 @@ impl Events {
         let start = words.clone();
         (event.name, event.element) = name.read(words, regions)?;
         if let Some(target) = target {
-            event.written = Some(target.read(first >> 32, start, words)?);
+            event.bytes = Some(target.read(first >> 32, start, words)?);
         }
         if let Some(shape) = shape {
             event.value = Some(shape.read(words, regions)?);
@@ -189,6 +190,7 @@ impl Probe for Events {
         let [used, did_not_fit] = results.part.array().unwrap_or_default();
         let (mut words, mut depth) = (results.part.first(used as usize), 0);
         (trace.truncated, trace.variables) = (did_not_fit != 0, results.regions.variables());
+        trace.increments.clone_from(&self.increments);
         while !words.is_empty() {
             let Some(event) = self.event(&results, &mut words, &mut depth) else {
                 trace.truncated = true;
@@ -205,7 +207,7 @@ impl Probe for Events {
         let mut event = |kind, value| {
             let mut words = Vec::new();
             let name = Name::of(cx, access, &mut words);
-            let target = (kind != Kind::Load).then(|| Target::of(access, &mut words)).flatten();
+            let target = Target::of(access, &mut words);
             let prefix = Prefix { size: target.as_ref().map(|_| access.part.size.clone()), words };
             self.record(cx, access.span.start, Recording { name, target, ..Recording::new(kind, "") }, prefix, value)
         };
@@ -240,7 +242,10 @@ impl Probe for Events {
         let recording = Recording::new(Kind::Branch, name);
         let extent = match &branch.kind {
             BranchKind::If | BranchKind::Selection => None,
-            BranchKind::Loop(span) => Some(cx.positions(span)),
+            BranchKind::Loop { span, increment } => {
+                self.increments.extend(increment.iter().map(|increment| cx.positions(increment)));
+                Some(cx.positions(span))
+            }
             BranchKind::Switch(of) => {
                 let event = self.record(cx, branch.at, recording, Prefix::default(), Some(Held::new(&text, of)));
                 return format!("({{ {event}{text}; }})");

@@ -279,7 +279,9 @@ impl Rewriter<'_> {
             guard += &self.guard(&mut call.code, &access);
             then += &self.accessed(&access, Transfer::default());
         }
-        self.cx.gap(node.range.start, format!("the values that {name} copies are not recorded"));
+        if self.cx.options.records_events || self.cx.options.sums_up_buffers {
+            self.cx.gap(node.range.start, format!("the values that {name} copies are not recorded"));
+        }
         call.arguments[2] = self.cx.hold(&mut call.code, "size_t", "0");
         format!("({{ {}{guard}{{ {} = {count}; {then}}} {}; }})", call.code, call.arguments[2], call.text())
     }

@@ -45,6 +45,8 @@ impl Rewriter<'_> {
     fn inner_statement(&mut self, node: &Node, is_in_block: bool) -> String {
         let before = match node.class {
             Class::CompoundStmt | Class::LabelStmt | Class::CaseStmt => Vec::new(),
+            // A loop's hints may stand on a line of their own.
+            Class::AttributedStmt => self.ask(|probe, cx| probe.statement(cx, node.children.last()?.range.start)),
             _ => self.ask(|probe, cx| probe.statement(cx, node.range.start)),
         };
         self.function.unused = node.written_for_effect().range.clone();
@@ -113,7 +115,8 @@ impl Rewriter<'_> {
             _ => return self.rewritten(outer),
         };
         let may_multiply = self.cx.program.style == Style::Optimised;
-        let kind = || BranchKind::Loop(node.range.clone());
+        let increment = (node.class == Class::ForStmt).then(|| node.child(3).range.clone());
+        let kind = || BranchKind::Loop { span: node.range.clone(), increment: increment.clone() };
         let text = self.scoped(node, |this| {
             let in_text = node.children.iter().enumerate().filter(|(_, child)| !child.range.is_empty());
             let mut rewrite = |index: usize, child: &Node| match index {

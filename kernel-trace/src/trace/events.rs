@@ -20,6 +20,8 @@ pub struct Trace {
     pub truncated: bool,
     /// The private variables and the parameters, by the numbers of their regions.
     pub variables: BTreeMap<u64, Variable>,
+    /// The places of the third clause of each `for`.
+    pub increments: Vec<Range<usize>>,
     /// Each place's fault in its lowest work-item, in the order of those work-items and then of time.
     pub findings: Vec<Finding>,
     /// In the same order.
@@ -66,15 +68,15 @@ pub struct Event {
     #[serde(skip)]
     pub extent: Option<Range<usize>>,
     #[serde(skip)]
-    pub written: Option<Written>,
+    pub bytes: Option<Bytes>,
 }
 
-/// The bytes that an event has changed, under whatever name.
+/// The bytes that an event has changed or, if it is a load, has read, under whatever name.
 #[derive(Clone, Debug)]
-pub struct Written {
+pub struct Bytes {
     /// The number of a variable or of a kernel's argument. It is 0 for unknown memory, whose bytes are addresses.
     pub region: u64,
-    pub bytes: Vec<Range<u64>>,
+    pub ranges: Vec<Range<u64>>,
     /// Whether that unknown memory may be a private variable.
     pub may_be_any_variable: bool,
 }

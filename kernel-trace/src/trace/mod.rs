@@ -8,6 +8,6 @@ mod value;
 
 pub use buffers::{BufferUse, Elements};
 pub use compare::{Divergence, diverge};
-pub use events::{Event, Kind, Trace, Writer, Written};
+pub use events::{Bytes, Event, Kind, Trace, Writer};
 pub use fold::{Row, fold};
 pub use value::Value;

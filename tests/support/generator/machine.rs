@@ -107,7 +107,8 @@ impl Machine {
     }
 
     pub fn block(&mut self, block: &[(usize, Statement)], items: &[usize]) {
-        for &(line, ref statement) in block {
+        for &(line, ref statement) in block.iter().filter(|_| !items.is_empty()) {
+            self.outcome.runs.entry(line).or_default().push(items.into());
             match statement {
                 Statement::If(condition, yes, no) => {
                     let (taken, others): (Vec<_>, Vec<_>) =

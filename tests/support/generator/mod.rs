@@ -8,7 +8,7 @@ mod machine;
 mod syntax;
 mod writer;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use machine::Machine;
 use serde_json::{Value, json};
@@ -90,6 +90,8 @@ pub struct Outcome {
     pub read: BTreeSet<i64>,
     /// Each line that goes out of bounds, with the lowest work-item that does so there.
     pub faults: Vec<(usize, usize)>,
+    /// For each of the kernel's own lines that runs: the work-items that are there together, each time that any are.
+    pub runs: BTreeMap<usize, Vec<Vec<usize>>>,
 }
 
 impl Generated {
@@ -131,6 +133,7 @@ impl Generated {
             out: vec![0; global],
             read: BTreeSet::new(),
             faults: Vec::new(),
+            runs: BTreeMap::new(),
         };
         let mut machine = Machine { items, tiles: vec![0; global], local, outcome };
         for item in 0..global {

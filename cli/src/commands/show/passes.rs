@@ -3,7 +3,6 @@
 use std::fmt::Write;
 
 use anyhow::{Result, anyhow, bail};
-use kernel_listing::Place;
 use kernel_listing::passes::{Fate, Form, History};
 use serde_json::{Value, json};
 
@@ -11,7 +10,7 @@ use super::args::Format;
 use super::request::Request;
 use crate::listing::render::{self, ADDED, PLACE, REMOVED};
 use crate::listing::{facts, passes};
-use crate::output::{self, FAINT, STRONG, clean, count, shell_word};
+use crate::output::{self, FAINT, STRONG, clean, shell_word};
 
 pub fn show(request: &Request<'_>) -> Result<()> {
     let &Request { args, view, kernel, place } = request;
@@ -35,7 +34,7 @@ pub fn show(request: &Request<'_>) -> Result<()> {
     }
     facts::caveat(view.build).filter(|_| facts::is_unoptimised(view.build)).inspect(|caveat| note!("{caveat}"));
 
-    let fate = place.map(|place| (place, history.fate(kernel, place)));
+    let fate = place.map(|place| (place, history.fates().of(kernel, place)));
     let chosen = match (&args.pass, fate) {
         (Some(wanted), _) => choose(&history, wanted)?,
         (None, Some((_, Fate::Removed { by, .. }))) => vec![by],
@@ -46,7 +45,8 @@ pub fn show(request: &Request<'_>) -> Result<()> {
         let line = fate.map(|(place, fate)| fate_json(fate, view.sources.json(Some(place))));
         return request.json(json!({ "kernel": kernel, "passes": Vec::from_iter(steps), "line": line }));
     }
-    let verdict = fate.map(|(place, fate)| verdict(&history, place, fate, request));
+    let verdict = fate
+        .map(|(place, fate)| format!("{}\n{}\n", render::place(Some(place), view), passes::verdict(&history, fate)));
     let parts: Vec<_> = verdict.into_iter().chain(chosen.iter().map(|&step| changes(&history, step))).collect();
     Ok(args.pager.print(&if parts.is_empty() { list(&history) } else { parts.join("\n") })?)
 }
@@ -98,34 +98,6 @@ fn changes(history: &History, number: usize) -> String {
         hunk.iter().for_each(|change| text += &render::change(&render::signed(change)));
     }
     text
-}
-
-fn verdict(history: &History, place: Place, fate: Fate, request: &Request<'_>) -> String {
-    let line = render::place(Some(place), request.view);
-    let pass = |step: usize| format!("{} {}", step + 1, clean(passes::name(history, &history.steps[step])));
-    let sentence = match fate {
-        Fate::Never => "No pass removed it: the front end gave this kernel no code for it.".into(),
-        Fate::Kept(left) => format!("No pass removed it: it is {} after the last pass.", count(left, "instruction")),
-        Fate::Removed { by, within } => {
-            let loops = history.steps[by].loops.iter().map(|&step| pass(step)).reduce(|all, next| all + ", " + &next);
-            let loops = loops.map(|all| format!(" or by a loop pass just before it: {all}")).unwrap_or_default();
-            let doubt = within.map(|(first, last)| {
-                format!(
-                    "\nThat is worked out by matching instructions, as this compiler prints their lines only now and then.\n\
-                     It is certain to be one of passes {} to {}.",
-                    first + 1,
-                    last + 1
-                )
-            });
-            let how = if within.is_some() { "most likely " } else { "" };
-            format!(
-                "Its last code was {how}removed by pass {STRONG}{}{STRONG:#}{loops}.{}",
-                pass(by),
-                doubt.unwrap_or_default()
-            )
-        }
-    };
-    format!("{line}\n{sentence}\n")
 }
 
 fn fate_json(fate: Fate, source: Value) -> Value {

@@ -14,10 +14,9 @@ use serde_json::{Value, json};
 
 use super::args::Format;
 use super::request::Request;
-use super::scratch;
-use crate::listing::View;
 use crate::listing::pressure::{self, Source, class_name};
 use crate::listing::render::{self, Printer};
+use crate::listing::{View, scratch};
 use crate::output::{self, FAINT, STRONG, WARNING, clean};
 
 /// How many of the lines that define a peak are listed.

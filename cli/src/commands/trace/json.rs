@@ -1,4 +1,4 @@
-//! A trace as JSON. `docs/trace.md` describes its keys.
+//! A trace as JSON. `docs/formats.md` describes its keys.
 
 use comgr_capture::LaunchFailure;
 use comgr_capture::trace::{BufferUse, Divergence, Event, Traced, Writer};
@@ -38,7 +38,7 @@ struct Explained<'a> {
 
 impl<'a> Explained<'a> {
     fn new(trace: &'a Traced, finding: &'a Finding) -> Self {
-        let [steps, other_steps] = histories(trace, finding).map(|history| Some(&history?.events[..]));
+        let [steps, other_steps] = histories(trace, finding).map(|history| Some(history?.last_steps()));
         Self { finding, steps, other_steps }
     }
 }

@@ -43,7 +43,18 @@ pub(super) fn render(shown: &Shown<'_>) -> String {
         clean(&shown.labels[0])
     );
     let differing = report.divergence.as_ref().and_then(|divergence| divergence.events[0]);
-    text += &output::table(&rows(shown, trace, &trace.events, differing));
+    text + &output::table(&rows(shown, trace, &trace.events, differing)) + &after_events(shown)
+}
+
+/// All that is said of a trace but its events, without colour.
+pub(super) fn summary(shown: &Shown<'_>) -> String {
+    let notes = shown.report.notes.iter().map(|text| format!("note: {}\n", clean(text)));
+    let text = String::from_iter(notes) + &output::lines(&shown.report.traces[0].printed) + &after_events(shown);
+    anstream::adapter::strip_str(text.trim()).to_string()
+}
+
+fn after_events(shown: &Shown<'_>) -> String {
+    let (report, trace, mut text) = (shown.report, &shown.report.traces[0], String::new());
     if report.traces.iter().any(|trace| trace.truncated) {
         let room = MAX_EVENT_BYTES >> 20;
         _ = writeln!(
@@ -66,7 +77,7 @@ pub(super) fn render(shown: &Shown<'_>) -> String {
 }
 
 fn last_steps(shown: &Shown<'_>, trace: &Traced, history: &History) -> String {
-    let mut rows = rows(shown, trace, &history.events, None);
+    let mut rows = rows(shown, trace, history.last_steps(), None);
     rows.drain(..rows.len().saturating_sub(LAST_STEPS));
     rows.iter_mut().for_each(|row| row[0].insert_str(0, "    "));
     format!(

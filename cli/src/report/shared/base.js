@@ -1,4 +1,4 @@
-// What the report and the page of a trace share. Whatever comes from the user goes through `element`, and stays text.
+// What all pages share. Whatever comes from the user goes through `element`, and stays text.
 
 const byId = (id) => document.getElementById(id);
 

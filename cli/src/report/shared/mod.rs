@@ -1,4 +1,4 @@
-//! What both pages are made of: one shell, one base style sheet, and the scripts that put text on a page.
+//! What all pages are made of: one shell, one base style sheet, and the scripts that put text on a page.
 
 use anyhow::Result;
 use serde::Serialize;

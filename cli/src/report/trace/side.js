@@ -1,98 +1,107 @@
-// One trace on the page: its source with values, its call stack and its variables.
+// One work-item on the page: where it stands, and what choosing a line, a value or a variable does.
+
+/* global Listing, State, count, element, nextRun, unpack, writeBefore */
+/* exported Side */
 
 class Side {
-  /** `moved` is called when the user has moved this side alone. */
-  constructor({ label, truncated, files, variables, events }, hasChosenLines, wrongStep, moved) {
-    Object.assign(this, { files, truncated, declarations: variables, wrongStep, moved, events: events.map(unpack), step: 0, file: null });
+  step = 0;
+  /** The other work-item of a finding. */
+  partner = null;
+
+  /** `moved` is called with this side when the user has moved it, and with whether that was to a place of their choice. */
+  constructor({ label, before, after, isFull, wrong, files, variables, increments, events }, { hasChosenLines, buffers }, moved) {
+    Object.assign(this, { label, before, after, isFull, wrong, files, buffers, moved, declarations: variables });
+    this.events = unpack(events, increments);
     this.slider = element("input", { type: "range", min: 0, max: this.events.length - 1, "aria-label": `Step, ${label}` });
     this.slider.addEventListener("input", () => this.jump(Number(this.slider.value)));
     this.counter = element("span", { class: "counter" });
     this.now = element("div", { class: "now", role: "status" });
-    this.now.addEventListener("click", () => moved(this));
-    this.listing = element("div", { class: "listing", tabindex: 0, "aria-label": `Source, ${label}` });
-    this.listing.addEventListener("click", ({ target }) => this.runTo(Number(target.closest("[data-line]")?.dataset.line)));
-    const list = (name) => element("div", { class: name });
-    [this.stack, this.variables, this.memory] = ["stack", "variables-list", "memory"].map(list);
-    const titled = (title, node) => element("div", {}, element("h3", {}, title), node);
-    this.node = element("section", { class: "side" },
-      element("div", { class: "head" }, element("h2", {}, label), this.slider, this.counter),
-      this.now,
-      this.listing,
-      element("div", { class: "state" },
-        titled("Call stack", this.stack),
-        titled(hasChosenLines ? "Variables, as the chosen lines left them" : "Variables", this.variables),
-        titled("Memory written", this.memory)));
-  }
-
-  jump(step) {
-    this.show(step);
-    this.moved(this);
-  }
-
-  /** Goes to the next time that a line of the file on show is reached, or else to the first. */
-  runTo(line) {
-    const isThere = (event) => event.file === this.file && event.line === line;
-    const later = this.events.findIndex((event, step) => step > this.step && isThere(event));
-    const step = later < 0 ? this.events.findIndex(isThere) : later;
-    if (step >= 0) this.jump(step);
-  }
-
-  showFile(file) {
-    this.file = file;
-    const reached = new Set(this.events.filter((event) => event.file === file).map((event) => event.line));
-    const state = {};
-    this.rows = this.files[file].lines.map((text, index) => {
-      const row = element("div", { "data-line": index + 1, class: reached.has(index + 1) ? "reached" : "" });
-      appendCode(row, text, "c", state);
-      row.append(element("span", { class: "values" }));
-      return row;
-    });
-    this.listing.replaceChildren();
-    for (const row of this.rows) this.listing.append(row);
-    this.marked = [];
+    this.now.addEventListener("click", () => moved(this, false));
+    this.notice = element("p", { class: "notice", role: "status", hidden: "" });
+    this.listing = new Listing(this);
+    this.state = new State(this, hasChosenLines ? ", by the chosen lines" : before ? ", since the page's start" : "");
+    const head = element("div", { class: "head" }, element("h2", {}, label), this.slider, this.counter);
+    this.node = element("section", { class: "side" }, head, element("div", {}, this.now, this.notice), this.listing.node, this.state.node);
   }
 
   show(step) {
     if (!this.events.length) return this.now.replaceChildren("Nothing was recorded of this work-item.");
     this.step = Math.max(0, Math.min(step, this.events.length - 1));
-    const event = this.events[this.step];
-    if (event.file !== this.file) this.showFile(event.file);
     this.slider.value = this.step;
-    this.counter.textContent = `step ${this.step + 1} of ${this.events.length}${this.truncated ? ", where the page ends" : ""}`;
+    const all = this.before + this.events.length + this.after;
+    this.counter.textContent = `step ${this.before + this.step + 1} of ${this.isFull ? "over " : ""}${all}`;
     this.now.replaceChildren(`${this.place(this.step)}  `, this.said(this.step));
-
-    for (const row of this.marked) {
-      row.removeAttribute("aria-current");
-      row.lastChild.replaceChildren();
-    }
-    const runs = [...latestRuns(this.events, this.step, this.file)].filter(([line]) => this.rows[line - 1]);
-    this.marked = runs.map(([line, steps]) => {
-      const said = steps.filter((at) => this.events[at].text).map((at) => this.said(at));
-      this.rows[line - 1].lastChild.append(...said.flatMap((node, index) => (index ? [", ", node] : [node])));
-      return this.rows[line - 1];
-    });
-    this.rows[event.line - 1]?.setAttribute("aria-current", "step");
-    this.showState();
+    const [isFirst, isLast] = [this.step === 0 && this.before, this.step === this.events.length - 1 && (this.after || this.isFull)];
+    this.tell(isFirst ? `The page starts here. ${this.missing(true)}` : isLast ? `The page ends here, and the work-item goes on. ${this.missing(false)}` : "");
+    this.listing.show();
+    this.state.show();
     this.reveal();
   }
 
   reveal() {
-    const row = this.listing.querySelector("[aria-current]");
-    if (row) scrollWithin(this.listing, row);
+    this.listing.reveal();
+    this.state.reveal();
   }
 
-  showState() {
-    const hadFocus = [this.stack, this.variables, this.memory].some((list) => list.contains(document.activeElement));
-    const link = (text, step, kind = "") => button({ class: kind, title: `Go to ${this.place(step)}` }, () => this.jump(step), text);
-    const calls = callStack(this.events, this.step);
-    const frame = (step, index) => link(`${this.events[calls[index]]?.name ?? "kernel"} at ${this.place(step)}`, step);
-    this.stack.replaceChildren(...[this.step, ...calls].map(frame));
-    const { variables, memory } = lastWrites(this.events, this.declarations, this.step);
-    const written = ({ step, name, value, remarks }) =>
-      remarks.length ? link(`${name} = ${value} (${remarks.join("; ")})`, step, "stale") : link(`${name} = ${value}`, step);
-    this.variables.replaceChildren(...variables.map(written));
-    this.memory.replaceChildren(...memory.map(written));
-    if (hadFocus) this.listing.focus();
+  tell(text) {
+    Object.assign(this.notice, { textContent: text, hidden: !text });
+  }
+
+  /** Says how many events the page lacks at one end, and how to see them. */
+  missing(isEarlier) {
+    const [number, isOpen] = isEarlier ? [this.before, false] : [this.after, this.isFull];
+    const amount = isOpen && !number ? "later events" : `${isOpen ? "more than " : ""}${count(number, isEarlier ? "earlier event" : "later event")}`;
+    return `It lacks ${amount}. To see those of a line, trace again with --line FILE:N.`;
+  }
+
+  jump(step) {
+    this.show(step);
+    this.moved(this, false);
+  }
+
+  choose(step) {
+    this.show(step);
+    this.moved(this, true);
+  }
+
+  chooseLine(file, line) {
+    const step = nextRun(this.events, this.step, file, line);
+    if (step >= 0) return this.choose(step);
+    const { name, reached } = this.files[file];
+    const hasRun = `Line ${line} ran, in events that are not on this page. To see them, trace again with --line ${name}:${line}.`;
+    this.tell(reached.includes(line) ? hasRun : `Nothing was recorded at line ${line}.`);
+  }
+
+  /** A variable that the current event has written leads to the write before that. */
+  chooseWrite(step) {
+    const target = step === this.step ? writeBefore(this.events, step, this.events[step]) : step;
+    if (target >= 0) this.choose(target);
+    else this.tell(`No earlier event on this page writes ${this.events[step].name}.`);
+  }
+
+  /** A value that was read leads to its writer, and any other to its own event. */
+  chooseValue(step) {
+    const load = this.events[step];
+    if (load.kind !== "load") return this.choose(step);
+    const [own, others] = [writeBefore(this.events, step, load), this.partnersWrite(load)];
+    const wroteIt = (write) => write && (write.value === load.value || `${write.written}` !== `${load.read}`);
+    if (own >= 0 && (wroteIt(this.events[own]) || this.declarations[load.read?.[0]])) return this.choose(own);
+    if (others >= 0) return this.partner.choose(others);
+    this.choose(step);
+    const isBuffer = this.buffers.includes(load.name.split("[")[0]) && /^\w+\[\d+\]/.exec(load.name);
+    const advice = isBuffer ? ` To find its writer, trace again with --wrote '${isBuffer[0]}'.` : "";
+    this.tell(`No event on this page wrote this value of ${load.name}. It came with the launch or from another work-item.${advice}`);
+  }
+
+  /** Two work-items are known to share only the memory in which they race. */
+  partnersWrite(load) {
+    const racing = this.events.findLast((event) => event.read ?? event.written);
+    if (!this.partner || !load.read || load.read[0] !== (racing.read ?? racing.written)[0]) return -1;
+    const { events } = this.partner;
+    const last = writeBefore(events, events.length, load);
+    let step = last;
+    while (step >= 0 && events[step].value !== load.value) step = writeBefore(events, step, load);
+    return step < 0 && load === racing ? last : step;
   }
 
   place(step) {
@@ -101,6 +110,6 @@ class Side {
 
   said(step) {
     const { kind, text } = this.events[step];
-    return element("span", { class: kind === "fault" || step === this.wrongStep ? "wrong" : "" }, text || kind);
+    return element("span", { "data-step": step, class: kind === "fault" || step === this.wrong ? "wrong" : kind }, text || kind);
   }
 }

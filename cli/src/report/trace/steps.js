@@ -1,7 +1,23 @@
 // What is true at one step of a trace. A step is the moment just after an event.
 
-const unpack = ([file, line, kind, name, value, text, depth, position, isLoop, written]) =>
-  ({ file, line, kind, name, value, text, depth, position, isLoop, written });
+/* exported callStack, latestRuns, nextRun, stepOut, stepOver, unpack */
+
+/** Gives the events their names. Each also gets `run`: the first step of that time for which its line runs. */
+function unpack(rows, increments) {
+  const isIncrement = (position) => increments.some(({ start, end }) => start <= position && position < end);
+  const open = [];
+  return rows.map(([file, line, kind, name, value, text, depth, position, isLoop, bytes], step) => {
+    const [key, steps] = [`${position} ${kind}`, isIncrement(position)];
+    // A call in the middle of a line does not end that line's run. A turn of a loop starts with its increment.
+    open.length = depth + 1;
+    const last = open[depth];
+    const goesOn = last?.file === file && last.line === line && !last.seen.has(key) && (last.steps || !steps);
+    const run = (open[depth] = goesOn ? Object.assign(last, { steps }) : { file, line, steps, seen: new Set(), start: step });
+    if (kind !== "fault") run.seen.add(key);
+    const [read, written] = kind === "load" ? [bytes, null] : [null, bytes];
+    return { file, line, kind, name, value, text, depth, position, isLoop, read, written, run: run.start };
+  });
+}
 
 /** The first step after `from`, in a direction, that passes a test. With none, the last step in that direction. */
 function seek(events, from, direction, test) {
@@ -33,16 +49,19 @@ function callStack(events, step) {
 /** For each line of a file, the steps of its latest run up to `step`. */
 function latestRuns(events, step, file) {
   const runs = new Map();
-  const ended = new Set();
-  for (let at = step, last = null; at >= 0; at--) {
+  for (let at = step; at >= 0; at--) {
     const event = events[at];
-    // A call in the middle of a line does not end that line's run.
-    if (last && event.depth <= last.depth && (event.line !== last.line || event.file !== last.file)) ended.add(last.line);
     if (event.file !== file) continue;
-    const run = runs.get(event.line) ?? runs.set(event.line, []).get(event.line);
-    if (run.some((later) => events[later].position === event.position && events[later].kind === event.kind)) ended.add(event.line);
-    if (!ended.has(event.line)) run.unshift(at);
-    last = event;
+    const steps = runs.get(event.line) ?? runs.set(event.line, []).get(event.line);
+    if (!steps.length || events[steps[0]].run === event.run) steps.unshift(at);
   }
   return runs;
+}
+
+/** The last step of a line's next run after `step`, or else of its first. It is -1 if the line has none. */
+function nextRun(events, step, file, line) {
+  const isThere = (event) => event.file === file && event.line === line;
+  const { run } = events.find((event) => isThere(event) && event.run > step) ?? events.find(isThere) ?? {};
+  const steps = [...events.keys()].filter((at) => events[at].run === run);
+  return steps.findLast((at) => events[at].text) ?? steps.at(-1) ?? -1;
 }

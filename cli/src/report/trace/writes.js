@@ -2,12 +2,17 @@
 // argument of the kernel, and a part of it by its bytes. Names are only for show.
 
 /* global callStack */
-/* exported lastWrites */
-
-/** The most elements of memory that are listed. */
-const MAX_STORES = 50;
+/* exported lastWrites, writeBefore */
 
 const isInBlock = ({ block }, position) => block.start <= position && position < block.end;
+
+/** The last step before `end` that wrote any of the bytes which an event reads or writes, or -1. */
+function writeBefore(events, end, { name, read, written }) {
+  const [region, ranges] = read ?? written ?? [];
+  const overlaps = ([from, to]) => ranges.some(([start, end]) => start < to && from < end);
+  const writes = (event) => (ranges ? event.written?.[0] === region && event.written[1].some(overlaps) : event.kind === "store" && event.name === name);
+  return events.findLastIndex((event, at) => at < end && writes(event));
+}
 
 /** What has been written after some moment. It is told of each write in turn, from the latest back. */
 class LaterWrites {
@@ -38,9 +43,9 @@ class LaterWrites {
 /**
  * The writes whose values still stand: to the variables of this call that are in scope, and to the latest elements of
  * memory, which include the callers' variables that this call has written. Each has remarks, if it is not simply what its
- * name now holds.
+ * name now holds. `hasMore` says that memory has more than the `most` elements that are wanted.
  */
-function lastWrites(events, declarations, step) {
+function lastWrites(events, declarations, step, most) {
   const { depth, position } = events[step];
   const calls = callStack(events, step);
   const start = (calls[0] ?? -1) + 1;
@@ -58,7 +63,7 @@ function lastWrites(events, declarations, step) {
     const isOwn = variable && isInBlock(variable, lowest) && isInBlock(variable, highest);
     const isCallers = variable && calls.some((call) => isInBlock(variable, events[call].position));
     if (variable && (at < start || !(isOwn || isCallers))) continue;
-    if (!isOwn && memory.length === MAX_STORES) continue;
+    if (!isOwn && memory.length > most) continue;
 
     const isShown = event.kind !== "atomic" && event.value !== null;
     const remarks = later.add(event, isShown);
@@ -68,5 +73,6 @@ function lastWrites(events, declarations, step) {
     if (inner) remarks.push(`hidden by the ${inner.name} of line ${inner.line}`);
     (isOwn ? variables : memory).push({ step: at, name: event.name, value: event.value, remarks });
   }
-  return { variables: variables.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true })), memory };
+  variables.sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+  return { variables, memory: memory.slice(0, most), hasMore: memory.length > most };
 }

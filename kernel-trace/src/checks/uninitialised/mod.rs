@@ -205,7 +205,7 @@ impl Probe for Unset {
             _ if !self.is_needed => text,
             BranchKind::Selection => text,
             BranchKind::Switch(_) => format!("({{ {}{text}; }})", decides(&text)),
-            BranchKind::Loop(_) => format!("__ocldbg_goes_on({STATE}, {}, {text})", weight(branch.at)),
+            BranchKind::Loop { .. } => format!("__ocldbg_goes_on({STATE}, {}, {text})", weight(branch.at)),
             BranchKind::If => format!("__ocldbg_decides({STATE}, {text})"),
         }
     }

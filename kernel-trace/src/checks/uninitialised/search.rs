@@ -181,7 +181,7 @@ fn target(event: &Event) -> &str {
 fn decision(zeros: &[Event], filled: &[Event], regions: &Regions) -> Option<(usize, Decision)> {
     let is_output = |event: &Event| {
         event
-            .written
+            .bytes
             .as_ref()
             .is_none_or(|it| regions.get(it.region).is_some_and(|region| region.space == Some("__global")))
     };
