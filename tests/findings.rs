@@ -18,8 +18,7 @@ fn pick(object: &Value, keys: &str) -> Value {
 
 #[test]
 fn every_code_of_a_launch_is_explained_and_documented() {
-    let page = |name| std::fs::read_to_string(repo().join("docs").join(name)).unwrap();
-    let (sandbox, manual) = (Sandbox::with(&[]), ["findings.md", "trace.md"].map(page).concat());
+    let (sandbox, manual) = (Sandbox::with(&[]), std::fs::read_to_string(repo().join("docs/reference.md")).unwrap());
     let listing = sandbox.run(On::Nothing, "explain").success();
     for code in kernel_trace::codes::all() {
         assert!(listing.stdout.contains(code.summary), "{code}");

@@ -1,11 +1,10 @@
-//! The manual is true: the README's commands run, the documented launch file replays, and links lead somewhere.
+//! The manual is true: its commands print what it shows, the documented launch file replays, and links lead somewhere.
 
 use std::fs;
 
 use regex_lite::Regex;
 
-use crate::run::applications::PYTHON;
-use crate::support::{On, Sandbox, entries, repo};
+use crate::support::{Finish, Newer, On, Sandbox, entries, repo};
 
 /// The contents of a page's code blocks in one language.
 fn blocks(page: &str, language: &str) -> Vec<String> {
@@ -18,65 +17,92 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 fn assert_shows(printed: &str, shown: &str, line: &str) {
     let mut rest = printed;
     let parts: Vec<_> = shown.split("...").map(str::trim).filter(|part| !part.is_empty()).collect();
-    assert!(!parts.is_empty(), "the manual shows no output of `{line}`");
+    assert!(!parts.is_empty() || !line.starts_with("ocldbg "), "the manual shows no output of `{line}`");
     for part in parts {
         rest = rest.split_once(part).unwrap_or_else(|| panic!("no {part:?} from `{line}`\n{printed}")).1;
     }
 }
 
-#[test]
-fn the_readmes_commands_print_what_it_shows() {
-    need!(On::Amd, On::Cpus, "gdb", "cc");
-    let sandbox = Sandbox::with(&["vecadd.cl", "reduce-race.cl"]);
-    sandbox.copy("hosts/add_twice.py", "app.py");
-    sandbox.compile_host("sum", &["-lOpenCL"]);
-    let transcript = format!("\n{}", blocks("README.md", "console").concat());
-    let steps: Vec<_> = transcript.split("\n$ ocldbg ").skip(1).collect();
-    assert!(steps.len() >= 10);
-    for step in steps {
+/// What shows that a command does not end with 0.
+const FAILURES: [&str; 4] = ["found[", "error[", "They first disagree", "kernels changed"];
+
+/// Runs a command line in a shell, with both its streams as one.
+fn shell(sandbox: &Sandbox, on: On, line: &str) -> crate::support::Finished {
+    let programs = std::path::Path::new(env!("CARGO_BIN_EXE_ocldbg")).parent().unwrap().display();
+    // Debian's own Python is the one that has pyopencl.
+    sandbox.command(on, "sh").args(["-c", &format!("PATH='{programs}':/usr/bin:$PATH; {{ {line}; }} 2>&1")]).finish()
+}
+
+/// Types the commands of a page, one after the other, in a folder that has `fixtures`. AMD's runtime builds for its targets.
+fn follow(page: &str) {
+    need!(On::Amd, On::Cpus, "clang-16", "gdb", "cc");
+    let (sandbox, mut dir) = (Sandbox::with(&[]), ".".to_owned());
+    sandbox.copy("", "fixtures");
+    let transcript = format!("\n{}", blocks(page, "console").concat());
+    for step in transcript.split("\n$ ").skip(1) {
         let (line, shown) = step.split_once('\n').unwrap_or((step, ""));
-        let on = if line.contains("mi300x") { On::Amd } else { On::Intel };
-        let command = line.replace("python3", PYTHON);
-        let finished = sandbox.run(on, &command).exits(line.contains("--find").into());
-        // `run` leaves stdout to the program.
-        let printed = if line.starts_with("run ") { &finished.stderr } else { &finished.stdout };
-        assert_shows(printed, shown, line);
-    }
-    assert!(sandbox.read("report.html").contains("c[gid] = a[gid] + b[gid];"));
-}
-
-#[test]
-fn the_page_on_races_shows_what_is_printed() {
-    need!(On::Intel, "clang-16");
-    let transcript = blocks("docs/races.md", "console").concat();
-    let (line, shown) = transcript.strip_prefix("$ ocldbg ").unwrap().split_once('\n').unwrap();
-    assert_shows(&Sandbox::with(&["reduce-race.cl"]).run(On::Intel, line).exits(1).stdout, shown, line);
-}
-
-#[test]
-fn the_page_on_differences_shows_what_is_printed() {
-    need!(On::Intel, "clang-16");
-    let sandbox = crate::run::differs::miscompiled();
-    for (block, status) in blocks("docs/differences.md", "console").iter().zip([1, 0]) {
-        let (line, shown) = block.strip_prefix("$ ocldbg ").unwrap().split_once('\n').unwrap();
-        assert_shows(&sandbox.run(On::Intel, &line.replace("python3", PYTHON)).exits(status).stderr, shown, line);
-    }
-}
-
-#[test]
-fn the_pages_of_the_views_show_what_they_print() {
-    need!(On::Amd);
-    let sandbox = crate::views::amd_blur("--release --passes");
-    for page in ["docs/stages.md", "docs/show.md", "docs/passes.md"] {
-        for block in blocks(page, "console") {
-            let (line, shown) = block.strip_prefix("$ ocldbg ").unwrap().split_once('\n').unwrap();
-            let printed = crate::views::view(&sandbox, line);
-            // The pages have the code of ROCm 5.7.1.
-            if crate::support::Newer::amd().is_none() {
-                assert_shows(&printed, shown, line);
-            }
+        let on = if line.starts_with("ocldbg prepare") { On::Amd } else { On::Intel };
+        let finished = shell(&sandbox, on, &format!("cd {dir} && {line}"));
+        let finished = finished.exits(FAILURES.iter().any(|words| shown.contains(words)).into());
+        // The pages have the code of ROCm 5.7.1.
+        if Newer::amd().is_none() || page != "docs/code.md" {
+            assert_shows(&finished.stdout, shown, line);
         }
+        dir.extend(line.strip_prefix("cd ").and_then(|rest| rest.split(' ').next()).map(|next| format!("/{next}")));
     }
+}
+
+macro_rules! pages {
+    ($($test:ident: $page:literal,)*) => {
+        const FOLLOWED: &[&str] = &[$($page),*];
+        $(#[test]
+        fn $test() {
+            follow($page);
+        })*
+    };
+}
+
+pages! {
+    the_readme: "README.md",
+    wrong_results: "docs/wrong-results.md",
+    changing_results: "docs/changing-results.md",
+    differences: "docs/differences.md",
+    crashes: "docs/crashes.md",
+    nan: "docs/nan.md",
+    slow_kernels: "docs/slow-kernels.md",
+    debugging: "docs/debugging.md",
+    tracing: "docs/trace.md",
+    launches: "docs/launches.md",
+    preparing: "docs/preparing.md",
+    the_gate: "docs/check.md",
+    the_compilers_code: "docs/code.md",
+}
+
+fn all_pages() -> impl Iterator<Item = String> {
+    let docs = entries(&repo().join("docs")).into_iter().filter(|name| name.ends_with(".md"));
+    docs.map(|name| format!("docs/{name}")).chain(["README.md", "CHANGELOG.md"].map(Into::into))
+}
+
+/// `tests/check/budgets.rs` runs the gate's other blocks.
+#[test]
+fn no_page_has_a_command_that_is_not_run() {
+    for page in all_pages() {
+        assert_eq!(!blocks(&page, "console").is_empty(), FOLLOWED.contains(&&*page), "{page}");
+        assert!(
+            page == "docs/check.md" || blocks(&page, "sh").concat().lines().all(|line| !line.starts_with("ocldbg")),
+            "{page}"
+        );
+    }
+}
+
+#[test]
+fn the_job_for_a_test_suite_annotates_its_faults() {
+    need!(On::Pocl, "clang-16", "pytest-3");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.copy("hosts/faulty_suite.py", "test_kernels.py");
+    let job = blocks("docs/searches.md", "yaml").concat();
+    let step = job.lines().filter_map(|line| line.split_once("- run: ")).find(|(_, step)| step.starts_with("ocldbg "));
+    shell(&sandbox, On::Pocl, step.unwrap().1).exits(1).prints("4 passed").prints("::error file=").prints("data-race");
 }
 
 #[test]
@@ -94,14 +120,14 @@ fn the_documented_launch_file_runs() {
 #[test]
 fn every_link_leads_to_a_page_and_a_heading() {
     let link = Regex::new(r"\]\(([^)#:]*)(?:#([^)]*))?\)").unwrap();
-    let docs = entries(&repo().join("docs")).into_iter().filter(|name| name.ends_with(".md"));
-    for page in docs.map(|name| repo().join("docs").join(name)).chain([repo().join("README.md")]) {
+    for page in all_pages().map(|page| repo().join(page)) {
         for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
             let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
             assert!(target.exists(), "{}: {}", page.display(), &found[0]);
             let Some(anchor) = found.get(2) else { continue };
-            let slug =
-                |line: &str| line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace('`', "");
+            let slug = |line: &str| {
+                line.trim_start_matches(['#', ' ']).to_lowercase().replace(' ', "-").replace(['`', '\''], "")
+            };
             let text = fs::read_to_string(target).unwrap();
             let mut headings = text.lines().filter(|line| line.starts_with('#'));
             assert!(headings.any(|line| slug(line) == anchor.as_str()), "{}: {}", page.display(), &found[0]);

@@ -1,4 +1,4 @@
-//! `ocldbg`: makes OpenCL kernels debuggable, proves that they are, and opens the debugger on them.
+//! `ocldbg`: finds out why an OpenCL kernel is wrong or slow, and makes it debuggable.
 
 #[macro_use]
 mod output;

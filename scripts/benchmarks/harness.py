@@ -19,6 +19,8 @@ DARKTABLE = ASSETS / "packages/darktable/usr/share/darktable/kernels"
 WITH_AMD = REPO / "scripts" / "with-amd"
 INTEL = {"OCL_ICD_VENDORS": str(ASSETS / "intel" / "vendors")}
 POCL = {"OCL_ICD_VENDORS": "/etc/OpenCL/vendors/pocl.icd"}
+# No folder can be made there, so each trace is a first one.
+NO_CACHE = {"XDG_CACHE_HOME": "/dev/null"}
 
 Command = Sequence[str | Path]
 
@@ -79,3 +81,11 @@ def darktable_programs() -> list[Path]:
     """The files that darktable builds."""
     listed = [line.split()[0] for line in (DARKTABLE / "programs.conf").read_text().splitlines() if ".cl" in line]
     return [DARKTABLE / name for name in listed if not name.startswith("#")]
+
+
+def product(side: int) -> list[str]:
+    """The flags that launch `fixtures/trace/matmul.cl`."""
+    buffers = [
+        f"--arg={name}[{side * side}]={value}" for name, value in [("a", "fill:1"), ("b", "fill:2"), ("c", "fill:0")]
+    ]
+    return ["--global", f"{side},{side}", "--local", "16,16", f"--arg=n={side}", *buffers]

@@ -6,18 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import INTEL, OCLDBG, POCL, REPO, Command, Row, medians, peak_memory, run
+from harness import INTEL, NO_CACHE, OCLDBG, POCL, REPO, Command, Row, medians, peak_memory, product, run
 
 MATMUL = REPO / "fixtures" / "trace" / "matmul.cl"
-# No folder can be made there, so each trace is a first one.
-NO_CACHE = {"XDG_CACHE_HOME": "/dev/null"}
-
-
-def product(side: int) -> list[str]:
-    buffers = [
-        f"--arg={name}[{side * side}]={value}" for name, value in [("a", "fill:1"), ("b", "fill:2"), ("c", "fill:0")]
-    ]
-    return ["--global", f"{side},{side}", "--local", "16,16", f"--arg=n={side}", *buffers]
 
 
 def measure(work: Path) -> Iterator[Row]:

@@ -169,11 +169,11 @@ fn containers_that_cannot_be_opened_do_not_pass() {
 #[test]
 fn every_code_is_explained_and_documented() {
     let sandbox = Sandbox::with(&[]);
-    let manual = fs::read_to_string(crate::support::repo().join("docs/check.md")).unwrap();
+    let manual = fs::read_to_string(crate::support::repo().join("docs/reference.md")).unwrap();
     let listing = sandbox.run(On::Nothing, "explain").success();
     for rule in dwarf_check::Rule::all() {
         assert!(listing.stdout.contains(rule.code));
-        assert!(manual.contains(&format!("| `{}` |", rule.code)), "{} is not in docs/check.md", rule.code);
+        assert!(manual.contains(&format!("| `{}` |", rule.code)), "{} is not in docs/reference.md", rule.code);
         sandbox.run(On::Nothing, &format!("explain {}", rule.code)).success().prints(rule.summary).prints("Cure: ");
     }
     sandbox.run(On::Nothing, "explain no-dwraf").exits(2).says("did you mean no-dwarf?");

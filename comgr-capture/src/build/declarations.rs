@@ -1,5 +1,5 @@
 //! Asks compilers what OpenCL's own calls do not tell of a program: what its parameters' types hold, and whether it has
-//! program-scope variables. `docs/replay.md` has the order in which they are asked.
+//! program-scope variables. `docs/architecture.md` has the order in which they are asked.
 
 use std::fs;
 

@@ -59,7 +59,7 @@ impl Finding {
     }
 }
 
-/// `docs/findings.md` describes the keys.
+/// `docs/formats.md` describes the keys.
 impl Serialize for Finding {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]

@@ -1,4 +1,4 @@
-//! Everything, for scripts. `docs/check.md` describes the keys.
+//! Everything, for scripts. `docs/formats.md` describes the keys.
 
 use std::io::{self, Write};
 
