@@ -87,7 +87,7 @@ function moved(side, isChoice) {
   remember(isChoice);
 }
 
-function open(index, place = opening(trace.views[index])) {
+function openView(index, place = opening(trace.views[index])) {
   show(index, place);
   remember(true);
 }
@@ -158,11 +158,11 @@ const COMMANDS = [
 function message({ text, view, side, event }) {
   if (view === undefined) return element("li", { class: "error" }, text);
   const place = () => ({ side, steps: Object.assign([], { [side]: event - sidesOf(trace.views[view])[side].before }) });
-  return element("li", { class: "error" }, button({}, () => open(view, Number.isInteger(event) ? place() : undefined), text));
+  return element("li", { class: "error" }, button({}, () => openView(view, Number.isInteger(event) ? place() : undefined), text));
 }
 
 byId("messages").append(...trace.messages.map(message), ...trace.notes.map((text) => element("li", { class: "warning" }, text)));
-if (trace.views.length > 1) byId("views").append(...trace.views.map(({ title }, index) => button({}, () => open(index), title)));
+if (trace.views.length > 1) byId("views").append(...trace.views.map(({ title }, index) => button({}, () => openView(index), title)));
 
 onKeys(({ target, key }) => {
   if (byId("summary").matches(":popover-open")) return null;
