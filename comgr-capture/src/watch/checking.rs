@@ -7,37 +7,32 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use kernel_trace::finding::{Code, NotChecked};
 use kernel_trace::{BufferUse, Elements, checks};
-use ocldbg_inject::protocol::{Gap, Touched, Twin, data_file};
+use ocldbg_inject::protocol::{Gap, Touched, data_file};
 use tempfile::TempDir;
 
-use super::checked;
 use super::kernels::Kernel;
 use super::plan::RunPlan;
 use super::recordings::{self, Saved};
 use super::workers::Workers;
 use crate::build::cache::Entry;
-use crate::build::clang;
 use crate::capture::manifest::Build;
 use crate::capture::paths::GENERATED;
 use crate::differences::{Pair, Runner, Verdict};
 use crate::error::{IoContext, Result};
 use crate::files::folder::RelPath;
-use crate::job::level::DebugLevel;
+use crate::job::Job;
 use crate::job::recipe::Recipe;
-use crate::job::{Environment, Job};
 use crate::launch::copy_program;
 use crate::launch::failure::first_error;
 use crate::launch::file::{DataFile, Launch};
 use crate::trace::{CheckRequest, Checked, Checker};
-use crate::worker::client::{WaitLimit, Worker};
+use crate::worker::client::WaitLimit;
 
 /// More ranges of one buffer than this are taken together.
 const MAX_RANGES: usize = 1 << 16;
 
 /// The folder of a program's copies, in which they lie as in the capture.
 const COPIES: &str = "ocldbg-copies";
-
-type NeverRead = HashMap<String, Vec<bool>>;
 
 /// It may be used from many threads.
 pub(super) struct Checking {
@@ -48,10 +43,6 @@ pub(super) struct Checking {
     pairs: Workers<Pair>,
     /// By the program's name, the copy of its sources.
     programs: Mutex<HashMap<String, (Recipe, Arc<TempDir>)>>,
-    /// By that and the device's id, its build that leaves bad accesses out.
-    guarded: Mutex<HashMap<[String; 2], Option<Twin>>>,
-    /// By the same, and then by the kernel's name, the parameters that it never reads through.
-    never_read: Mutex<HashMap<[String; 2], NeverRead>>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -65,15 +56,13 @@ fn cache(plan: &RunPlan) -> Option<Entry> {
 
 impl Checking {
     pub fn new(destination: &Path, wait_limit: WaitLimit) -> Self {
-        let (checkers, pairs, programs, guarded, never_read) = Default::default();
+        let (checkers, pairs, programs) = Default::default();
         Self {
             destination: destination.into(),
             wait_limit: WaitLimit { on_slow_phase: |_| {}, ..wait_limit },
             checkers,
             pairs,
             programs,
-            guarded,
-            never_read,
         }
     }
 
@@ -156,33 +145,6 @@ impl Checking {
         let file = |index, after| DataFile { file: RelPath::confine(data_file(index, after)), crc32: None };
         let data = |index, _: &str| Ok((file(index, false), with_outputs.then(|| file(index, true))));
         Ok(Launch::in_folders(recordings::description(saved, recipe, data)?, saved.folder, sources))
-    }
-
-    /// A build of a kernel's program that leaves bad accesses out, if one can be made.
-    pub fn guarded(&self, kernel: &Kernel) -> Option<Twin> {
-        let (build, job) = kernel.build.as_ref().zip(kernel.job.as_ref())?;
-        let twin = || {
-            let built =
-                checked::Checked::build(&mut Worker::new(&job.environment, &self.wait_limit).ok()?, job).ok()?.ok()?;
-            let (layout, options) = (Some(built.layout()), build.load_options(DebugLevel::Plain));
-            Some(Twin { binary: built.binary.into(), options, layout, may_be_mixed: true, has_sub_groups: false })
-        };
-        lock(&self.guarded).entry([build.program.clone(), job.device.id.clone()]).or_insert_with(twin).clone()
-    }
-
-    /// For each of a kernel's parameters, whether it is sure not to read through that.
-    pub fn never_read(&self, kernel: &Kernel) -> Option<Vec<bool>> {
-        let (build, job) = kernel.build.as_ref().zip(kernel.job.as_ref())?;
-        let of_each_kernel = || {
-            let environment = Environment { keeps_stages: false, ..job.environment.clone() };
-            let worker = Worker::new(&environment, &self.wait_limit);
-            let units = worker.ok().and_then(|mut worker| clang::optimised(&mut worker, job)).unwrap_or_default();
-            let of = |name: &String| Some((name.clone(), units.iter().find_map(|unit| unit.never_read(name))?));
-            build.kernels.iter().filter_map(of).collect()
-        };
-        let mut all = lock(&self.never_read);
-        let kernels = all.entry([build.program.clone(), job.device.id.clone()]).or_insert_with(of_each_kernel);
-        kernels.get(&kernel.name).filter(|all| all.len() == kernel.parameters().len()).cloned()
     }
 
     /// Ends the workers, and removes the copies.

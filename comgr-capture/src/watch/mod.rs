@@ -14,6 +14,7 @@ mod counters;
 mod coverage;
 mod environment;
 mod event;
+mod extra_builds;
 mod foreign;
 mod kernels;
 mod leftovers;

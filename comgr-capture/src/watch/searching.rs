@@ -16,6 +16,7 @@ use super::capture::RunCapture;
 use super::checking::{self, Checking};
 use super::counters::Counts;
 use super::event::Event;
+use super::extra_builds::ExtraBuilds;
 use super::kernels::{Kernel, Kernels};
 use super::leftovers::{self, Leftover};
 use super::places::Places;
@@ -69,6 +70,7 @@ pub(super) struct Searching<'a> {
     pub kernels: &'a Kernels,
     pub recorder: &'a Recorder,
     pub checking: &'a Checking,
+    pub extra_builds: &'a ExtraBuilds,
     pub capture: &'a RunCapture,
 }
 
@@ -116,7 +118,7 @@ impl Searching<'_> {
         let is_unsafe = !launch.has_run && checked.findings.iter().any(|finding| finding.code == &OUT_OF_BOUNDS);
         self.add(checked.findings, &saved, None);
         let touched = checked.buffers.iter().filter_map(|buffer| checking::touched(&kernel, buffer)).collect();
-        Some(Checked { gaps, touched, guarded: is_unsafe.then(|| self.checking.guarded(&kernel)).flatten() })
+        Some(Checked { gaps, touched, guarded: is_unsafe.then(|| self.extra_builds.guarded(&kernel)).flatten() })
     }
 
     /// Gives the findings that the user wants and the gaps, and notes the rest of what a search makes of its evidence.

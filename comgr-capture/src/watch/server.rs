@@ -188,7 +188,7 @@ fn serve(exchange: &Exchange<'_>, services: &Services) -> Option<()> {
         Request::FoundCall(call) => return exchange.answer_slowly(|| (searching.found_call(call), Some(()))),
         Request::NeverRead(id) => {
             let kernel = kernels.get(id)?;
-            return exchange.answer_slowly(|| (searching.checking.never_read(&kernel), Some(())));
+            return exchange.answer_slowly(|| (searching.extra_builds.never_read(&kernel), Some(())));
         }
         Request::Check(launch) => return exchange.answer_slowly(|| (searching.check(&launch), Some(()))),
     };

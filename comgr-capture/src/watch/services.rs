@@ -8,6 +8,7 @@ use super::caches::Caches;
 use super::checking::Checking;
 use super::counters::Counters;
 use super::event::Event;
+use super::extra_builds::ExtraBuilds;
 use super::kernels::Kernels;
 use super::recorder::Recorder;
 use super::searching::{Findings, Searching};
@@ -19,6 +20,7 @@ pub(super) struct Services {
     pub counters: Counters,
     pub kernels: Kernels,
     pub caches: Caches,
+    pub extra_builds: ExtraBuilds,
     /// The file in which the library logs launches.
     pub log: PathBuf,
     findings: Findings,
@@ -30,12 +32,13 @@ impl Services {
     pub fn new(twins: Twins, recorder: Recorder, counters: Counters, findings: Findings, log: PathBuf) -> Self {
         let (kernels, caches, buffered) = (Kernels::default(), Caches::new(), Mutex::default());
         let checking = Checking::new(&findings.destination, twins.wait_limit().clone());
-        Self { twins, recorder, counters, kernels, caches, log, findings, checking, buffered }
+        let extra_builds = ExtraBuilds::new(twins.wait_limit().clone());
+        Self { twins, recorder, counters, kernels, caches, extra_builds, log, findings, checking, buffered }
     }
 
     pub fn searching(&self) -> Searching<'_> {
-        let Self { twins, recorder, kernels, findings, checking, .. } = self;
-        Searching { plan: twins.plan(), findings, kernels, recorder, checking, capture: twins.capture() }
+        let Self { twins, recorder, kernels, findings, checking, extra_builds, .. } = self;
+        Searching { plan: twins.plan(), findings, kernels, recorder, checking, extra_builds, capture: twins.capture() }
     }
 
     pub fn tell_progress(&self) {
