@@ -7,7 +7,7 @@ use serde_json::json;
 use super::applications::{HASHCAT, PYTHON};
 use crate::support::{Finish, Finished, On, Sandbox, entries};
 
-fn pyopencl() -> std::path::PathBuf {
+pub fn pyopencl() -> std::path::PathBuf {
     "/usr/lib/python3/dist-packages/pyopencl".into()
 }
 
@@ -103,13 +103,14 @@ fn launches_are_listed_with_repeats_folded_and_a_range_keeps_equal_data_once() {
     need!(On::Pocl, pyopencl());
     let sandbox = simulation();
     run(&sandbox, On::Pocl, "--launches --record react:4-6", "nan 5").success().says("Recorded react:4-6.");
-    insta::assert_snapshot!(sandbox.run(On::Nothing, "launches").success().stdout, @r"
-    diffuse:1-4     global 64, local 8
-    react:1-4       global 64, local 8  cooling=0.5 shift=0 stride=1
-    diffuse:5       global 64, local 8
-    react:5         global 64, local 8  cooling=2.0 shift=0 stride=1
-    diffuse:6-2000  global 64, local 8
-    react:6-2000    global 64, local 8  cooling=0.5 shift=0 stride=1
+    let (listed, time) = (sandbox.run(On::Nothing, "launches").success().stdout, r" +[0-9.]+ [nµm]?s  ");
+    insta::assert_snapshot!(regex_lite::Regex::new(time).unwrap().replace_all(&listed, "  TIME  "), @r"
+    diffuse:1-4  TIME  global 64, local 8
+    react:1-4  TIME  global 64, local 8  cooling=0.5 shift=0 stride=1
+    diffuse:5  TIME  global 64, local 8
+    react:5  TIME  global 64, local 8  cooling=2.0 shift=0 stride=1
+    diffuse:6-2000  TIME  global 64, local 8
+    react:6-2000  TIME  global 64, local 8  cooling=0.5 shift=0 stride=1
     4000 launches.
     ");
     let listed = sandbox.run(On::Nothing, "launches ocldbg-out -k react --format json").success().json();

@@ -36,7 +36,7 @@ pub fn page(capture: &Capture, builds: &[&Build]) -> Result<String> {
     let described = builds.par_iter().enumerate().map(|(index, build)| {
         let view = View::new(capture, build);
         let mut elements = json_element(&format!("code-{index}"), &code::describe(&view)?)?;
-        elements += &json_element(&format!("texts-{index}"), &texts::describe(&view)?)?;
+        elements += &json_element(&format!("texts-{index}"), &texts::describe(&view))?;
         if let Some(passes) = passes::describe(&view)? {
             elements += &json_element(&format!("passes-{index}"), &passes)?;
         }

@@ -8,12 +8,16 @@ use serde_json::{Value, json};
 
 use super::code::key;
 use crate::listing::{View, render};
-use crate::output::clean;
+use crate::output::{clean, warning};
 
 /// Each has its `lines`, with their places, or its `lack`. The object is there only if it is the last that a build made.
-pub fn describe(view: &View<'_>) -> Result<BTreeMap<Stage, Value>> {
+pub fn describe(view: &View<'_>) -> BTreeMap<Stage, Value> {
     let stages = [Stage::Preprocessed].into_iter().chain((!view.build.status.is_success()).then_some(Stage::Object));
-    stages.map(|stage| Ok((stage, text(view, stage)?))).collect()
+    let unreadable = |error: anyhow::Error| {
+        warning(&error);
+        json!({ "lack": clean(&error.to_string()) })
+    };
+    stages.map(|stage| (stage, text(view, stage).unwrap_or_else(unreadable))).collect()
 }
 
 fn text(view: &View<'_>, stage: Stage) -> Result<Value> {
