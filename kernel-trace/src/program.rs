@@ -5,7 +5,7 @@ use crate::front::{Error, Parsed};
 use crate::options::{Inlining, Options};
 use crate::probe::{Context, Probe, Program, Source, Style};
 use crate::regions::{ARRAY_SHIFT, STRIDE_SHIFT};
-use crate::rewriter::{Convergence, Reach, callees, has_unset, rewrite, style_for};
+use crate::rewriter::{Convergence, Reach, callees, has_unset, is_oblivious, rewrite, style_for};
 use crate::stack::with_deep_stack;
 use crate::table::Table;
 use crate::{checks, profile, recording};
@@ -80,10 +80,18 @@ pub fn instrument_with(
         let macros = layout.macros().into_iter().chain(switches);
         let start = String::from_iter(macros.map(|(name, value)| format!("#define __OCLDBG_{name} {value}\n")))
             + &prelude(&probes, &layout);
-        let callees = callees(units);
+        let (callees, is_oblivious) = (callees(units), is_oblivious(units, &reach));
         let units = texts.iter().map(|text| format!("{start}{text}")).collect();
-        let table =
-            Table { sites, regions, layout, probes, callees, free_order, records_events: options.records_events };
+        let table = Table {
+            sites,
+            regions,
+            layout,
+            probes,
+            callees,
+            free_order,
+            is_oblivious,
+            records_events: options.records_events,
+        };
         Ok(Instrumented { units, table, is_inlined, has_sub_groups: reach.has_sub_groups })
     })
 }

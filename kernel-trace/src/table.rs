@@ -18,6 +18,8 @@ pub struct Table {
     /// The functions that each function names. Overloads count as one.
     pub(crate) callees: HashMap<String, HashSet<String>>,
     pub(crate) free_order: Option<usize>,
+    /// Whether its paths and addresses are the same whatever its buffers hold.
+    pub(crate) is_oblivious: bool,
     pub(crate) records_events: bool,
 }
 
@@ -125,7 +127,8 @@ impl Table {
         run: &mut dyn FnMut(&Orders) -> Option<Trace>,
     ) -> Conclusions {
         let (orders, sites, regions) = (&orders.for_parameters(self.layout.parameters), &self.sites, &self.regions);
-        let (conclusions, has_events) = (Conclusions::default(), self.records_events);
+        let conclusions = Conclusions { hold_for_any_data: self.is_oblivious, ..Conclusions::default() };
+        let has_events = self.records_events;
         let mut follow_up = FollowUp { orders, first, sites, regions, conclusions, has_events, run };
         for probe in &self.probes {
             if !follow_up.conclusions.is_undefined && probe.follow_up(&mut follow_up).is_none() {

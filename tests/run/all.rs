@@ -194,6 +194,36 @@ fn a_sample_takes_the_first_launches_and_then_ever_fewer_and_says_so() {
 }
 
 #[test]
+fn a_launch_whose_data_cannot_matter_runs_with_probes_only_once() {
+    need!(On::Pocl, "cc", "clang-16");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.compile_host("stencil", &["-lOpenCL"]);
+    let mut command = sandbox.ocldbg_on_gpu_model("counting", "run --find checks,order -- ./stencil 16 100");
+    command.env("MOCK_COUNT", sandbox.path("launches")).finish().success().says("Found nothing in 100 launches.");
+    let ours = std::fs::read(sandbox.path("launches")).unwrap().len() - 100;
+    // Some tell the layouts of types.
+    assert!((1..10).contains(&ours), "{ours}");
+}
+
+#[test]
+fn a_fault_that_only_other_data_shows_is_found_after_clean_launches() {
+    need!(On::Intel, "clang-16", super::searches::pyopencl());
+    let sandbox = Sandbox::with(&[]);
+    sandbox.copy("hosts/other_data.cl", "other_data.cl");
+    sandbox.copy("hosts/other_data.py", "host.py");
+    let (finished, found) = search(&sandbox, On::Intel, "checks", &format!("{PYTHON} host.py"));
+    finished.exits(1).says("Found 20 errors in 60 launches.");
+    for finding in found["findings"].as_array().unwrap() {
+        let code = match finding["kernel"].as_str().unwrap() {
+            "one_value" => "data-race",
+            "unset_factor" => "uninitialised",
+            _ => "out-of-bounds",
+        };
+        assert_eq!(json!([finding["code"], finding["launch"]]), json!([code, 3]), "{finding}");
+    }
+}
+
+#[test]
 fn what_was_not_searched_does_not_pass_in_the_report_either() {
     need!(On::Intel, "cc", "clang-16");
     let sandbox = Sandbox::with(&[]);

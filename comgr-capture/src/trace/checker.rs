@@ -1,6 +1,8 @@
 //! Runs the checks on launch after launch of a program. Each kernel is built with probes once, and stays in one worker.
+//!
+//! A launch is not run if it differs from a clean one only in data on which no check can depend.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use dwarf_check::Location;
@@ -15,9 +17,12 @@ use crate::error::Result;
 use crate::job::Environment;
 use crate::job::recipe::Text;
 use crate::launch::failure::{LaunchFailure, first_error};
-use crate::launch::file::{Access, Launch};
+use crate::launch::file::{Access, Description, Launch};
 use crate::replay::Replayer;
 use crate::worker::client::WaitLimit;
+
+/// How many clean launches are remembered.
+const REMEMBERED: usize = 64;
 
 pub(crate) struct CheckRequest {
     /// Launches with one name have one kernel.
@@ -28,6 +33,7 @@ pub(crate) struct CheckRequest {
     pub time_limit: Duration,
 }
 
+#[derive(Clone)]
 pub(crate) struct Checked {
     /// Some checks are always made, so there may be more codes than were asked for.
     pub findings: Vec<Finding>,
@@ -80,10 +86,24 @@ impl Needs {
 /// A kernel with probes, or why there is none.
 type Built = (Needs, Result<ProbedProgram, String>);
 
+/// All that the checks are given of a launch, but for what its memories hold.
+#[derive(PartialEq)]
+struct Shape(serde_json::Value);
+
+impl Shape {
+    fn of(launch: &Launch, CheckRequest { name, codes, lockstep, .. }: &CheckRequest) -> Self {
+        let Description { global, local, offset, arguments, memory, .. } = &launch.description;
+        let codes = Vec::from_iter(codes.iter().map(|code| code.name));
+        Self(serde_json::json!([name, codes, lockstep, global, local, offset, arguments, memory]))
+    }
+}
+
 pub(crate) struct Checker {
     replayer: Replayer,
     device: Device,
     kernels: HashMap<(String, Vec<&'static str>), Built>,
+    /// The latest first.
+    clean: VecDeque<(Shape, Checked)>,
 }
 
 impl Checker {
@@ -100,7 +120,7 @@ impl Checker {
         let mut replayer = Replayer::start_in(&environment, wait_limit)?;
         // An entry for each kernel would need a worker for each.
         replayer.builder.toolchain.take_if(|_| !variables.is_empty());
-        Ok(Self { replayer, device: device.clone(), kernels: HashMap::new() })
+        Ok(Self { replayer, device: device.clone(), kernels: HashMap::new(), clean: VecDeque::new() })
     }
 
     /// For programs that will not come again.
@@ -111,6 +131,10 @@ impl Checker {
 
     /// The error is why the launch is not checked, as a clause.
     pub fn check(&mut self, launch: Launch, request: &CheckRequest) -> Result<Checked, String> {
+        let shape = Shape::of(&launch, request);
+        if let Some((_, checked)) = self.clean.iter().find(|(known, _)| *known == shape) {
+            return Ok(checked.clone());
+        }
         let key = (request.name.clone(), request.codes.iter().map(|code| code.name).collect());
         let side = Side { launch, device: self.device.clone(), text: Text::Copies };
         let mut needs = self.kernels.get(&key).map(|(needs, _)| needs.clone()).unwrap_or_default().with(&side.launch);
@@ -145,12 +169,20 @@ impl Checker {
                     .iter()
                     .map(|code| NotChecked::part(format!("the check for {code} would change what the kernel does")));
                 let not_checked = if not_checked.is_empty() { withdrawn.collect() } else { not_checked };
-                return Ok(Checked {
+                let checked = Checked {
                     findings: trace.findings,
                     not_checked: [not_checked, gaps].concat(),
                     buffers: trace.buffers,
                     free_order: program.table.free_order().and_then(|(file, line)| Site::at(file, line).location),
-                });
+                };
+                if program.conclusions.hold_for_any_data
+                    && checked.findings.is_empty()
+                    && checked.not_checked.is_empty()
+                {
+                    self.clean.push_front((shape, checked.clone()));
+                    self.clean.truncate(REMEMBERED);
+                }
+                return Ok(checked);
             }
         }
     }

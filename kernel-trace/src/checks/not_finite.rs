@@ -3,7 +3,9 @@
 use serde::Serialize;
 
 use crate::finding::{Code, Facts};
-use crate::probe::{Check, Context, Number, Operand, Operation, Operator, Probe, STATE, Value, When, bits, lanes};
+use crate::probe::{
+    Check, Context, FollowUp, Number, Operand, Operation, Operator, Probe, STATE, Value, When, bits, lanes,
+};
 
 pub static CODE: Code = Code::error(
     "not-finite",
@@ -31,6 +33,11 @@ impl Probe for Finite {
                 Operator::Function(name) => !NOT_ARITHMETIC.iter().any(|start| name.starts_with(start)),
                 Operator::Conversion(from) => operation.result.bits < from.bits,
             }
+    }
+
+    fn follow_up(&self, follow_up: &mut FollowUp<'_>) -> Option<()> {
+        follow_up.conclusions.hold_for_any_data = false;
+        Some(())
     }
 
     fn computed(

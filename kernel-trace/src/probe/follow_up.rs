@@ -27,6 +27,8 @@ pub struct Conclusions {
     pub is_doubtful: bool,
     /// A check that has changed what a right kernel does. The program is to be built and run again without it.
     pub withdrawn: Option<&'static Code>,
+    /// Whether the checks would say the same whatever the launch's buffers held. One that looks at values takes that back.
+    pub hold_for_any_data: bool,
 }
 
 /// What one work-item did before its side of a finding. The last event is that fault.
@@ -70,6 +72,7 @@ impl FollowUp<'_> {
         questions: Vec<Arc<dyn Any + Send + Sync>>,
         work_item: Option<[u64; 3]>,
     ) -> Option<Trace> {
+        self.conclusions.hold_for_any_data = false;
         (self.run)(&Orders { work_item, watch: None, questions: Some(questions), ..self.orders.clone() })
     }
 

@@ -5,7 +5,7 @@
 //! expression that evaluates each operand once and in clang's order.
 //!
 //! It is one recursive descent. `state.rs` has its type, and most other files have its methods for one kind of syntax.
-//! `reach`, `size`, `uniformity`, `convergence` and `unset` study the tree beforehand.
+//! `reach`, `size`, `uniformity`, `convergence`, `obliviousness` and `unset` study the tree beforehand.
 
 mod accesses;
 mod alignment;
@@ -16,6 +16,7 @@ mod convergence;
 mod expressions;
 mod functions;
 mod images;
+mod obliviousness;
 mod pointers;
 mod reach;
 mod size;
@@ -28,6 +29,7 @@ mod votes;
 
 pub(crate) use convergence::Convergence;
 pub(crate) use functions::rewrite;
+pub(crate) use obliviousness::is_oblivious;
 pub(crate) use reach::{Reach, callees};
 pub(crate) use size::style_for;
 pub(crate) use unset::has_unset;

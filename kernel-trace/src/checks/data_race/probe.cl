@@ -10,7 +10,7 @@ typedef struct {
 #define __OCLDBG_NO_SHADOW 3
 
 typedef struct {
-  ulong has_conflict, groups, sub_group_size, records, beyond, starts[4], written[1];
+  ulong has_conflict, groups, sub_group_size, records, beyond, has_equal_stores, starts[4], written[1];
 } __ocldbg_race_results;
 
 // The classes of access. Two of one class do not conflict, unless that is EXCLUSIVE. ZERO and ONE store a byte of that value.
@@ -38,6 +38,8 @@ __OCLDBG_INLINE int __ocldbg_claim(volatile __global uint *word, uint owner, uin
     else if ((seen & ~7u) == owner) next = owner | (was == kind ? kind : __OCLDBG_EXCLUSIVE);
     else if (was == kind && kind != __OCLDBG_EXCLUSIVE) next = owner | ids | kind;
     else results->has_conflict = 1;
+    if ((next & ~7u) != owner && (kind == __OCLDBG_ZERO || kind == __OCLDBG_ONE) && !results->has_equal_stores)
+      results->has_equal_stores = 1;
     uint before = seen;
 #if defined(__x86_64__) || defined(__aarch64__)
     // A CPU runs the calls of one group's work-items one after another.

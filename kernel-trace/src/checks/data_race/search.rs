@@ -38,6 +38,7 @@ impl Search<'_, '_> {
             self.written = first.written;
             first = self.ask(0, Task::default())?;
         }
+        self.follow_up.conclusions.hold_for_any_data &= !first.has_equal_stores;
         let (groups, starts) = (first.groups, first.starts);
         if first.beyond != 0 {
             self.follow_up

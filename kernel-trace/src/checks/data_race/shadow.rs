@@ -19,7 +19,7 @@ pub(super) const MARKS: usize = 16;
 /// How many conflicts of one site are kept.
 const KEPT: usize = 1 << 16;
 /// The words of the results that come before the flags of the parameters.
-const HEAD: usize = 9;
+const HEAD: usize = 10;
 
 const IN_GLOBAL: u64 = 1;
 const IN_LOCAL: u64 = 2;
@@ -249,6 +249,8 @@ pub(super) struct Evidence {
     pub sub_group_size: u32,
     /// A site that has gone beyond the size which its variable was taken to have.
     pub beyond: usize,
+    /// Whether two stores were in no conflict only because of their values.
+    pub has_equal_stores: bool,
     /// For each byte of four, whether an access has started there. Any two that overlap share the start of one.
     pub starts: [bool; 4],
     /// The parameters without a shadow that were written through.
@@ -261,12 +263,13 @@ pub(super) struct Evidence {
 impl Evidence {
     pub fn read(mut orders: Words<'_>, mut part: Words<'_>) -> Option<Self> {
         let [mode, _, _, _, first_word, length, global_words, _, _, parameters] = orders.array()?;
-        let [_, groups, sub_group_size, records, beyond, starts @ ..] = part.array::<HEAD>()?;
+        let [_, groups, sub_group_size, records, beyond, has_equal_stores, starts @ ..] = part.array::<HEAD>()?;
         let flags = part.by_ref().take(parameters as usize).enumerate();
         let mut evidence = Self {
             groups,
             sub_group_size: sub_group_size as u32,
             beyond: beyond as usize,
+            has_equal_stores: has_equal_stores != 0,
             starts: starts.map(|flag| flag != 0),
             written: flags.filter(|&(_, flag)| flag != 0).map(|(place, _)| place).collect(),
             log_is_full: records > length,
