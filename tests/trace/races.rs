@@ -118,3 +118,23 @@ fn lockstep_is_said_only_if_it_holds_for_the_whole_of_a_large_launch() {
     assert_eq!(reasons, ["tile may be used before it is set, if work-items do not run in lockstep"]);
     run("--arg far=64 --lockstep 64", 1);
 }
+
+#[test]
+fn a_race_is_found_anywhere_in_a_large_buffer_of_which_little_is_written() {
+    need!(On::Intel, "clang-16");
+    let sandbox = Sandbox::with(&[]);
+    let text = "kernel void k(global int *a, global short *b, int at, int other) {
+        int i = get_global_id(0);
+        if (i == 0) a[at] = 7;
+        if (i == 1) b[0] = a[other];
+    }";
+    sandbox.write("k.cl", text);
+    let races = |at: u32, other: u32| {
+        let arguments = format!("--arg 'a[40000000]=fill:0' --arg 'b[1]=fill:0' --arg at={at} --arg other={other}");
+        let flags = format!("k.cl --global 2 --local 1 {arguments} --ignore {OTHERS}");
+        list(&traced(&sandbox, On::Intel, &flags, (at == other).into())["findings"]).len()
+    };
+    // A window of the shadow holds 12 << 20 of these elements.
+    assert_eq!([(24 << 20) - 1, 24 << 20].map(|at| races(at, at)), [1, 1]);
+    assert_eq!(races(24 << 20, (24 << 20) - 1), 0);
+}

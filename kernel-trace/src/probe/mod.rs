@@ -23,4 +23,4 @@ pub use crate::buffer::{Argument, Details, Filling, Orders, Refill, Report, Shar
 pub use crate::front::types::{Form, Number, Type};
 pub use crate::regions::{NULL_REGION, Regions, Spot};
 pub use crate::sites::Sites;
-pub use crate::trace::{Event, Kind, Trace, Value};
+pub use crate::trace::{BufferUse, Event, Kind, Trace, Value};

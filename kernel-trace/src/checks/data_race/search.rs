@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use super::pairs::{Race, Roles, judge};
-use super::shadow::{Conflicts, Evidence, Filter, Question, Shadow, Task, Variable, WATCHED, WINDOW};
+use super::shadow::{Conflicts, Evidence, Filter, Question, Shadow, Task, Variable, WATCHED};
 use crate::probe::FollowUp;
 
 /// The most windows of the shadow that are looked at.
@@ -28,7 +28,11 @@ impl Search<'_, '_> {
     }
 
     fn ask(&mut self, byte: u64, task: Task) -> Option<Evidence> {
-        self.follow_up.ask(Question { written: self.written.clone(), byte, task }, None)?.take_evidence()
+        let was_free_of_data = self.follow_up.conclusions.hold_for_any_data && matches!(task, Task::Detect { .. });
+        let question = Question { written: self.written.clone(), byte, task };
+        let evidence: Evidence = self.follow_up.ask(question, None)?.take_evidence()?;
+        self.follow_up.conclusions.hold_for_any_data = was_free_of_data && !evidence.has_equal_stores;
+        Some(evidence)
     }
 
     /// Finds the races. It gives the sites with conflicts that were not judged, and whether all elements that race are known.
@@ -44,19 +48,20 @@ impl Search<'_, '_> {
             self.follow_up
                 .leave_out(first.beyond, "races are not checked in all of a variable that an attribute has enlarged");
         }
-        let words = self.shadow().words(groups);
-        if words > MAX_WINDOWS * WINDOW {
-            let share = MAX_WINDOWS * WINDOW / words.div_ceil(100);
+        let (windows, count) = self.shadow().windows(self.follow_up.orders, &self.follow_up.first.buffers, groups);
+        let windows = &Vec::from_iter(windows.take(MAX_WINDOWS as usize));
+        if count > MAX_WINDOWS {
+            let share = 100 * MAX_WINDOWS / count;
             self.follow_up
                 .leave_out(0, format!("races are checked in only {share}% of the memory that the launch shares"));
         }
-        let mut left = self.pass(Filter::All, words, starts, Some(first))?;
+        let mut left = self.pass(Filter::All, windows, starts, Some(first))?;
         let is_complete = left.is_empty();
         // Where lockstep cures all that were judged, the rest matter only if it does not cure them.
         let mut proved = None;
         while let Some(wave) = self.wave().filter(|&wave| !is_complete && proved != Some(wave)) {
-            left = self.pass(Filter::BetweenWaves(wave.into()), words, starts, None)?;
-            left.extend(self.pass(Filter::BetweenStores, words, starts, None)?);
+            left = self.pass(Filter::BetweenWaves(wave.into()), windows, starts, None)?;
+            left.extend(self.pass(Filter::BetweenStores, windows, starts, None)?);
             proved = Some(wave);
         }
         Some((left, is_complete))
@@ -71,14 +76,14 @@ impl Search<'_, '_> {
     fn pass(
         &mut self,
         filter: Filter,
-        words: u64,
+        windows: &[u64],
         starts: [bool; 4],
         mut first: Option<Evidence>,
     ) -> Option<Vec<usize>> {
         let mut left = Vec::new();
         for byte in (0..4).filter(|&byte| byte == 0 || starts[byte as usize]) {
             let mut all = BTreeMap::<usize, Conflicts>::new();
-            for first_word in (0..words.div_ceil(WINDOW).min(MAX_WINDOWS)).map(|window| window * WINDOW) {
+            for &first_word in windows {
                 let evidence = first.take().or_else(|| self.ask(byte, Task::Detect { first_word, filter }))?;
                 for (site, conflicts) in evidence.conflicts {
                     let known = all.entry(site).or_default();

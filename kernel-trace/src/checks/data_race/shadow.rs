@@ -4,12 +4,12 @@
 //! global memory have another before that, which follows the groups. A run looks at one byte of each four, and at one window of
 //! all the words. It either detects conflicts, which may still be harmless, or logs every access of some watched words.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use crate::probe::{Orders, Regions, Sharing, Words};
+use crate::probe::{BufferUse, Orders, Regions, Sharing, Words};
 
 /// The most words that one run has.
-pub(super) const WINDOW: u64 = 24 << 20;
+const WINDOW: u64 = 24 << 20;
 /// The most accesses that one run logs.
 const RECORDS: u64 = 1 << 18;
 const RECORD_WORDS: usize = 8;
@@ -142,6 +142,31 @@ impl Shadow {
 
     pub fn words(&self, groups: u64) -> u64 {
         self.global_words.saturating_add(groups.saturating_mul(self.local_words))
+    }
+
+    /// The first word of each window that may have a conflict, and their number. Any other has only what no work-item writes,
+    /// as far as `buffers` tells. The first is always among them.
+    pub fn windows(
+        &self,
+        orders: &Orders,
+        buffers: &[BufferUse],
+        groups: u64,
+    ) -> (impl Iterator<Item = u64> + use<>, u64) {
+        let mut windows = BTreeSet::from([0]);
+        for (place, &[_, start, size]) in self.table.iter().enumerate().filter(|(_, entry)| entry[0] == IN_GLOBAL) {
+            let element = orders.arguments.get(place).and_then(|argument| argument.element_size).unwrap_or(1);
+            let written = buffers.iter().find(|buffer| buffer.parameter == place).map_or(vec![[0, size]], |buffer| {
+                buffer.written.ranges.iter().map(|range| range.map(|index| size.min(index * element))).collect()
+            });
+            for [first, end] in written.into_iter().filter(|[first, end]| first < end) {
+                windows.extend((start + first) / 2 / WINDOW..=(start + end - 1) / 2 / WINDOW);
+            }
+        }
+        let words = self.words(groups);
+        let local = if words > self.global_words { self.global_words / WINDOW..words.div_ceil(WINDOW) } else { 0..0 };
+        windows.retain(|window| !local.contains(window));
+        let count = windows.len() as u64 + (local.end - local.start);
+        (windows.into_iter().chain(local).map(|window| window * WINDOW), count)
     }
 
     pub fn is_local(&self, word: u64) -> bool {
