@@ -23,9 +23,9 @@ def recorded(work: Path, env: dict[str, str], kernel: str, program: Command) -> 
     return work / kernel / f"{kernel}.launch.json"
 
 
-def first_trace(work: Path, env: dict[str, str], launch: Path) -> None:
+def first_trace(work: Path, env: dict[str, str], launch: Path, status: int = 0) -> None:
     shutil.rmtree(work / "cache" / "ocldbg", ignore_errors=True)
-    run([OCLDBG, "trace", launch], work, env)
+    run([OCLDBG, "trace", launch], work, env, status)
 
 
 def measure(work: Path) -> Iterator[Row]:
@@ -35,16 +35,17 @@ def measure(work: Path) -> Iterator[Row]:
     for runtime, vendors, gemm in [("Intel CPU", INTEL, "Xgemm"), ("PoCL", POCL, "XgemmDirectNT")]:
         env = {**vendors, "XDG_CACHE_HOME": str(work / "cache")}
         long, short = (long_kernel(work, "statements", length) for length in [1000, 100])
-        for name, launch in [
-            ("1,000 statements", long),
-            ("CLBlast's GEMM", recorded(work, env, gemm, [work / "clblast", "large"])),
-            ("pyopencl's scan", recorded(work, env, "scan_lev1", scan)),
+        for name, launch, status in [
+            ("1,000 statements", long, 0),
+            ("CLBlast's GEMM", recorded(work, env, gemm, [work / "clblast", "large"]), 0),
+            # It has a race.
+            ("pyopencl's scan", recorded(work, env, "scan_lev1", scan), 1),
         ]:
             replay, first, second = medians(
                 3,
                 partial(run, [OCLDBG, "replay", launch], work, env),
-                partial(first_trace, work, env, launch),
-                partial(run, [OCLDBG, "trace", launch, "--work-item", "5"], work, env),
+                partial(first_trace, work, env, launch, status),
+                partial(run, [OCLDBG, "trace", launch, "--work-item", "5"], work, env, status),
             )
             yield Row(f"`trace` of {name}, on {runtime}", first, "`replay`", replay, limit=8)
             yield Row("A second one, for another work-item", second, "`replay`", replay, limit=1.5)
