@@ -239,6 +239,15 @@ fn what_was_not_searched_does_not_pass_in_the_report_either() {
 }
 
 #[test]
+fn a_search_whose_temp_folder_is_cleared_ends_and_does_not_pass() {
+    need!(On::Intel, "cc", "clang-16");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.compile_host("stencil", &["-lOpenCL"]);
+    sandbox.write("job.sh", "./stencil 16 2 && rm -r \"${TMPDIR:?}\"/ocldbg-* && ./stencil 16 2\n");
+    sandbox.run(On::Intel, "run --find all -- sh job.sh").exits(2).says("No such file").never("Found nothing");
+}
+
+#[test]
 fn flags_and_settings_that_are_wrong_are_refused_before_the_program_runs() {
     need!("clang-16");
     let sandbox = Sandbox::with(&["vecadd.cl"]);

@@ -2,6 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -26,7 +28,8 @@ const POLL: Duration = Duration::from_millis(50);
 pub(super) struct Server {
     /// The thread that listens. It gives the services back when every exchange has ended.
     thread: Mutex<Option<JoinHandle<Services>>>,
-    folder: File,
+    /// The socket's file. It leads to that thread even if something has cleared the temp folder.
+    socket: File,
     /// Raised when the program has ended. A process that outlives it is no longer listened to.
     ending: Arc<AtomicBool>,
     /// Raised to give up on the twins that are under way.
@@ -37,6 +40,11 @@ impl Server {
     pub fn start(dir: &Path, services: Services) -> Result<Self> {
         let folder = File::open(dir).context("open", dir)?;
         let listener = UnixListener::bind(socket_path(&folder)).context("make a socket in", dir)?;
+        let socket = File::options()
+            .read(true)
+            .custom_flags(libc::O_PATH)
+            .open(socket_path(&folder))
+            .context("open a socket in", dir)?;
         let (ending, cancel) = (Arc::new(AtomicBool::new(false)), services.twins.cancel_flag());
         let flag = ending.clone();
         let listen = move || {
@@ -56,7 +64,7 @@ impl Server {
             });
             services
         };
-        Ok(Self { thread: Some(thread::spawn(listen)).into(), folder, ending, cancel })
+        Ok(Self { thread: Some(thread::spawn(listen)).into(), socket, ending, cancel })
     }
 
     /// Stops listening, and waits for the work that is under way: for long, unless the user `is_leaving`.
@@ -71,7 +79,7 @@ impl Server {
 
     fn close(&mut self) -> Option<JoinHandle<Services>> {
         self.ending.store(true, Ordering::Relaxed);
-        _ = UnixStream::connect(socket_path(&self.folder));
+        _ = UnixStream::connect(format!("/proc/self/fd/{}", self.socket.as_raw_fd()));
         self.thread.get_mut().ok()?.take()
     }
 }
