@@ -6,6 +6,8 @@
 mod ast;
 #[path = "../../../kernel-trace/src/front/chains.rs"]
 mod chains;
+#[path = "../../../kernel-trace/src/front/ir.rs"]
+mod ir;
 #[path = "../../../kernel-trace/src/front/macros.rs"]
 mod macros;
 #[path = "../../../kernel-trace/src/front/text.rs"]
@@ -29,6 +31,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     macros.note(data);
     macros.learn(&printed);
     macros.header();
+    let ir = ir::Ir(printed.to_string());
+    _ = (ir.has_program_variables(), ir.never_read("k"), ir.without_code());
     for line in printed.lines() {
         types::Types::default().spelled(&ast::Spelling { written: line.into(), resolved: None });
     }

@@ -3,6 +3,7 @@
 pub mod ast;
 pub mod chains;
 mod clang;
+mod compile;
 mod ir;
 mod macros;
 pub mod text;
