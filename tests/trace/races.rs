@@ -138,3 +138,16 @@ fn a_race_is_found_anywhere_in_a_large_buffer_of_which_little_is_written() {
     assert_eq!([(24 << 20) - 1, 24 << 20].map(|at| races(at, at)), [1, 1]);
     assert_eq!(races(24 << 20, (24 << 20) - 1), 0);
 }
+
+#[test]
+fn a_race_is_found_at_the_end_of_two_gigabytes_that_are_written_throughout() {
+    need!(On::Intel, "clang-16");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write(
+        "k.cl",
+        "kernel void k(global long *a) { a[min((int)get_global_id(0), 1999) << 17] = get_global_id(0); }",
+    );
+    let flags = format!("k.cl --global 2001 --local 1 --arg 'a[{}]=fill:0' --ignore {OTHERS}", 2000 << 17);
+    let trace = traced(&sandbox, On::Intel, &flags, 1);
+    assert_eq!([list(&trace["findings"]).len(), list(&trace["not_checked"]).len()], [1, 0], "{trace}");
+}

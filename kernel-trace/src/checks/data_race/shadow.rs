@@ -8,8 +8,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::probe::{BufferUse, Orders, Regions, Sharing, Words};
 
-/// The most words that one run has.
-const WINDOW: u64 = 24 << 20;
+/// The words that one run may have. It has more if those would take under half the room of the launch's largest buffer, so that the
+/// number of runs does not grow with the data.
+const LEAST_WINDOW: u64 = 24 << 20;
 /// The most accesses that one run logs.
 const RECORDS: u64 = 1 << 18;
 const RECORD_WORDS: usize = 8;
@@ -91,6 +92,8 @@ pub(super) struct Shadow {
     global_words: u64,
     /// For one group.
     local_words: u64,
+    /// The most words that one run has. It is even, so that it parts no pair.
+    window: u64,
 }
 
 impl Shadow {
@@ -137,7 +140,9 @@ impl Shadow {
             table.resize(table.len().max(orders.arguments.len() + variable.region as usize), [0; 3]);
             table.push(entry);
         }
-        Self { table, global_words: ends[0] / 2, local_words: ends[1] / 4 }
+        let largest = globals().filter_map(|(place, ..)| orders.arguments[place].size).max().unwrap_or(0);
+        let window = LEAST_WINDOW.max((largest / 8).next_multiple_of(2));
+        Self { table, global_words: ends[0] / 2, local_words: ends[1] / 4, window }
     }
 
     pub fn words(&self, groups: u64) -> u64 {
@@ -152,21 +157,21 @@ impl Shadow {
         buffers: &[BufferUse],
         groups: u64,
     ) -> (impl Iterator<Item = u64> + use<>, u64) {
-        let mut windows = BTreeSet::from([0]);
+        let (mut windows, window) = (BTreeSet::from([0]), self.window);
         for (place, &[_, start, size]) in self.table.iter().enumerate().filter(|(_, entry)| entry[0] == IN_GLOBAL) {
             let element = orders.arguments.get(place).and_then(|argument| argument.element_size).unwrap_or(1);
             let written = buffers.iter().find(|buffer| buffer.parameter == place).map_or(vec![[0, size]], |buffer| {
                 buffer.written.ranges.iter().map(|range| range.map(|index| size.min(index * element))).collect()
             });
             for [first, end] in written.into_iter().filter(|[first, end]| first < end) {
-                windows.extend((start + first) / 2 / WINDOW..=(start + end - 1) / 2 / WINDOW);
+                windows.extend((start + first) / 2 / window..=(start + end - 1) / 2 / window);
             }
         }
         let words = self.words(groups);
-        let local = if words > self.global_words { self.global_words / WINDOW..words.div_ceil(WINDOW) } else { 0..0 };
-        windows.retain(|window| !local.contains(window));
+        let local = if words > self.global_words { self.global_words / window..words.div_ceil(window) } else { 0..0 };
+        windows.retain(|number| !local.contains(number));
         let count = windows.len() as u64 + (local.end - local.start);
-        (windows.into_iter().chain(local).map(|window| window * WINDOW), count)
+        (windows.into_iter().chain(local).map(move |number| number * window), count)
     }
 
     pub fn is_local(&self, word: u64) -> bool {
@@ -177,7 +182,7 @@ impl Shadow {
     fn length(&self, orders: &Orders, task: &Task) -> u64 {
         match task {
             Task::Detect { first_word, .. } => {
-                self.words(orders.range.most_groups()).saturating_sub(*first_word).min(WINDOW)
+                self.words(orders.range.most_groups()).saturating_sub(*first_word).min(self.window)
             }
             Task::Log { .. } => RECORDS,
             Task::Mark(_) => 0,
