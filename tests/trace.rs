@@ -136,6 +136,19 @@ fn a_finding_has_its_values_and_its_count() {
 }
 
 #[test]
+fn a_count_that_has_stopped_is_not_given_as_the_whole() {
+    need!(On::Intel, "clang-16");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.write(
+        "k.cl",
+        "kernel void k(global int *a, int n) { for (int i = 0; i < n; i++) a[get_global_id(0)] = INT_MAX + n; }",
+    );
+    for (turns, count) in [(999, "\n  999000 times"), (1001, "\n  at least 1000000 times")] {
+        sandbox.run(On::Intel, &format!("trace k.cl --global 1000 --arg n={turns}")).exits(1).prints(count);
+    }
+}
+
+#[test]
 fn loops_between_barriers_are_traced_in_the_chosen_work_group_on_pocl() {
     need!(On::Pocl, "clang-16");
     let sandbox = Sandbox::with(&[]);

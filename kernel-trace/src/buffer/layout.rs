@@ -13,13 +13,13 @@
 //!
 //! A program that [omits details](crate::Options::omits_details) has fewer reports, and no counts, marks or details.
 
+use crate::finding::MAX_COUNT;
+
 const MAX_REPORTS: usize = 8192;
 /// Without counts, a work-item's local id says which report it takes. There are so many for faults, and as many again for
 /// the rest, which thus cannot hide a fault.
 const REPORTS_BY_ID: usize = 1024;
 pub(super) const DETAIL_WORDS: usize = 7;
-/// The most times that a site counts.
-pub(super) const MAX_COUNT: usize = 1_000_000;
 
 pub(crate) struct Layout {
     /// The most parameters that a kernel has.

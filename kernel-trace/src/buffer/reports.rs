@@ -1,7 +1,8 @@
 //! The one form in which all work-items tell the host something.
 
-use super::layout::{DETAIL_WORDS, Layout, MAX_COUNT};
+use super::layout::{DETAIL_WORDS, Layout};
 use super::words::Words;
+use crate::finding::MAX_COUNT;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Report {

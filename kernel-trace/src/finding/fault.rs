@@ -10,6 +10,9 @@ use super::code::Code;
 use super::facts::Facts;
 use super::origin::{LastWrite, LaunchId, Site};
 
+/// The most times that a probe counts in one launch. So a finding's count from here on may be too low.
+pub const MAX_COUNT: usize = 1_000_000;
+
 /// One fault, with its repeats at the same place folded into it.
 #[derive(Clone, Debug)]
 pub struct Finding {

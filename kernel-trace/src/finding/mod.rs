@@ -10,6 +10,6 @@ mod results;
 pub use code::Code;
 pub use dwarf_check::{Location, Severity};
 pub use facts::{Facts, Quoted, Values};
-pub use fault::Finding;
+pub use fault::{Finding, MAX_COUNT};
 pub use origin::{LastWrite, LaunchId, Site};
 pub use results::{NotChecked, Results, Verdict};

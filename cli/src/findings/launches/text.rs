@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use kernel_trace::finding::{Finding, LastWrite, Location, NotChecked, Site};
+use kernel_trace::finding::{Finding, LastWrite, Location, MAX_COUNT, NotChecked, Site};
 
 use crate::findings::text::headline;
 use crate::output::{self, STRONG, WARNING, clean, shell_word};
@@ -39,7 +39,8 @@ pub(super) fn details(finding: &Finding, style: &Style<'_>) -> Vec<String> {
     let mut lines = Vec::from_iter((!first.is_empty()).then(|| first.join(", ")));
     lines.extend(style.source.map(|source| format!("  {source}")));
     lines.extend(finding.other.as_ref().and_then(|other| site(finding, other)).map(|site| format!("and {site}")));
-    lines.extend((finding.count > 1).then(|| format!("{} times in all at this place", finding.count)));
+    let bound = if finding.count >= MAX_COUNT { "at least " } else { "" };
+    lines.extend((finding.count > 1).then(|| format!("{bound}{} times in all at this place", finding.count)));
     lines.extend(finding.facts.help().iter().map(|help| format!("help: {}", clean(help))));
     let lack =
         if finding.recording.is_some() { "the launch may not replay as it ran" } else { "the launch is not recorded" };
