@@ -14,6 +14,8 @@ pub struct Options {
     pub codes: Vec<&'static Code>,
     /// Makes [`Orders::work_item`](crate::Orders::work_item) work.
     pub records_events: bool,
+    /// Spares the runs that give a finding the [histories](crate::probe::History) of its work-items.
+    pub omits_histories: bool,
     /// Records only the events of these files' lines, and of what they call. A file is known by the end of its path.
     pub lines: Vec<(String, usize)>,
     /// Makes [`Orders::watch`](crate::Orders::watch) work.

@@ -90,7 +90,7 @@ pub fn instrument_with(
             callees,
             free_order,
             is_oblivious,
-            records_events: options.records_events,
+            gives_histories: options.records_events && !options.omits_histories,
         };
         Ok(Instrumented { units, table, is_inlined, has_sub_groups: reach.has_sub_groups })
     })

@@ -20,7 +20,7 @@ pub struct Table {
     pub(crate) free_order: Option<usize>,
     /// Whether its paths and addresses are the same whatever its buffers hold.
     pub(crate) is_oblivious: bool,
-    pub(crate) records_events: bool,
+    pub(crate) gives_histories: bool,
 }
 
 impl Table {
@@ -128,10 +128,10 @@ impl Table {
     ) -> Conclusions {
         let (orders, sites, regions) = (&orders.for_parameters(self.layout.parameters), &self.sites, &self.regions);
         let conclusions = Conclusions { hold_for_any_data: self.is_oblivious, ..Conclusions::default() };
-        let has_events = self.records_events;
-        let mut follow_up = FollowUp { orders, first, sites, regions, conclusions, has_events, run };
+        let gives_histories = self.gives_histories;
+        let mut follow_up = FollowUp { orders, first, sites, regions, conclusions, gives_histories, run };
         for probe in &self.probes {
-            if !follow_up.conclusions.is_undefined && probe.follow_up(&mut follow_up).is_none() {
+            if probe.follow_up(&mut follow_up).is_none() {
                 let reason =
                     "races and unset values are not ruled out, as the kernel failed when it ran again for them";
                 follow_up.conclusions.not_checked.push(NotChecked { is_whole: true, ..NotChecked::part(reason) });

@@ -181,7 +181,19 @@ fn the_one_finding_in_pyopencls_scan_is_its_race() {
     let kinds: std::collections::BTreeSet<_> =
         keys(&found, ["code", "kernel", "cure"]).as_array().unwrap().iter().map(Value::to_string).collect();
     assert_eq!(Vec::from_iter(kinds), [r#"["data-race","scan_lev1","fence-flag"]"#]);
-    assert_eq!(found["not_checked"], json!([]));
+    assert!(found["not_checked"].as_array().unwrap().iter().all(|entry| entry["whole"] == false), "{found}");
+}
+
+#[test]
+fn a_race_that_a_baseline_excuses_does_not_make_the_unset_values_beside_it_look_searched() {
+    need!(On::Intel, "cc", "clang-16");
+    let sandbox = Sandbox::with(&["reduce-race.cl"]);
+    sandbox.compile_host("sum", &["-lOpenCL"]);
+    sandbox.run(On::Intel, "run --find all --findings known.json -- ./sum").exits(1);
+    let (finished, found) = search(&sandbox, On::Intel, "all --baseline known.json", "./sum");
+    finished.success().says("not checked: in sum, unset values cannot be looked for until");
+    assert_eq!(found["not_checked"].as_array().unwrap().len(), 1, "{found}");
+    search(&sandbox, On::Intel, "race --baseline known.json", "./sum").0.success().never("not checked");
 }
 
 #[test]
@@ -203,6 +215,20 @@ fn a_launch_whose_data_cannot_matter_runs_with_probes_only_once() {
     let ours = std::fs::read(sandbox.path("launches")).unwrap().len() - 100;
     // Some tell the layouts of types.
     assert!((1..10).contains(&ours), "{ours}");
+}
+
+#[test]
+fn a_repeated_launch_is_counted_without_a_run_and_one_with_a_changed_byte_is_run() {
+    need!(On::Pocl, "cc", "clang-16");
+    let sandbox = Sandbox::with(&[]);
+    sandbox.compile_host("repeats", &["-lOpenCL"]);
+    let mut command =
+        sandbox.ocldbg_on_gpu_model("counting", "run --find checks --findings found.json -- ./repeats 100");
+    command.env("MOCK_COUNT", sandbox.path("launches")).finish().exits(1);
+    let found = keys(&sandbox.json("found.json"), ["code", "launch", "count"]);
+    assert_eq!(found, json!([["integer-overflow", 1, 100], ["out-of-bounds", 101, 1]]));
+    let ours = std::fs::read(sandbox.path("launches")).unwrap().len() - 101;
+    assert!((3..12).contains(&ours), "{ours}");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Runs the checks on launch after launch of a program. Each kernel is built with probes once, and stays in one worker.
 //!
-//! A launch is not run if it differs from a clean one only in data on which no check can depend.
+//! A launch is not run if it repeats an earlier one, or differs from it only in data on which no check can depend.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use dwarf_check::Location;
@@ -11,18 +11,16 @@ use kernel_trace::{BufferUse, Inlining, Options, codes};
 
 use super::probed::ProbedProgram;
 use super::request::{Side, TraceRequest};
+use super::verdicts::{Given, Validity, Verdicts};
 use crate::build::cache::Entry;
 use crate::device::Device;
 use crate::error::Result;
 use crate::job::Environment;
 use crate::job::recipe::Text;
 use crate::launch::failure::{LaunchFailure, first_error};
-use crate::launch::file::{Access, Description, Launch};
+use crate::launch::file::{Access, Launch};
 use crate::replay::Replayer;
 use crate::worker::client::WaitLimit;
-
-/// How many clean launches are remembered.
-const REMEMBERED: usize = 64;
 
 pub(crate) struct CheckRequest {
     /// Launches with one name have one kernel.
@@ -38,6 +36,8 @@ pub(crate) struct Checked {
     /// Some checks are always made, so there may be more codes than were asked for.
     pub findings: Vec<Finding>,
     pub not_checked: Vec<NotChecked>,
+    /// The faults that one of the findings has kept from being looked for, each as a plural.
+    pub passed_over: Vec<&'static str>,
     /// There are none unless every access was followed.
     pub buffers: Vec<BufferUse>,
     /// The place of an atomic function whose effect depends on the order of the work-items.
@@ -76,6 +76,7 @@ impl Needs {
             inlining: Inlining::WhereItPays,
             sums_up_buffers: true,
             records_events: self.events,
+            omits_histories: true,
             has_unset_buffers: self.unset_buffers,
             arguments: Some(vec![flags]),
             ..Options::default()
@@ -86,24 +87,11 @@ impl Needs {
 /// A kernel with probes, or why there is none.
 type Built = (Needs, Result<ProbedProgram, String>);
 
-/// All that the checks are given of a launch, but for what its memories hold.
-#[derive(PartialEq)]
-struct Shape(serde_json::Value);
-
-impl Shape {
-    fn of(launch: &Launch, CheckRequest { name, codes, lockstep, .. }: &CheckRequest) -> Self {
-        let Description { global, local, offset, arguments, memory, .. } = &launch.description;
-        let codes = Vec::from_iter(codes.iter().map(|code| code.name));
-        Self(serde_json::json!([name, codes, lockstep, global, local, offset, arguments, memory]))
-    }
-}
-
 pub(crate) struct Checker {
     replayer: Replayer,
     device: Device,
     kernels: HashMap<(String, Vec<&'static str>), Built>,
-    /// The latest first.
-    clean: VecDeque<(Shape, Checked)>,
+    verdicts: Verdicts<Checked>,
 }
 
 impl Checker {
@@ -120,7 +108,7 @@ impl Checker {
         let mut replayer = Replayer::start_in(&environment, wait_limit)?;
         // An entry for each kernel would need a worker for each.
         replayer.builder.toolchain.take_if(|_| !variables.is_empty());
-        Ok(Self { replayer, device: device.clone(), kernels: HashMap::new(), clean: VecDeque::new() })
+        Ok(Self { replayer, device: device.clone(), kernels: HashMap::new(), verdicts: Verdicts::new() })
     }
 
     /// For programs that will not come again.
@@ -131,12 +119,12 @@ impl Checker {
 
     /// The error is why the launch is not checked, as a clause.
     pub fn check(&mut self, launch: Launch, request: &CheckRequest) -> Result<Checked, String> {
-        let shape = Shape::of(&launch, request);
-        if let Some((_, checked)) = self.clean.iter().find(|(known, _)| *known == shape) {
-            return Ok(checked.clone());
-        }
         let key = (request.name.clone(), request.codes.iter().map(|code| code.name).collect());
         let side = Side { launch, device: self.device.clone(), text: Text::Copies };
+        let given = Given::new(&side.launch, serde_json::json!([key, request.lockstep]));
+        if let Some(checked) = self.verdicts.get(&given) {
+            return Ok(checked.clone());
+        }
         let mut needs = self.kernels.get(&key).map(|(needs, _)| needs.clone()).unwrap_or_default().with(&side.launch);
         let mut not_checked = Vec::new();
         loop {
@@ -172,15 +160,15 @@ impl Checker {
                 let checked = Checked {
                     findings: trace.findings,
                     not_checked: [not_checked, gaps].concat(),
+                    passed_over: program.conclusions.passed_over.clone(),
                     buffers: trace.buffers,
                     free_order: program.table.free_order().and_then(|(file, line)| Site::at(file, line).location),
                 };
-                if program.conclusions.hold_for_any_data
-                    && checked.findings.is_empty()
-                    && checked.not_checked.is_empty()
-                {
-                    self.clean.push_front((shape, checked.clone()));
-                    self.clean.truncate(REMEMBERED);
+                // Where the order of the work-items counts, or a check was cut short, another run may show more.
+                if checked.not_checked.is_empty() && checked.free_order.is_none() {
+                    let validity =
+                        if program.conclusions.hold_for_any_data { Validity::AnyData } else { Validity::SameData };
+                    self.verdicts.add(given, validity, checked.clone());
                 }
                 return Ok(checked);
             }

@@ -11,6 +11,7 @@ mod profile;
 mod report;
 mod request;
 mod sources;
+mod verdicts;
 
 use std::collections::BTreeSet;
 

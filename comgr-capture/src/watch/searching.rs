@@ -116,6 +116,11 @@ impl Searching<'_> {
             gaps.extend(doubtful.then(|| Gap::new(reason, "set user events before the launch")));
         }
         let is_unsafe = !launch.has_run && checked.findings.iter().any(|finding| finding.code == &OUT_OF_BOUNDS);
+        // A baseline may excuse the finding, and the rest must not then look clean.
+        for faults in checked.passed_over {
+            let text = format!("{faults} cannot be looked for until its work-items neither race nor part at a barrier");
+            self.findings.state().places.remark(&kernel.name, text);
+        }
         self.add(checked.findings, &saved, None);
         let touched = checked.buffers.iter().filter_map(|buffer| checking::touched(&kernel, buffer)).collect();
         Some(Checked { gaps, touched, guarded: is_unsafe.then(|| self.extra_builds.guarded(&kernel)).flatten() })

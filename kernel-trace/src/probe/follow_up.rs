@@ -23,6 +23,8 @@ pub struct Conclusions {
     pub questions: Vec<Arc<dyn Any + Send + Sync>>,
     /// Whether the kernel's values depend on the device, so that no later check can trust them.
     pub is_undefined: bool,
+    /// The faults that were not looked for because of that, each as a plural.
+    pub passed_over: Vec<&'static str>,
     /// Whether they may, through a race that is no finding. What a later check sees may then come from that.
     pub is_doubtful: bool,
     /// A check that has changed what a right kernel does. The program is to be built and run again without it.
@@ -56,8 +58,7 @@ pub struct FollowUp<'a> {
     pub sites: &'a Sites,
     pub regions: &'a Regions,
     pub conclusions: Conclusions,
-    /// Whether a run can trace a work-item.
-    pub has_events: bool,
+    pub(crate) gives_histories: bool,
     pub(crate) run: &'a mut dyn FnMut(&Orders) -> Option<Trace>,
 }
 
@@ -78,7 +79,7 @@ impl FollowUp<'_> {
 
     /// Traces the work-item of `site` as far as its first fault with this code.
     pub fn add_history(&mut self, code: &'static Code, site: &Site, question: impl Any + Send + Sync) -> Option<()> {
-        self.has_events.then_some(())?;
+        self.gives_histories.then_some(())?;
         let mut events = self.ask(question, site.work_item)?.events;
         let end = events.iter().position(|event| event.code == Some(code))? + 1;
         events.truncate(end);
@@ -86,6 +87,13 @@ impl FollowUp<'_> {
         let events = events.split_off(skipped);
         self.conclusions.histories.push(History { code, site: site.clone(), events, skipped });
         Some(())
+    }
+
+    /// Whether the kernel's values [cannot be trusted](Conclusions::is_undefined), which is then noted for these faults.
+    pub fn passes_over(&mut self, faults: &'static str) -> bool {
+        let Conclusions { is_undefined, passed_over, .. } = &mut self.conclusions;
+        passed_over.extend(is_undefined.then_some(faults));
+        *is_undefined
     }
 
     /// The place of a site, for this work-item.

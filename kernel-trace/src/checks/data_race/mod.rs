@@ -259,6 +259,9 @@ impl Probe for Races {
     }
 
     fn follow_up(&self, follow_up: &mut FollowUp<'_>) -> Option<()> {
+        if follow_up.passes_over("races") {
+            return Some(());
+        }
         let (roles, variables) = (&self.roles, &self.variables[..]);
         let mut search = Search { follow_up, roles, variables, written: Vec::new(), races: BTreeMap::new() };
         let (left, is_complete) = search.run()?;

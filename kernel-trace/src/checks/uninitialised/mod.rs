@@ -292,7 +292,7 @@ impl Probe for Unset {
         let buffers = follow_up.orders.unset.iter().filter(is_read);
         let buffers = buffers.map(|it| Variable { name: it.name.clone(), site: None, parameter: Some(it.parameter) });
         let variables: &Vec<_> = &self.variables.iter().cloned().chain(buffers).collect();
-        if variables.is_empty() {
+        if variables.is_empty() || follow_up.passes_over("unset values") {
             Some(())
         } else {
             Search { follow_up, variables, code: &CODE, has_atomics: self.has_atomics }.run()
