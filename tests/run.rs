@@ -12,6 +12,7 @@ mod mesa;
 mod ranks;
 mod replace;
 mod searches;
+mod suites;
 mod twins;
 
 use std::io::Write;

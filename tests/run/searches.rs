@@ -1,7 +1,5 @@
 //! `run --find`, `run --launches` and ranges of recordings.
 
-use std::collections::BTreeSet;
-
 use serde_json::json;
 
 use super::applications::{HASHCAT, PYTHON};
@@ -247,21 +245,6 @@ fn no_search_finds_anything_in_hashcat() {
     let searched = searched.exits(2).prints(":abc").never("found[");
     let mut gaps = searched.stderr.lines().filter(|line| line.starts_with("not checked"));
     assert!(gaps.all(|line| line.ends_with("void says nothing of what the memory holds")), "{}", searched.all());
-}
-
-#[test]
-fn the_one_finding_in_clpeak_is_real() {
-    need!(On::Cpus, "clpeak");
-    let (sandbox, line) = (Sandbox::with(&[]), "--kernel-latency --compute-sp --global-bandwidth");
-    let without_figures = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
-    let plain = sandbox.command(On::Intel, "clpeak").args(line.split(' ')).finish().success();
-    let searched = sandbox.run(On::Intel, &format!("run {ALL} -- clpeak {line}")).exits(1).never("warning");
-    assert_eq!(without_figures(&searched.stdout), without_figures(&plain.stdout));
-    let found: BTreeSet<_> = searched.stderr.lines().filter(|line| line.starts_with("found[")).collect();
-    assert!(found.len() == 1 && searched.stderr.contains("found[nan]: launch 1 of compute_sp_v1 writes inf to ptr[1]"));
-    // Its chain of products overflows, as it only measures their speed. So it does on another runtime, with no search.
-    let replayed = sandbox.run(On::Pocl, "replay ocldbg-out/compute_sp_v1-1.launch.json --global 2 --local 2");
-    replayed.success().prints("0.0, inf");
 }
 
 #[test]
